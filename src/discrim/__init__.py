@@ -1,0 +1,24 @@
+"""Discriminant analysis: scikit-learn estimators, classical statistics and a command line."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `import discrim` and `discrim --help` stay quick.
+_MODULES: dict[str, str] = {}
+
+__all__ = [*_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("discrim.plot")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'discrim' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"discrim.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot"]

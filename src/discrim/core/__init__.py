@@ -1,0 +1,1 @@
+"""Array rules, row blocks and threads, labels, the decision rule and errors."""

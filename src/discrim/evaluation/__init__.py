@@ -1,0 +1,1 @@
+"""Cross-validation, tuning, permutation tests and stepwise selection."""

@@ -1,0 +1,1 @@
+"""The mathematics: moments, covariances, densities and canonical axes."""

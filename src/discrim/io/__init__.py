@@ -1,0 +1,1 @@
+"""Table files, the column schema and model files."""

@@ -1,0 +1,1 @@
+"""The analysis as data, and its text, HTML and JSON renderers."""

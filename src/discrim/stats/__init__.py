@@ -1,0 +1,1 @@
+"""Classical tests, as algebra on moments."""
