@@ -1,0 +1,135 @@
+"""Array rules: one code path for NumPy and for any other library of the array API.
+
+The few operations that the standard lacks, or that NumPy does much faster its own way, are here.
+"""
+
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+from scipy import sparse
+
+Array: TypeAlias = Any
+
+# Up to this many classes, work with the class axis first, so that loops run along the rows.
+FEW_CLASSES = 32
+
+
+def on_host(x: Array) -> bool:
+    """Tell whether `x` belongs to NumPy or SciPy rather than to a device library."""
+    return isinstance(x, np.ndarray | np.generic) or not compat.is_array_api_obj(x)
+
+
+def namespace(x: Array) -> Any:
+    """Return the array-API namespace of `x`."""
+    return np if on_host(x) else compat.array_namespace(x)
+
+
+def to_host(x: Array) -> np.ndarray:
+    """Return `x` as a NumPy array, copying it from its device if need be."""
+    if on_host(x):
+        return np.asarray(x)
+    if compat.is_torch_array(x):
+        return x.detach().cpu().numpy()
+    return x.get() if compat.is_cupy_array(x) else np.from_dlpack(x)
+
+
+def like(values: Any, model: Array, dtype: Any = None) -> Array:
+    """Return `values` in the library and on the device of `model`."""
+    if on_host(model):
+        return np.asarray(to_host(values), dtype=dtype)
+    xp = namespace(model)
+    if namespace(values) is not xp:
+        values = np.array(to_host(values))
+    return xp.asarray(values, dtype=dtype, device=compat.device(model))
+
+
+def zeros(shape: tuple[int, ...], model: Array) -> Array:
+    """Return float64 zeros beside `model`."""
+    if on_host(model):
+        return np.zeros(shape)
+    xp = namespace(model)
+    return xp.zeros(shape, dtype=xp.float64, device=compat.device(model))
+
+
+def as_float(x: Array, dtype: Any = None) -> Array:
+    """Return `x` dense and in `dtype`, float64 by default, without a needless copy."""
+    if not isinstance(x, np.ndarray) and not sparse.issparse(x):
+        xp = namespace(x)
+        return xp.astype(x, dtype or xp.float64, copy=False)
+    return dense(x).astype(dtype or np.float64, copy=False)
+
+
+def dense(x: Array) -> Array:
+    """Return `x` with its zeros written out."""
+    return x.toarray() if sparse.issparse(x) else x
+
+
+def result_dtype(x: Array) -> Any:
+    """Return float32 for float32 input, and float64 for any other."""
+    xp = namespace(x)
+    return xp.float32 if x.dtype == xp.float32 else xp.float64
+
+
+def take(x: Array, indices: Array, axis: int) -> Array:
+    """Gather along an axis, by indices that may be on the host."""
+    if sparse.issparse(x):
+        return x[indices] if axis == -2 else x[:, indices]
+    if not on_host(x):
+        return namespace(x).take(x, like(indices, x), axis=axis)
+    if x.flags.c_contiguous:
+        return x.take(indices, axis=axis)
+    return x[(..., indices) + (slice(None),) * (-1 - axis)]  # `take` would copy all of x first
+
+
+def reciprocal(x: Array) -> Array:
+    """Return 1/x where x is positive, and 0 elsewhere."""
+    xp = namespace(x)
+    return 1 / xp.where(x > 0, x, xp.inf)
+
+
+def squared_norms(x: Array, axis: int = -1) -> Array:
+    """Sum the squares along the last axis, or the one before it."""
+    if on_host(x):
+        return np.einsum("...i,...i->..." if axis == -1 else "...ij,...ij->...j", x, x)
+    return namespace(x).sum(x * x, axis=axis)
+
+
+def class_sums(x: Array, codes: Array, classes: int, weights: Array | None = None) -> Array:
+    """Sum the weighted rows of each class: (..., n, p) to (..., classes, p)."""
+    n = codes.shape[0]
+    if sparse.issparse(x) or (on_host(x) and x.ndim == 2 and classes > FEW_CLASSES):
+        data = np.ones(n) if weights is None else weights
+        return dense(sparse.csc_array((data, codes, np.arange(n + 1)), shape=(classes, n)) @ x)
+    if compat.is_torch_array(x) and classes > FEW_CLASSES:
+        sums = zeros((*x.shape[:-2], classes, x.shape[-1]), x)
+        return sums.index_add_(-2, codes, x if weights is None else x * weights[:, None])
+    xp = namespace(x)
+    member = codes == xp.arange(classes, dtype=codes.dtype, device=x.device)[:, None]
+    indicators = xp.astype(member, x.dtype)
+    return (indicators if weights is None else indicators * weights) @ x
+
+
+def class_counts(codes: Array, classes: int, weights: Array | None = None) -> np.ndarray:
+    """Count the rows of each class, or sum their weights, into a float64 array on the host."""
+    xp = namespace(codes)
+    if not hasattr(xp, "bincount"):
+        xp, codes, weights = np, to_host(codes), None if weights is None else to_host(weights)
+    return to_host(xp.bincount(codes, weights, minlength=classes)).astype(float, copy=False)
+
+
+def class_order(codes: Array, classes: int) -> Array:
+    """Return the stable order that sorts rows by class."""
+    if on_host(codes):  # narrow integers get a radix sort
+        return codes.astype(np.min_scalar_type(classes)).argsort(kind="stable")
+    return namespace(codes).argsort(codes, stable=True)
+
+
+def argmax(scores: Array) -> Array:
+    """Return the first position of the largest value along the last axis."""
+    if on_host(scores) and scores.size > 1000 and scores.strides[-1] > scores.strides[-2]:
+        classes = scores.shape[-1]
+        countdown = np.arange(classes, 0, -1, dtype=np.min_scalar_type(classes))
+        best = scores == scores.max(axis=-1, keepdims=True)
+        return (classes - (best * countdown).max(axis=-1, initial=1)).astype(np.intp)
+    return namespace(scores).argmax(scores, axis=-1)

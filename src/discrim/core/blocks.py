@@ -1,0 +1,84 @@
+"""Row blocks: small enough for the cache on the host, and large on a device."""
+
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import Array, namespace, on_host
+from discrim.core.threads import share
+
+Result = TypeVar("Result")
+
+HOST_CELLS = 2**16
+DEVICE_CELLS = 2**26
+
+
+def block_size(X: Array, width: int, least: int = 1) -> int:
+    """Return the rows per block, when the work holds `width` numbers for each row."""
+    cells = HOST_CELLS if on_host(X) else DEVICE_CELLS
+    return max(least, cells // (max(width, 1) * prod(X.shape[:-2])), 1)
+
+
+def spans(n: int, size: int) -> list[slice]:
+    """Cut `range(n)` into near-equal slices of at most `size`."""
+    count = -(-n // size)
+    return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
+
+
+def block(X: Array, rows: slice) -> Array:
+    """Return some consecutive rows of X."""
+    return X[rows] if sparse.issparse(X) else X[..., rows, :]
+
+
+def over_blocks(work: Callable[[Iterator[slice]], Result], X: Array, size: int) -> list[Result]:
+    """Run `work` on each thread's share of the row blocks of X."""
+
+    def quietly(hand: Iterator[slice]) -> Result:
+        with np.errstate(all="ignore"):  # NaN and overflow show in the results
+            return work(hand)
+
+    blocks = spans(X.shape[-2], size)
+    return share(quietly, blocks) if on_host(X) else [quietly(iter(blocks))]
+
+
+def map_blocks(
+    X: Array,
+    size: int,
+    score: Callable[[Array], Array],
+    finish: Callable[[Array], Array],
+    rescue: Callable[[Array], Array],
+) -> Array:
+    """Return `finish(score(X))`, a block of rows at a time.
+
+    There is no separate pass for validation: a block whose scores are not finite is scored again
+    by `rescue`, which raises if the input is at fault.
+    """
+    xp, n, axis = namespace(X), X.shape[-2], X.ndim - 2
+
+    def checked(rows: Array) -> Array:
+        scores = score(rows)
+        return finish(scores if xp.isfinite(xp.sum(scores)) else rescue(rows))
+
+    with np.errstate(all="ignore"):
+        first = checked(block(X, slice(0, n if n <= size else 1)))
+    if n <= size:
+        return first
+    shape = (*first.shape[:axis], n, *first.shape[axis + 1 :])
+    out = xp.empty(shape, dtype=first.dtype, device=first.device)
+    batch = (slice(None),) * axis
+
+    def work(hand: Iterator[slice]) -> None:
+        totals = []
+        for rows in hand:
+            scores = score(block(X, rows))
+            totals.append((rows, xp.sum(scores)))
+            out[(*batch, rows, ...)] = finish(scores)
+        for rows, total in totals:  # afterwards, so that a device is not kept waiting
+            if not xp.isfinite(total):
+                out[(*batch, rows, ...)] = finish(rescue(block(X, rows)))
+
+    over_blocks(work, X, size)
+    return out

@@ -1,0 +1,129 @@
+"""What callers pass as X and as weights, turned into arrays or refused by name."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import Array, as_float, like, namespace, on_host, to_host
+from discrim.core.blocks import block, block_size, spans
+from discrim.core.errors import listed, name_columns
+
+Names = tuple[str, ...] | None
+
+
+def as_matrix(X: Any, batched: bool = False) -> tuple[Array, Names]:
+    """Return X as a real array or a CSR array, without a needless copy, and its column names.
+
+    Values are not inspected here: see `require_finite`. With `batched`, X may have more axes.
+    """
+    names = None
+    if type(X) is not np.ndarray:
+        X, names = _unwrap(X)
+    if X.ndim != 2 and not (batched and X.ndim > 2):
+        raise ValueError(
+            f"Expected 2D array, got {X.ndim}D array instead: X has shape {tuple(X.shape)}. "
+            "Reshape your data with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for "
+            "one row."
+        )
+    if 0 in X.shape:
+        what = "sample" if X.shape[0] == 0 else "feature"
+        raise ValueError(
+            f"X has 0 {what}(s) (shape={tuple(X.shape)}) while a minimum of 1 is required."
+        )
+    if on_host(X) and X.dtype.kind in "fiub":
+        return X, names
+    if "complex" in str(X.dtype):
+        raise ValueError("Complex data not supported: X must hold real numbers.")
+    return (_parse(X, names) if on_host(X) else X), names
+
+
+def _unwrap(X: Any) -> tuple[Array, Names]:
+    if sparse.issparse(X):
+        return (sparse.csr_array(X) if X.ndim == 2 else X), None
+    if isinstance(X, np.ma.MaskedArray):
+        return X.astype(float).filled(np.nan), None
+    if compat.is_torch_array(X):
+        return X.detach(), None
+    if not on_host(X):
+        return X, None
+    if hasattr(X, "columns"):
+        from discrim.core.frames import frame_to_matrix
+
+        return frame_to_matrix(X)
+    try:
+        return np.asarray(X), None
+    except ValueError as error:
+        raise ValueError("The rows of X differ in length.") from error
+
+
+def _parse(X: np.ndarray, names: Names) -> np.ndarray:
+    """Convert objects or text to numbers, or name the cell that is not one."""
+    if X.dtype.kind not in "OUS":
+        raise ValueError(f"X has dtype {X.dtype}, but must hold real numbers.")
+    try:
+        return X.astype(float)
+    except (TypeError, ValueError):
+        for (*_, i, j), value in np.ndenumerate(X):
+            try:
+                np.array([value], dtype=object).astype(float)
+            except (TypeError, ValueError) as error:
+                where = f"row {i}, {name_columns([j], names)}"
+                raise type(error)(f"X is not numeric at {where}: {error}") from None
+        raise
+
+
+def require_finite(X: Array, names: Names, weights: Array | None = None) -> None:
+    """Name the first cell of X that is NaN or infinite, in a row that has weight."""
+    for rows in spans(X.shape[-2], block_size(X, X.shape[-1])):
+        values = to_host(as_float(block(X, rows)))
+        bad = ~np.isfinite(values)
+        if weights is not None:
+            bad &= to_host(weights[rows])[:, None] > 0
+        if bad.any():
+            *_, i, j = cell = np.argwhere(bad)[0]
+            what = "NaN (a missing value)" if np.isnan(values[tuple(cell)]) else "infinity"
+            raise ValueError(
+                f"X contains {what} at row {rows.start + i}, {name_columns([j], names)}. "
+                "Drop or impute such rows first."
+            )
+
+
+def require_same_names(names: Sequence[str], fitted: Sequence[str]) -> None:
+    """Refuse columns that are not those of the fit, in the words that scikit-learn uses."""
+    if tuple(names) == tuple(fitted):
+        return
+    lines = ["The feature names should match those that were passed during fit."]
+    for title, odd in (
+        ("Feature names unseen at fit time:", set(names) - set(fitted)),
+        ("Feature names seen at fit time, yet now missing:", set(fitted) - set(names)),
+    ):
+        if odd:
+            lines += [title, *(f"- {name}" for name in sorted(odd)[:5]), *["- ..."][: len(odd) > 5]]
+    if len(lines) == 1:
+        lines += ["Feature names must be in the same order as they were in fit.", listed(fitted)]
+    raise ValueError("\n".join(lines) + "\n")
+
+
+def as_weights(sample_weight: Any, X: Array) -> Array | None:
+    """Return the rows' frequencies as float64 beside X."""
+    if sample_weight is None:
+        return None
+    xp, n = namespace(X), X.shape[-2]
+    try:
+        weights = like(sample_weight, X, xp.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if weights.ndim == 0:
+        weights = xp.broadcast_to(weights, (n,))
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight has shape {tuple(weights.shape)}, but X has {n} rows.")
+    if not (xp.min(weights) >= 0 and xp.max(weights) < xp.inf):
+        values = to_host(weights)
+        i = np.flatnonzero(~((values >= 0) & (values < np.inf)))[0]
+        raise ValueError(
+            f"sample_weight is {values[i]} at row {i}; weights must be finite and not negative."
+        )
+    return weights

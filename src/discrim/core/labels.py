@@ -1,0 +1,126 @@
+"""Class labels of any type, as sorted classes and integer codes."""
+
+from typing import Any
+
+import numpy as np
+
+from discrim.core.arrays import Array, like, namespace, on_host, to_host
+from discrim.core.errors import listed, warn
+
+_SAMPLE = 2000
+
+
+def encode(y: Any) -> tuple[np.ndarray, Array]:
+    """Return the sorted distinct labels, on the host, and each row's position among them."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(y, "factorize") and y.ndim == 1 and y.dtype.kind == "O":  # pandas hashes faster
+        codes, seen = y.factorize()
+        if len(codes) and codes.min() >= 0:
+            classes, positions = encode(np.asarray(seen))
+            return classes, positions[codes]
+    y = _as_vector(y)
+    if not on_host(y):
+        classes, codes = namespace(y).unique_inverse(y)
+        if np.all(to_host(classes) % 1 == 0):
+            return to_host(classes), codes
+        y = to_host(y)
+    if len(y) == 0:
+        return y, np.zeros(0, np.intp)
+    if y.dtype.kind == "O":
+        return _encode_objects(y)
+    if y.dtype.kind == "f":
+        _require_whole(y)
+    if y.dtype.kind in "biuf":
+        low, high = int(y.min()), int(y.max())
+        if high - low <= max(len(y), 1000) and max(-low, high) < 2**62:
+            return _encode_integers(y, low)
+    return _encode_by_search(y)
+
+
+def _as_vector(y: Any) -> Array:
+    if isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
+        y = np.array(y, dtype=object)  # or NumPy would turn 1 and NaN into text
+    y = np.asarray(y) if on_host(y) else y
+    if y.ndim == 2 and y.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
+        warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        return y[:, 0]
+    if y.ndim != 1:
+        raise ValueError(f"y should be a 1d array of labels, but has shape {tuple(y.shape)}.")
+    return y
+
+
+def _missing(row: int) -> ValueError:
+    return ValueError(f"y has no label at row {row}: it contains NaN, None or infinity.")
+
+
+def _require_whole(y: np.ndarray) -> None:
+    if not np.isfinite(y).all():
+        raise _missing(int(np.argmin(np.isfinite(y))))
+    if (fractional := y != np.rint(y)).any():
+        row = fractional.argmax()
+        raise ValueError(
+            f"Unknown label type: continuous. y holds {y[row]} at row {row}, but must hold class "
+            "labels: whole numbers or text."
+        )
+
+
+def _encode_integers(y: np.ndarray, low: int) -> tuple[np.ndarray, np.ndarray]:
+    codes = y.astype(np.intp, copy=False)
+    codes = codes - low if low else codes
+    seen = np.bincount(codes) > 0
+    classes = (np.flatnonzero(seen) + low).astype(y.dtype)
+    return classes, codes if len(classes) == len(seen) else (seen.cumsum() - 1)[codes]
+
+
+def _encode_by_search(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort only a sample, and the rows whose label the sample missed."""
+    classes = np.unique(y[:: max(1, len(y) // _SAMPLE)])
+    codes = classes.searchsorted(y).clip(max=len(classes) - 1)
+    if (missed := classes[codes] != y).any():
+        if (undefined := y[missed] != y[missed]).any():
+            raise _missing(np.flatnonzero(missed)[undefined][0])
+        everything = np.union1d(classes, y[missed])
+        classes, codes = everything, everything.searchsorted(classes)[codes]
+        codes[missed] = classes.searchsorted(y[missed])
+    return classes, codes
+
+
+def _encode_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    labels = y.tolist()
+    distinct = set(labels)
+    for label in distinct:
+        if _is_missing(label):
+            raise _missing(next(i for i, other in enumerate(labels) if other is label))
+    if all(isinstance(label, int | float | np.number | np.bool) for label in distinct):
+        return encode(np.array(labels))
+    classes = _sorted(distinct)
+    position = {label: k for k, label in enumerate(classes)}
+    return classes, np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
+
+
+def _is_missing(label: Any) -> bool:
+    same = label == label  # NaN gives False, and pandas.NA gives itself
+    return label is None or not (same is True or same is np.True_)
+
+
+def _sorted(labels: set[Any]) -> np.ndarray:
+    try:
+        return np.fromiter(sorted(labels), object, len(labels))
+    except TypeError:
+        examples = {type(label): label for label in labels}.values()
+        raise ValueError(f"The labels in y mix types, such as {listed(examples)}.") from None
+
+
+def union(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return the sorted classes of two batches."""
+    if (a.dtype.kind in "biuf") != (b.dtype.kind in "biuf") or object in (a.dtype, b.dtype):
+        return _sorted({*a.tolist(), *b.tolist()})
+    return np.union1d(a, b)
+
+
+def labels_like(classes: np.ndarray, model: Array) -> Array:
+    """Return numeric classes on the device of `model`; text stays on the host."""
+    return like(classes, model) if classes.dtype.kind in "biuf" else classes

@@ -1,0 +1,46 @@
+"""Linear algebra over leading batch axes, in any array-API library."""
+
+import numpy as np
+
+from discrim.core.arrays import Array, like, namespace, on_host, zeros
+
+
+def diagonal(matrices: Array) -> Array:
+    """Return the diagonals of a stack of matrices."""
+    return namespace(matrices).linalg.diagonal(matrices)
+
+
+def add_diagonal(matrices: Array, values: Array) -> Array:
+    """Return `matrices + diag(values)`."""
+    xp = namespace(matrices)
+    identity = xp.eye(matrices.shape[-1], dtype=xp.bool, device=matrices.device)
+    return xp.where(identity, (diagonal(matrices) + values)[..., None], matrices)
+
+
+def outer_scaled(matrices: Array, scale: Array) -> Array:
+    """Return `diag(scale) @ matrices @ diag(scale)`."""
+    return matrices * scale[..., :, None] * scale[..., None, :]
+
+
+def inverse_cholesky(matrices: Array) -> Array:
+    """Return L^-1 where LL' is the matrix, and NaN for one that is not positive definite."""
+    xp = namespace(matrices)
+    try:
+        return _invert_lower(xp.linalg.cholesky(matrices))
+    except (np.linalg.LinAlgError, RuntimeError):  # torch's error is a RuntimeError
+        if matrices.ndim == 2:
+            return matrices * xp.nan
+        return xp.stack([inverse_cholesky(matrix) for matrix in xp.unstack(matrices)])
+
+
+def _invert_lower(lower: Array) -> Array:
+    """Invert by halves, so that the work is matrix products and skips the zero triangle."""
+    xp, p = namespace(lower), lower.shape[-1]
+    if p <= (24 if on_host(lower) else 1024):
+        return xp.linalg.inv(lower) * like(np.tri(p), lower)
+    h = p // 2
+    first, last = _invert_lower(lower[..., :h, :h]), _invert_lower(lower[..., h:, h:])
+    inverse = zeros(lower.shape, lower)
+    inverse[..., :h, :h], inverse[..., h:, h:] = first, last
+    inverse[..., h:, :h] = -(last @ (lower[..., h:, :h] @ first))
+    return inverse

@@ -1,0 +1,79 @@
+"""Rows: validated training data."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from discrim.core.arrays import Array, class_counts, like, namespace, take
+from discrim.core.errors import name_classes
+from discrim.core.inputs import Names, as_matrix, as_weights
+from discrim.core.labels import encode
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Features, class codes and weights, all in one array library.
+
+    Attributes
+    ----------
+    X : array or CSR array of shape (..., n, p)
+        In the caller's dtype and memory order. Not yet checked for NaN.
+    codes : integer array of shape (n,)
+        Each row's position in `classes`.
+    weights : float64 array of shape (n,), or None
+        Frequencies.
+    classes : ndarray of shape (K,)
+        The sorted labels.
+    names : tuple of str, or None
+        The column names.
+    """
+
+    X: Array
+    codes: Array
+    weights: Array | None
+    classes: np.ndarray
+    names: Names = None
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Validate what a caller passed to `fit`."""
+        X, names = as_matrix(X)
+        classes, codes = encode(y)
+        if codes.shape[0] != X.shape[-2]:
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: X has {X.shape[-2]} rows "
+                f"and y has {codes.shape[0]} labels."
+            )
+        return cls(X, like(codes, X), as_weights(sample_weight, X), classes, names)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The total weight of each class."""
+        return class_counts(self.codes, len(self.classes), self.weights)
+
+    def take(self, indices: Array) -> Self:
+        """Return a copy of some rows, with the same classes."""
+        weights = None if self.weights is None else take(self.weights, indices, -1)
+        codes = take(self.codes, indices, -1)
+        return replace(self, X=take(self.X, indices, -2), codes=codes, weights=weights)
+
+    def weighted(self) -> Array:
+        """Return the positions of the rows that have weight."""
+        xp = namespace(self.codes)
+        return xp.nonzero(self.codes >= 0 if self.weights is None else self.weights > 0)[0]
+
+    def without_weightless_classes(self) -> Self:
+        """Forget the classes that have no weight. Their rows stay, under another class's code."""
+        if self.weights is None or (present := self.counts > 0).all():
+            return self
+        recode = like(np.maximum(present.cumsum() - 1, 0), self.codes)
+        return replace(self, codes=take(recode, self.codes, -1), classes=self.classes[present])
+
+
+def require_two_classes(classes: np.ndarray) -> None:
+    """Refuse data that leave nothing to tell apart."""
+    if len(classes) == 0:
+        raise ValueError("sample_weight is zero for every row: no weight is left to fit.")
+    if len(classes) == 1:
+        raise ValueError(f"y holds one class only, {name_classes(classes)}; two are needed.")

@@ -1,0 +1,39 @@
+"""Every numerical tolerance of the Gaussian core. All are relative, so units never matter."""
+
+import sys
+
+EPSILON = sys.float_info.epsilon
+
+# A column whose spread is within this share of its size varies by rounding alone.
+CONSTANT = 4 * EPSILON
+
+# An eigenvalue of a correlation matrix below this, plus the input's own rounding, is zero.
+RANK = 1e-13
+# The input's rounding counts as this many units in the last place, and never as more than
+# this share of a column's variance.
+ROUNDING_UNITS = 2.0
+ROUNDING_CAP = 1e-4
+# A quantity is clearly more than rounding when it is this many times larger.
+CLEAR = 100.0
+# A column takes part in a linear dependence when its squared loading exceeds this.
+LOADING = 1e-8
+
+# A column that varies between classes alone gets, as its standard deviation, this share of the
+# smallest gap between class means, or this share of the largest if that is more.
+SEPARATOR_GAP = 1e-3
+SEPARATOR_RANGE = 1e-6
+# A combination of columns that does so gets this share of their variances.
+SEPARATOR_VARIANCE = 1e-10
+
+# Squares of smaller numbers lose digits to underflow.
+SMALLEST = 1e-153
+# Rows farther out than this, in standard deviations, are drawn in: their squares would overflow.
+FARTHEST = 1e120
+
+# The rounding error allowed in a log density before a safer route is taken, by bytes per number.
+SCORE_ERROR = {4: 1e-4, 8: 1e-11}
+# Past this error no expansion about one centre is used, and distances are taken class by class.
+EXPANSION_ERROR = 1e-9
+
+# Priors typed with two decimals, such as three times 0.33, still count as summing to one.
+PRIOR_SUM = 0.011

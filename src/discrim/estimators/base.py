@@ -1,0 +1,197 @@
+"""What every classifier shares: reading X at prediction time, and Bayes' rule."""
+
+import copy
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from discrim.core.arrays import Array, like, on_host, take, to_host
+from discrim.core.decision import Decision
+from discrim.core.errors import listed, warn
+from discrim.core.inputs import Names, as_matrix, require_same_names
+
+UNCHANGED: Any = object()
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = np.inf, others: Collection[str | None] = ()
+) -> None:
+    """Refuse a parameter that is neither in [low, high] nor one of `others`.
+
+    An integer `low` asks for a whole number.
+    """
+    kind = Integral if isinstance(low, int) else Real
+    if isinstance(value, str | None) and value in others:
+        return
+    if isinstance(value, kind) and not isinstance(value, bool) and low <= float(value) <= high:
+        return
+    wanted = "a whole number" if kind is Integral else "a number"
+    wanted += f" from {low:g} to {high:g}" if high < np.inf else f" of at least {low:g}"
+    wanted += f", or {listed(others)}" if others else ""
+    raise ValueError(f"{name} must be {wanted}; got {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a parameter that is not one of `choices`."""
+    if not (np.isscalar(value) or value is None) or value not in choices:
+        raise ValueError(f"{name} must be one of {listed(choices)}; got {value!r}.")
+
+
+class Estimator(BaseEstimator):
+    """An estimator that checks its columns without scikit-learn's slower `validate_data`."""
+
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    def _remember_columns(self, count: int, names: Names) -> None:
+        """Record the columns. Call this last in `fit`, when nothing more can fail."""
+        self.n_features_in_ = count
+        if names is None:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _read(self, X: Any) -> tuple[Array, Names]:
+        """Return X as a matrix with the columns of the fit, and their names."""
+        self._require_fitted()
+        X, names = as_matrix(X)
+        return X, self._match_columns(X.shape[-1], names)
+
+    def _match_columns(self, count: int, names: Names) -> Names:
+        model, fitted = type(self).__name__, self.__dict__.get("feature_names_in_")
+        if fitted is not None and names is not None:
+            require_same_names(names, fitted)
+        if count != self.n_features_in_:
+            raise ValueError(
+                f"X has {count} features, but {model} is expecting {self.n_features_in_} "
+                "features as input."
+            )
+        if fitted is not None and names is None:
+            warn(
+                f"X does not have valid feature names, but {model} was fitted with feature names",
+                UserWarning,
+            )
+        return names
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """The base of every classifier."""
+
+    classes_: Array
+
+    def _labels(self, codes: Array) -> Array:
+        """Return the labels of class codes, beside the codes unless the labels are text."""
+        if on_host(self.classes_):
+            return self.classes_.take(to_host(codes))
+        return take(like(self.classes_, codes), codes, -1)
+
+
+class BayesRuleClassifier(Classifier):
+    """A classifier that applies a `Decision` to class densities."""
+
+    priors: Any
+    costs: Any
+
+    def _apply(self, X: Any, rule: Callable[[Decision, Array], Array]) -> Array:
+        """Return `rule(decision, log densities of X)`."""
+        raise NotImplementedError
+
+    def _decide_again(self) -> None:
+        """Rebuild the decision from the current `priors` and `costs`."""
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class, or that of least expected cost under `costs`.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
+        return self._labels(self._apply(X, Decision.choose))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the posterior probability of each class.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+
+        Returns
+        -------
+        array of shape (n, K)
+            Columns are in the order of `classes_`.
+        """
+        return self._apply(X, Decision.posterior)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the log posteriors, which stay accurate where the posteriors round to zero.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+
+        Returns
+        -------
+        array of shape (n, K)
+        """
+        return self._apply(X, Decision.log_posterior)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the discriminant scores: log(prior x density), up to a constant per row.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+
+        Returns
+        -------
+        array of shape (n, K), or (n,) for two classes
+            For two classes, the log odds of the second.
+        """
+        return self._apply(X, _discriminant_scores)
+
+    def with_decision(self, priors: Any = UNCHANGED, costs: Any = UNCHANGED) -> Self:
+        """Return this model with other priors or costs, without refitting.
+
+        Parameters
+        ----------
+        priors, costs : optional
+            As in the constructor. One that is not given stays as it is.
+
+        Returns
+        -------
+        estimator
+            A new fitted model; this one is unchanged.
+        """
+        self._require_fitted()
+        model = copy.copy(self)
+        model.priors = self.priors if priors is UNCHANGED else priors
+        model.costs = self.costs if costs is UNCHANGED else costs
+        model._decide_again()
+        return model
+
+
+def _discriminant_scores(decision: Decision, scores: Array) -> Array:
+    joint = decision.log_joint(scores)
+    return joint[..., 1] - joint[..., 0] if joint.shape[-1] == 2 else joint
