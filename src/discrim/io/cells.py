@@ -1,0 +1,67 @@
+"""What the text of a cell means: a number, a word, or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+MISSING = ("", ".", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#+)")
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Write a column of any type as text."""
+    if column.dtype == pl.Boolean:
+        return column.cast(pl.String).str.to_titlecase()
+    return column.cast(pl.String)
+
+
+def present(column: pl.Series, missing: Collection[str] = ()) -> pl.Series:
+    """Give the trimmed text of the cells that hold a value."""
+    text = as_text(column).str.strip_chars()
+    return text.filter(~text.is_in([*MISSING, *missing]))
+
+
+def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) -> np.ndarray:
+    """Read columns as floats: NaN for a missing value, infinity for anything but a number."""
+    marks = [mark.lower() for mark in (*MISSING, *missing)]
+    text = pl.col(pl.String).str.strip_chars()
+    digits = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
+    if decimal == ",":  # A point is then a thousands mark or a slip, and must not parse.
+        digits = digits.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    if pl.String in (dtypes := set(cells.dtypes)):
+        given = ~text.str.to_lowercase().is_in(marks)
+        cells = cells.with_columns(
+            pl.when(given).then(digits.cast(pl.Float64, strict=False).fill_null(np.inf))
+        )
+    if dtypes - {pl.String, pl.Float64}:
+        cells = cells.cast(pl.Float64)
+    values = cells.to_numpy(writable=True)
+    if missing:
+        values[np.isin(values, pl.Series(list(missing)).cast(float, strict=False))] = np.nan
+    return values
+
+
+def word(text: str, decimal: str, missing: Collection[str] = ()) -> str | None:
+    """Give the one spelling of a label or level, or None if the cell holds no value."""
+    text = unicodedata.normalize("NFC", text).strip().strip("\0")
+    if re.fullmatch(rf"[-+]?[0-9]+[{decimal}][0-9]+([eE][-+]?[0-9]+)?", text):
+        text = text.replace(",", ".")
+        if float(text).is_integer() and abs(float(text)) < 2**53:  # 1.0 is the class 1.
+            text = str(int(float(text)))
+    return None if text in MISSING or text in missing else text
+
+
+def words(
+    column: pl.Series, decimal: str, missing: Collection[str] = ()
+) -> tuple[list[str], np.ndarray]:
+    """Read a column as its distinct words and each row's index into them, -1 where missing."""
+    written = column.drop_nulls().unique(maintain_order=True)
+    index: dict[str, int] = {}
+    cleaned = (word(text, decimal, missing) for text in written)
+    codes = [-1 if text is None else index.setdefault(text, len(index)) for text in cleaned]
+    if not index:
+        return [], np.full(len(column), -1)
+    return list(index), column.replace_strict(written, codes, default=-1).to_numpy()

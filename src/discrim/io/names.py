@@ -1,0 +1,72 @@
+"""Matching the column names that a user or a model asks for to the ones that a table has."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+
+class TableError(ValueError):
+    """A table that cannot be read as it is. The message names the place and the remedy."""
+
+
+def fold(text: str) -> str:
+    """Reduce text to what its spellings share: no case, width, underscores or final period."""
+    return (
+        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip().rstrip(".")
+    )
+
+
+def some(names: Iterable[object], limit: int = 8) -> str:
+    """List the first few names, for a message."""
+    names = list(names)
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(repr, names[:limit])) + more
+
+
+class Header:
+    """The column names of one table, found exactly or else in another letter case."""
+
+    def __init__(self, table: str, names: Sequence[object]) -> None:
+        self.table = table
+        written = [unicodedata.normalize("NFC", str(name)).strip() for name in names]
+        self.unnamed = {i for i, name in enumerate(written) if not name}
+        self.names = [name or f"column {i + 1}" for i, name in enumerate(written)]
+        self._exact, self._folded = defaultdict(list), defaultdict(list)
+        for i, name in enumerate(self.names):
+            self._exact[name].append(i)
+            self._folded[fold(name)].append(i)
+
+    def matches(self, name: str) -> list[int]:
+        """Give the position of each column that the name could mean."""
+        return self._exact.get(name) or self._folded.get(fold(name), [])
+
+    def find(self, name: str) -> int:
+        """Give the position of the one column with this name."""
+        found = self.matches(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise TableError(
+                f"{self.table}: columns {found[0] + 1} and {found[1] + 1} are both named "
+                f"{name!r}. Rename one of them."
+            )
+        near = difflib.get_close_matches(fold(name), self._folded, n=1)
+        hint = f"Its columns are {some(self.names)}."
+        if near:
+            hint = f"Did you mean {self.names[self._folded[near[0]][0]]!r}?"
+        raise TableError(f"{self.table} has no column {name!r}. {hint}")
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        """Give the positions of several columns, no two of them the same."""
+        absent = [name for name in names if not self.matches(name)]
+        if len(absent) > 1:
+            raise TableError(
+                f"{self.table} lacks the columns {some(absent)}. It has {some(self.names)}."
+            )
+        found: dict[int, str] = {}
+        for name in names:
+            if (other := found.setdefault(self.find(name), name)) != name:
+                raise TableError(f"{self.table} has one column for both {other!r} and {name!r}.")
+        return [self.find(name) for name in names]
