@@ -1,1 +1,48 @@
-"""The command line: one file per command."""
+"""The command line: one file per command.
+
+A command's file imports only Typer at the top, and the rest when it runs, so `--help` is quick.
+"""
+
+from typing import Annotated
+
+import typer
+
+import discrim
+from discrim.cli.console import guarded
+
+app = typer.Typer(
+    name="discrim",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"discrim {discrim.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Discriminant analysis of a table: CSV, Parquet, Excel, SPSS, Stata or SAS.
+
+    Example: discrim analyze penguins.csv --target species
+    """
+
+
+COMMANDS: list = []
+
+for command in COMMANDS:
+    app.command()(guarded(command))
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="discrim")

@@ -4,7 +4,9 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+from discrim.core.errors import listed
 
 
 class TableError(ValueError):
@@ -16,13 +18,6 @@ def fold(text: str) -> str:
     return (
         re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip().rstrip(".")
     )
-
-
-def some(names: Iterable[object], limit: int = 8) -> str:
-    """List the first few names, for a message."""
-    names = list(names)
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(map(repr, names[:limit])) + more
 
 
 class Header:
@@ -53,7 +48,7 @@ class Header:
                 f"{name!r}. Rename one of them."
             )
         near = difflib.get_close_matches(fold(name), self._folded, n=1)
-        hint = f"Its columns are {some(self.names)}."
+        hint = f"Its columns are {listed(self.names)}."
         if near:
             hint = f"Did you mean {self.names[self._folded[near[0]][0]]!r}?"
         raise TableError(f"{self.table} has no column {name!r}. {hint}")
@@ -63,7 +58,7 @@ class Header:
         absent = [name for name in names if not self.matches(name)]
         if len(absent) > 1:
             raise TableError(
-                f"{self.table} lacks the columns {some(absent)}. It has {some(self.names)}."
+                f"{self.table} lacks the columns {listed(absent)}. It has {listed(self.names)}."
             )
         found: dict[int, str] = {}
         for name in names:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from discrim.io.names import TableError, fold, some
+from discrim.core.errors import listed
+from discrim.io.names import TableError, fold
 
 MAX_LEVELS = 2_000
 MAX_CLASSES = 100_000
@@ -112,9 +113,9 @@ class Schema:
         if self.target != other.target:
             raise TableError(f"The targets differ: {self.target!r} and {other.target!r}.")
         if odd := set(self.columns) ^ set(other.columns):
-            raise TableError(f"Only one of them uses the columns {some(sorted(odd))}.")
+            raise TableError(f"Only one of them uses the columns {listed(sorted(odd))}.")
         if odd := set(self.levels) ^ set(other.levels):
-            raise TableError(f"Only one of them has text in the columns {some(sorted(odd))}.")
+            raise TableError(f"Only one of them has text in the columns {listed(sorted(odd))}.")
         united = self
         for column in [*self.levels, *([self.target] if self.target else [])]:
             united = united.having(column, other.values(column))

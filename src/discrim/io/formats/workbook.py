@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from discrim.core.errors import listed
 from discrim.io.formats.frames import numbered
-from discrim.io.names import Header, TableError, some
+from discrim.io.names import Header, TableError
 from discrim.io.source import (
     HEADER_SEARCH_ROWS,
     ROW,
@@ -33,7 +34,7 @@ class Workbook(Source):
             book = fastexcel.read_excel(path.read_bytes())
             if options.sheet not in (None, *book.sheet_names):
                 raise TableError(
-                    f"{path} has no sheet {options.sheet!r}. It has {some(book.sheet_names)}."
+                    f"{path} has no sheet {options.sheet!r}. It has {listed(book.sheet_names)}."
                 )
             for sheet in [options.sheet] if options.sheet else book.sheet_names:
                 grid = _grid(book, sheet)

@@ -1,0 +1,63 @@
+"""Messages, warnings and errors. All go to standard error, and users' text stays text."""
+
+import functools
+import io
+import re
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import typer
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey rather than show."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(message: str, label: str = "", color: str | None = None) -> None:
+    """Write one message to standard error."""
+    prefix = typer.style(f"{label}: ", fg=color, bold=True) if label else ""
+    typer.echo(prefix + printable(message), err=True)
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command show each warning once, and end on bad input with a message and status 1."""
+
+    @functools.wraps(command)
+    def run(*args: Any, **kwargs: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        if threading.current_thread() is threading.main_thread():  # So that drafts are removed.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        warn_once = functools.cache(lambda text: say(text, "Warning", "yellow"))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
+            try:
+                command(*args, **kwargs)
+            except BrokenPipeError:
+                raise  # Typer ends quietly when a reader such as `head` has had enough.
+            except (ValueError, OSError, MemoryError) as error:
+                say(_cause(error), "Error", "red")
+                raise typer.Exit(1) from None
+
+    return run
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) or "There is not enough memory for this job."
+
+
+def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse an output that is one of the inputs."""
+    for path in inputs:
+        if output and path and output.exists() and path.exists() and output.samefile(path):
+            raise ValueError(f"The output would overwrite the input {path}. Choose another name.")
