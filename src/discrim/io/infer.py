@@ -15,6 +15,7 @@ from discrim.io.source import Source
 NUMBER, TEXT = "number", "text"
 EMPTY, ID, DATES = "it has no values", "it looks like an id", "it holds dates or times"
 
+_QUICK_CELLS = 100_000
 _ID_NAME = re.compile(r"(.* )?id|row ?(id|names?)|(row|case|sample) (no|number)|unnamed: 0")
 _COUNTER_NAME = re.compile(r".*id|id .*|index|row|no|nr|obs|case|subject|participant|#")
 _DATE = (
@@ -101,18 +102,14 @@ def _listed(names: Iterable[str] | None) -> list[str]:
 def _clean_numbers(
     source: Source, sample: pl.DataFrame, missing: tuple[str, ...]
 ) -> dict[int, np.ndarray]:
-    """Find, all at once, the columns that hold numbers and nothing else."""
-    dtypes = sample.dtypes[:-1]
-    clean = {
-        i: sample.to_series(i).drop_nulls().head(10_000).cast(pl.Float64).to_numpy()
-        for i, dtype in enumerate(dtypes)
-        if dtype.is_numeric() and sample.to_series(i).null_count() < sample.height
-    }
-    if text := [i for i, dtype in enumerate(dtypes) if dtype == pl.String]:
-        values = numbers(sample.head(10_000)[:, text], source.decimal, missing)
-        good = ~np.isinf(values).any(axis=0) & ~np.isnan(values).all(axis=0)
-        clean |= {i: values[:, j] for j, i in enumerate(text) if good[j]}
-    return clean
+    """Find, all at once, the columns that begin with numbers and nothing else."""
+    plain = [i for i, t in enumerate(sample.dtypes[:-1]) if t.is_numeric() or t == pl.String]
+    if not plain:
+        return {}
+    head = sample.head(max(100, _QUICK_CELLS // len(plain)))
+    values = numbers(head[:, plain], source.decimal, missing)
+    good = ~np.isinf(values).any(axis=0) & (2 * np.isnan(values).sum(axis=0) < len(values))
+    return {i: values[:, j] for j, i in enumerate(plain) if good[j]}
 
 
 def _kind(
