@@ -46,7 +46,7 @@ def edit(row, old, new):
 
 @pytest.fixture(params=[1 << 20, 6000], ids=["one chunk", "many chunks"])
 def read(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_CHARS", request.param)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", request.param)
 
     def read(content, name="t.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)

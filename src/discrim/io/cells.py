@@ -26,21 +26,33 @@ def present(column: pl.Series, missing: Collection[str] = ()) -> pl.Series:
 
 def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) -> np.ndarray:
     """Read columns as floats: NaN for a missing value, infinity for anything but a number."""
-    marks = [mark.lower() for mark in (*MISSING, *missing)]
-    text = pl.col(pl.String).str.strip_chars()
-    digits = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
-    if decimal == ",":  # A point is then a thousands mark or a slip, and must not parse.
-        digits = digits.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
-    if pl.String in (dtypes := set(cells.dtypes)):
-        given = ~text.str.to_lowercase().is_in(marks)
-        cells = cells.with_columns(
-            pl.when(given).then(digits.cast(pl.Float64, strict=False).fill_null(np.inf))
-        )
-    if dtypes - {pl.String, pl.Float64}:
-        cells = cells.cast(pl.Float64)
-    values = cells.to_numpy(writable=True)
+    dtypes = cells.dtypes
+    text = [j for j, dtype in enumerate(dtypes) if dtype == pl.String]
+    if not text:
+        values = (cells if set(dtypes) == {pl.Float64} else cells.cast(pl.Float64)).to_numpy()
+    else:
+        values = np.empty(cells.shape, order="F")
+        stacked = pl.concat([cells.to_series(j) for j in text], rechunk=True)
+        values[:, text] = _parse(stacked, decimal, missing).reshape(len(text), cells.height).T
+        if rest := [j for j, dtype in enumerate(dtypes) if dtype != pl.String]:
+            values[:, rest] = numbers(cells[:, rest], decimal)
     if missing:
-        values[np.isin(values, pl.Series(list(missing)).cast(float, strict=False))] = np.nan
+        marks = pl.Series(list(missing)).cast(pl.Float64, strict=False)
+        values = np.where(np.isin(values, marks), np.nan, values)
+    return values
+
+
+def _parse(text: pl.Series, decimal: str, missing: Collection[str]) -> np.ndarray:
+    digits = text = text.str.strip_chars()
+    if decimal == ",":  # A point is then a thousands mark or a slip, and must not parse.
+        digits = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    parsed = digits.cast(pl.Float64, strict=False)
+    values = parsed.to_numpy(writable=True)
+    if len(odd := (parsed.is_null() & text.is_not_null()).arg_true()):
+        signed = digits.gather(odd).str.replace("\N{MINUS SIGN}", "-", literal=True)
+        marks = [mark.lower() for mark in (*MISSING, *missing)]
+        absent = text.gather(odd).str.to_lowercase().is_in(marks)
+        values[odd] = np.where(absent, np.nan, signed.cast(float, strict=False).fill_null(np.inf))
     return values
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from discrim.core.errors import listed
 
@@ -13,6 +14,7 @@ class TableError(ValueError):
     """A table that cannot be read as it is. The message names the place and the remedy."""
 
 
+@lru_cache(1 << 16)
 def fold(text: str) -> str:
     """Reduce text to what its spellings share: no case, width, underscores or final period."""
     return (
@@ -64,4 +66,4 @@ class Header:
         for name in names:
             if (other := found.setdefault(self.find(name), name)) != name:
                 raise TableError(f"{self.table} has one column for both {other!r} and {name!r}.")
-        return [self.find(name) for name in names]
+        return list(found)

@@ -34,6 +34,10 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise TableError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise TableError(f"{self.encoding!r} is not a known text encoding.") from None
 
 
 class Source(ABC):
@@ -80,7 +84,7 @@ def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str])
             found = len(wanted.intersection(map(fold, cells)))
             if found > best[1]:
                 best = (i, found)
-            if found == len(wanted):
+            if 2 * found > len(wanted) or not wanted:
                 break
     return best
 

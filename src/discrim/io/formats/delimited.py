@@ -1,5 +1,6 @@
 """CSV and TSV files, plain or gzipped, read in chunks of whole rows."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -23,8 +24,9 @@ from discrim.io.source import (
     without_blank_rows,
 )
 
-CHUNK_CHARS = 12 << 20
+CHUNK_BYTES = 12 << 20
 _LONGEST_CELL = 1 << 20
+_GLANCE = 1 << 17
 
 
 class Delimited(Source):
@@ -32,68 +34,74 @@ class Delimited(Source):
 
     def __init__(self, path: Path, expected: Collection[str], options: ReadOptions) -> None:
         self.path, self.encoding = path, options.encoding or "utf-8"
-        with self._open() as (file, _):
-            lines = file.readlines(1 << 16)[:HEADER_SEARCH_ROWS]
-            lines += islice(file, max(0, 6 - len(lines)))
+        with self._errors():
+            start = next(self._chunks(), b"")
+            top = list(islice(io.BytesIO(start), HEADER_SEARCH_ROWS))
+            wide = sum(map(len, top[:8])) > _GLANCE
+            lines = [line.decode() for line in (top[:8] if wide else top)]
         layouts = {separator: _layout(lines, separator, expected) for separator in ",;\t|"}
         self.separator = max(layouts, key=lambda separator: layouts[separator][0])
-        _, self.header_index, rows = layouts[self.separator]
+        _, index, rows = layouts[self.separator]
         if not any(cell.strip() for row in rows for cell in row):
-            raise TableError(f"{path} is empty.")
-        self.header = Header(str(path), rows[self.header_index])
-        self.skipped = sum(any(row) for row in rows[: self.header_index])
+            raise TableError(f"{path} is empty, or is not a table.")
+        self.header = Header(str(path), rows[index])
+        self.skipped = sum(any(row) for row in rows[:index])
         self.keys = [str(i) for i in range(len(self.header.names))]
+        self.first_row = index + 2
+        reader = _records(lines, self.separator)
+        list(islice(reader, index + 1))
+        self.header_bytes = sum(map(len, top[: reader.line_num]))
         self.decimal = options.decimal or "."
-        if not options.decimal:
-            with self._open() as (file, _):
-                self._skip_header(file)
-                text = self._parse(_chunk(file, 1 << 17), self.header_index + 2, ())
+        if not options.decimal and (self.separator != "," or b'"' in start):
+            with self._errors():
+                glance = _chunk(io.BytesIO(start[self.header_bytes :]), _GLANCE)
+                text = self._parse(glance, self.first_row, ())
             self.decimal = decimal_mark(self.name, text, self.separator)
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        row, size = self.header_index + 2, self.path.stat().st_size
-        with self._open() as (file, raw):
-            self._skip_header(file)
-            while chunk := _chunk(file, CHUNK_CHARS):
-                frame = self._parse(chunk, row, numeric)
-                row += frame.height
-                self.done = raw.tell() / size
+        row, skip = self.first_row, self.header_bytes
+        with self._errors():
+            for chunk in self._chunks():
+                frame = self._parse(chunk[skip:], row, numeric)
+                row, skip = row + frame.height, 0
                 yield frame if pl.Float64 in frame.dtypes else without_blank_rows(frame)
 
-    @contextmanager
-    def _open(self) -> Iterator[tuple[IO[str], IO[bytes]]]:
+    def _chunks(self) -> Iterator[bytes]:
+        """Give the file as pieces of UTF-8 that end where a row ends."""
+        size = self.path.stat().st_size
         with self.path.open("rb") as raw:
-            data: Any = gzip.GzipFile(fileobj=raw) if self.path.suffix.lower() == ".gz" else raw
-            encoding = "utf-8-sig" if self.encoding.lower() in ("utf-8", "utf8") else self.encoding
-            try:
-                file = io.TextIOWrapper(data, encoding)
-            except LookupError:
-                raise TableError(f"{self.encoding!r} is not a known encoding.") from None
-            try:
-                with file:
-                    yield file, raw
-            except UnicodeError as error:
-                raise TableError(
-                    f"{self.path} is not {self.encoding.upper()} text ({error}). Save it as UTF-8, "
-                    "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
-                ) from None
-            except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
-                raise TableError(f"{self.path} is damaged: {error}.") from None
+            file: Any = gzip.GzipFile(fileobj=raw) if self.path.suffix.lower() == ".gz" else raw
+            if codecs.lookup(self.encoding).name != "utf-8":
+                file = io.TextIOWrapper(file, self.encoding)
+            with file:
+                while chunk := _chunk(file, CHUNK_BYTES):
+                    self.done = raw.tell() / size
+                    yield chunk.removeprefix(codecs.BOM_UTF8)
 
-    def _skip_header(self, file: IO[str]) -> None:
-        list(islice(_records(file, self.separator), self.header_index + 1))
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise TableError(
+                f"{self.path} is not {self.encoding.upper()} text ({error}). Save it as UTF-8, "
+                "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+            ) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise TableError(f"{self.path} is damaged: {error}.") from None
 
-    def _parse(self, chunk: str, row: int, numeric: Collection[int]) -> pl.DataFrame:
+    def _parse(self, chunk: bytes, row: int, numeric: Collection[int]) -> pl.DataFrame:
         """Parse with the quickest of three readers that can take the chunk."""
         frame = None
-        if '"' not in chunk or f'{self.separator} "' not in chunk:  # Polars keeps such quotes.
-            data = f"{self.separator.join(self.keys)}\n{chunk}".encode()
+        # Polars would keep the quotes of a cell that starts with a space.
+        if b'"' not in chunk or f'{self.separator} "'.encode() not in chunk:
+            data = f"{self.separator.join(self.keys)}\n".encode() + chunk
             with suppress(pl.exceptions.PolarsError):
                 frame = self._typed(data, numeric) if numeric else None
             with suppress(pl.exceptions.PolarsError):
                 frame = self._polars(data, ()) if frame is None else frame
         if frame is None:
-            frame = self._lenient(chunk, row)
+            frame = self._lenient(chunk.decode(), row)
         return frame.with_columns(pl.int_range(row, row + pl.len()).alias(ROW))
 
     def _typed(self, data: bytes, numeric: Collection[int]) -> pl.DataFrame | None:
@@ -139,19 +147,24 @@ class Delimited(Source):
         return pl.DataFrame(rows, schema=dict.fromkeys(self.keys, pl.String), orient="row")
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def _records(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _chunk(file: IO[str], size: int) -> str:
-    """Read about `size` characters, up to a line end that is not inside quotes."""
-    parts = [file.read(size), file.readline()]
-    quotes = sum(part.count('"') for part in parts if '"' in part)
-    extra = 0
-    while quotes % 2 and extra < _LONGEST_CELL and (line := file.readline()):
+def _chunk(file: IO[Any], size: int) -> bytes:
+    """Read about `size` bytes, up to a line end that is not inside quotes."""
+
+    def read(size: int) -> bytes:
+        data = file.read(size) + file.readline()
+        return data.encode() if isinstance(data, str) else data
+
+    parts, extra = [read(size)], 0
+    quotes = parts[0].count(b'"') if b'"' in parts[0] else 0
+    while quotes % 2 and extra < _LONGEST_CELL and (line := read(0)):
         parts.append(line)
-        quotes, extra = quotes + line.count('"'), extra + len(line)
-    return "".join(parts)
+        quotes, extra = quotes + line.count(b'"'), extra + len(line)
+    chunk = b"".join(parts)
+    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
 
 
 def _layout(
