@@ -6,7 +6,15 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import discrim` and `discrim --help` stay quick.
-_MODULES: dict[str, str] = {}
+_MODULES: dict[str, str] = {
+    "LDA": "estimators.lda",
+    "QDA": "estimators.qda",
+    "RDA": "estimators.qda",
+    "NaiveBayes": "estimators.naive_bayes",
+    "summarize": "estimators.gaussian",
+    "Moments": "gaussian.moments",
+    "DiscrimWarning": "core.errors",
+}
 
 __all__ = [*_MODULES]
 

@@ -44,7 +44,7 @@ def _unwrap(X: Any) -> tuple[Array, Names]:
     if sparse.issparse(X):
         return (sparse.csr_array(X) if X.ndim == 2 else X), None
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(float).filled(np.nan), None
+        return np.ma.filled(X.astype(float), np.nan), None
     if compat.is_torch_array(X):
         return X.detach(), None
     if not on_host(X):

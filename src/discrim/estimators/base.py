@@ -78,6 +78,18 @@ class Estimator(BaseEstimator):
             )
         return names
 
+    def _match_input_features(self, input_features: Any) -> None:
+        """Check the argument of `get_feature_names_out`, in the words that scikit-learn uses."""
+        self._require_fitted()
+        fitted = self.__dict__.get("feature_names_in_")
+        if fitted is not None and list(input_features) != list(fitted):
+            raise ValueError("input_features is not equal to feature_names_in_")
+        if len(input_features) != self.n_features_in_:
+            raise ValueError(
+                "input_features should have length equal to number of features "
+                f"({self.n_features_in_}), got {len(input_features)}"
+            )
+
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
@@ -109,8 +121,8 @@ class BayesRuleClassifier(Classifier):
     priors: Any
     costs: Any
 
-    def _apply(self, X: Any, rule: Callable[[Decision, Array], Array]) -> Array:
-        """Return `rule(decision, log densities of X)`."""
+    def _apply(self, X: Any, method: str) -> Array:
+        """Return `RULES[method](decision, log densities of X)`."""
         raise NotImplementedError
 
     def _decide_again(self) -> None:
@@ -128,7 +140,7 @@ class BayesRuleClassifier(Classifier):
         -------
         array of shape (n,)
         """
-        return self._labels(self._apply(X, Decision.choose))
+        return self._labels(self._apply(X, "predict"))
 
     def predict_proba(self, X: Any) -> Array:
         """Return the posterior probability of each class.
@@ -142,7 +154,7 @@ class BayesRuleClassifier(Classifier):
         array of shape (n, K)
             Columns are in the order of `classes_`.
         """
-        return self._apply(X, Decision.posterior)
+        return self._apply(X, "predict_proba")
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the log posteriors, which stay accurate where the posteriors round to zero.
@@ -155,7 +167,7 @@ class BayesRuleClassifier(Classifier):
         -------
         array of shape (n, K)
         """
-        return self._apply(X, Decision.log_posterior)
+        return self._apply(X, "predict_log_proba")
 
     def decision_function(self, X: Any) -> Array:
         """Return the discriminant scores: log(prior x density), up to a constant per row.
@@ -169,7 +181,7 @@ class BayesRuleClassifier(Classifier):
         array of shape (n, K), or (n,) for two classes
             For two classes, the log odds of the second.
         """
-        return self._apply(X, _discriminant_scores)
+        return self._apply(X, "decision_function")
 
     def with_decision(self, priors: Any = UNCHANGED, costs: Any = UNCHANGED) -> Self:
         """Return this model with other priors or costs, without refitting.
@@ -195,3 +207,11 @@ class BayesRuleClassifier(Classifier):
 def _discriminant_scores(decision: Decision, scores: Array) -> Array:
     joint = decision.log_joint(scores)
     return joint[..., 1] - joint[..., 0] if joint.shape[-1] == 2 else joint
+
+
+RULES: dict[str, Callable[[Decision, Array], Array]] = {
+    "predict": Decision.choose,
+    "predict_proba": Decision.posterior,
+    "predict_log_proba": Decision.log_posterior,
+    "decision_function": _discriminant_scores,
+}

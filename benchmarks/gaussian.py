@@ -1,0 +1,61 @@
+"""LDA, QDA and naive Bayes against scikit-learn's fastest solver."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.naive_bayes import GaussianNB
+
+from benchmarks.harness import Case, classes
+from discrim import LDA, QDA, NaiveBayes
+
+
+def peers(model, n, p, shrinkage=None):
+    if model is NaiveBayes:
+        return {"GaussianNB": GaussianNB()}
+    if model is QDA:
+        return {s: QuadraticDiscriminantAnalysis(solver=s) for s in ("eigen", "svd")}
+    solvers = ["lsqr", "eigen"] if shrinkage else ["lsqr", "eigen", "svd"]
+    return {s: LinearDiscriminantAnalysis(solver=s, shrinkage=shrinkage) for s in solvers}
+
+
+def fit(model, n, p, K, target, dtype=np.float64, shrinkage=None):
+    X, y = classes(n, p, K, dtype)
+    ours = model(shrinkage=shrinkage) if shrinkage else model()
+    calls = {name: partial(peer.fit, X, y) for name, peer in peers(model, n, p, shrinkage).items()}
+    flops = 3 * n * p if model is NaiveBayes else n * p * min(n, p)
+    return Case(partial(ours.fit, X, y), calls, target, flops, X.nbytes)
+
+
+def predict(model, method, n, p, K, target, dtype=np.float64):
+    X, y = classes(max(n, 150), p, K, dtype)
+    some = slice(max(100_000, 4 * p * K))
+    name, peer = next(iter(peers(model, n, p).items()))  # all solvers predict alike
+    ours, peer = model().fit(X[some], y[some]), peer.fit(X[some], y[some])
+    X = X[:n]
+    flops = n * K * p * {LDA: 2, QDA: p, NaiveBayes: 4}[model] * X.itemsize / 8
+    calls = {name: partial(getattr(peer, method), X)}
+    return Case(partial(getattr(ours, method), X), calls, target, flops, X.nbytes)
+
+
+M = 1_000_000
+CASES = {
+    "LDA fit, 1M x 100, 10 classes": partial(fit, LDA, M, 100, 10, 8),
+    "LDA fit, 4M x 10, 3 classes": partial(fit, LDA, 4 * M, 10, 3, 8),
+    "LDA fit, float32, 60k x 784, 10 classes": partial(fit, LDA, 60_000, 784, 10, 2.5, np.float32),
+    "LDA fit, float32, 100k x 512, 1000 classes": partial(
+        fit, LDA, 100_000, 512, 1000, 4, np.float32
+    ),
+    "Shrunk LDA fit, 200 x 4000": partial(fit, LDA, 200, 4000, 2, 200, shrinkage=0.5),
+    "QDA fit, 1M x 100, 10 classes": partial(fit, QDA, M, 100, 10, 6),
+    "NaiveBayes fit, 1M x 100, 10 classes": partial(fit, NaiveBayes, M, 100, 10, 5),
+}
+for model, target in ((LDA, 2.5), (QDA, 3), (NaiveBayes, 8)):
+    for method in ("predict", "predict_proba"):
+        for shape, (n, p, K) in {"1M x 100": (M, 100, 10), "4M x 10": (4 * M, 10, 3)}.items():
+            name = f"{model.__name__} {method}, {shape}, {K} classes"
+            CASES[name] = partial(predict, model, method, n, p, K, target)
+    CASES[f"{model.__name__} fit, 150 x 4"] = partial(fit, model, 150, 4, 3, 2)
+    CASES[f"{model.__name__} predict_proba, one row"] = partial(
+        predict, model, "predict_proba", 1, 4, 3, 4
+    )

@@ -1,0 +1,173 @@
+"""Linear discriminant analysis."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from discrim.core.arrays import Array, like, namespace, reciprocal
+from discrim.estimators.base import check_number
+from discrim.estimators.gaussian import GaussianClassifier, shrunk_recipe
+from discrim.gaussian.densities import evaluate
+from discrim.gaussian.estimate import Recipe
+from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.moments import Moments
+
+
+class LDA(TransformerMixin, GaussianClassifier):
+    """Linear discriminant analysis: Gaussian classes that share one covariance.
+
+    It is also Fisher's projection: `transform` gives the canonical scores.
+
+    Parameters
+    ----------
+    priors : None, "equal", sequence or mapping by label, default=None
+        None takes the class proportions. Priors move neither the covariance nor the axes.
+    shrinkage : float, "auto", "cv", "oas" or "ledoit-wolf", default="auto"
+        g in (1-g) S + g T. "auto" is the textbook estimator when there are at least three degrees
+        of freedom per column, and otherwise chooses g from the data and warns. 0 is always the
+        textbook estimator, and raises an error where that is undefined.
+    target : {"diagonal", "identity"}, default="diagonal"
+        T: the within-class variances, so that units don't matter, or their mean times the identity.
+    n_components : int, optional
+        The columns that `transform` returns; by default all min(p, K-1).
+    rank : int, optional
+        The canonical dimensions that `predict` uses; by default all.
+    costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
+        `predict` then minimises the expected cost. The posteriors do not change. Pairs that a
+        mapping leaves out cost 1 for an error, and 0 otherwise.
+    ddof : {1, 0}, default=1
+        1 divides the scatter by N-K, as R, SAS and SPSS do; 0 divides by N, as scikit-learn does.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import LDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LDA().fit(X, y)
+    >>> model.score(X, y)
+    0.98
+    >>> model.eigenvalues_.round(3)
+    array([32.192,  0.285])
+    """
+
+    def __init__(
+        self,
+        priors: Any = None,
+        shrinkage: float | str = "auto",
+        target: str = "diagonal",
+        n_components: int | None = None,
+        rank: int | None = None,
+        costs: Any = None,
+        ddof: int = 1,
+    ) -> None:
+        self.priors = priors
+        self.shrinkage = shrinkage
+        self.target = target
+        self.n_components = n_components
+        self.rank = rank
+        self.costs = costs
+        self.ddof = ddof
+
+    def _recipe(self) -> Recipe:
+        check_number("n_components", self.n_components, 1, others=[None])
+        check_number("rank", self.rank, 1, others=[None])
+        return shrunk_recipe(self, pooling=1.0)
+
+    def _rank(self) -> int | None:
+        return self.rank
+
+    def _check_size(self, moments: Moments) -> None:
+        K, p = len(moments.classes), moments.n_features
+        for name, value in (("n_components", self.n_components), ("rank", self.rank)):
+            if value is not None and value > min(p, K - 1):
+                raise ValueError(
+                    f"{name}={value} is too large: {K} classes and {p} feature(s) have at most "
+                    f"min(n_features, n_classes - 1) = {min(p, K - 1)} canonical components."
+                )
+
+    def transform(self, X: Any) -> Array:
+        """Project rows onto the canonical axes.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+
+        Returns
+        -------
+        array of shape (n, n_components)
+            Scores with mean zero, and unit variance within classes.
+        """
+        X, names = self._read_for("transform", X)
+        return evaluate(self._projection, X, names, lambda scores: scores)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns of `transform`: lda0, lda1 and so on."""
+        if input_features is not None:
+            self._match_input_features(input_features)
+        count = self._projection.linear.shape[-2]
+        return np.array([f"lda{j}" for j in range(count)], dtype=object)
+
+    @property
+    def _projection(self) -> Polynomial:
+        return self._model.canonical.first(self.n_components)
+
+    @property
+    def _uncentred(self) -> Polynomial:
+        model = self._model
+        form = model.gaussians.linear if model.rank is None else model.discriminants
+        assert isinstance(form, Polynomial)
+        return form.about(None)
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of `decision_function`: (K, p), or (1, p) for two classes."""
+        return _contrast(self._uncentred.linear)
+
+    @property
+    def intercept_(self) -> Array:
+        """The constants of `decision_function`, with the log priors: (K,), or (1,)."""
+        constant = self._uncentred.constant
+        return _contrast((constant + like(self._fitted.decision.log_priors, constant)).mT)[:, 0]
+
+    @property
+    def scalings_(self) -> Array:
+        """The canonical axes, of shape (p, r): `transform` is `(X - xbar_) @ scalings_`."""
+        return self._model.canonical.projection.linear.mT
+
+    @property
+    def xbar_(self) -> Array:
+        """The mean of all rows, of shape (p,)."""
+        return self.moments_.grand_mean[0, :]
+
+    @property
+    def eigenvalues_(self) -> Array:
+        """The between-class to within-class ratio along each axis: the eigenvalues of W^-1 B."""
+        model = self._model
+        return model.canonical.between / max(model.moments.degrees_of_freedom(model.recipe.ddof), 1)
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        """Each returned component's share of the between-class variance."""
+        between = self._model.canonical.between
+        shares = between * reciprocal(namespace(between).sum(between, keepdims=True))
+        return shares[: min(self._projection.linear.shape[-2], shares.shape[0])]
+
+    @property
+    def patterns_(self) -> Array:
+        """The activation patterns, of shape (p, r): how each canonical score shows in the columns.
+
+        Weights also serve to cancel noise, so a large one need not mark an informative column.
+        A pattern is the covariance times the weights, and can be read that way.
+        """
+        return self._model.estimate.blend.times(self.scalings_.mT[None, ...])[0, ...].mT
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _contrast(rows: Array) -> Array:
+    return rows[1:, :] - rows[:1, :] if rows.shape[0] == 2 else rows

@@ -1,0 +1,53 @@
+"""Gaussian naive Bayes and diagonal LDA."""
+
+from typing import Any
+
+from discrim.core.arrays import Array, namespace
+from discrim.estimators.base import check_choice
+from discrim.estimators.gaussian import GaussianClassifier
+from discrim.gaussian.estimate import Recipe
+
+
+class NaiveBayes(GaussianClassifier):
+    """Gaussian classes whose columns are independent.
+
+    Where a column is constant within a class, that class takes the column's pooled variance.
+
+    Parameters
+    ----------
+    pooled : bool, default=False
+        Share the variances between the classes, which is diagonal LDA.
+    priors : None, "equal", sequence or mapping by label, default=None
+        None takes the class proportions.
+    costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
+        `predict` then minimises the expected cost.
+    ddof : {1, 0}, default=1
+        1 divides a class's sums of squares by n_k-1, and 0 by n_k.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import NaiveBayes
+    >>> X, y = load_iris(return_X_y=True)
+    >>> NaiveBayes().fit(X, y).score(X, y)
+    0.96
+    """
+
+    def __init__(
+        self, pooled: bool = False, priors: Any = None, costs: Any = None, ddof: int = 1
+    ) -> None:
+        self.pooled = pooled
+        self.priors = priors
+        self.costs = costs
+        self.ddof = ddof
+
+    def _recipe(self) -> Recipe:
+        check_choice("pooled", self.pooled, (False, True))
+        check_choice("ddof", self.ddof, (0, 1))
+        return Recipe(pooling=float(self.pooled), diagonal=True, shrinkage=1.0, ddof=self.ddof)
+
+    @property
+    def var_(self) -> Array:
+        """The variances in use, of shape (K, p)."""
+        ridge = self._model.estimate.blend.ridge
+        return namespace(ridge).broadcast_to(ridge, self.means_.shape)

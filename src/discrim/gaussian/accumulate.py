@@ -1,0 +1,135 @@
+"""The one pass over the rows: sums and products about a data row of each class.
+
+Measuring from a row of the data keeps every digit at any offset, and makes a constant column
+exactly zero. Each block is taken to float64 before any product.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import (
+    Array,
+    as_float,
+    class_counts,
+    class_order,
+    class_sums,
+    dense,
+    like,
+    namespace,
+    on_host,
+    take,
+    to_host,
+    zeros,
+)
+from discrim.core.blocks import block, block_size, over_blocks, spans
+from discrim.core.rows import Rows
+
+# Past this share of non-zeros, dense products of dense blocks are the faster.
+_SPARSE = 0.05
+# Rows per product: with fewer, adding up the p x p results costs as much as computing them.
+_DEPTH = 1024
+
+
+def origins(rows: Rows, counts: np.ndarray) -> Array:
+    """Return one data row of each class, of shape (..., K, p); for sparse rows, a sparse one."""
+    X, n = rows.X, rows.X.shape[-2]
+    chosen, stride = np.where(counts > 0, -1, 0), 1 + n // (64 * len(counts))
+    while True:  # a thin sample nearly always meets every class
+        positions, codes = np.arange(0, n, stride), to_host(rows.codes[::stride])
+        if rows.weights is not None:  # a row of next to no weight could lie anywhere
+            heavy = to_host(rows.weights[::stride]) > counts[codes] / (2 * n)
+            positions, codes = positions[heavy], codes[heavy]
+        chosen[codes] = positions
+        if stride == 1 or chosen.min() >= 0:
+            break
+        stride = max(1, stride // 32)
+    origin = as_float(take(X, chosen, -2))
+    if sparse.issparse(X):  # where most of a class is zero, zero is the data value to measure from
+        origin *= class_sums((X != 0) * 1.0, rows.codes, len(counts), rows.weights) > (
+            counts[:, None] / 2
+        )
+    if not counts.all():
+        origin = namespace(origin).where(like(counts[:, None] > 0, origin), origin, 0.0)
+    return origin
+
+
+def deviations(X: Array, origin: Array, codes: Array) -> Array:
+    """Return each row minus the origin of its class, in float64."""
+    if sparse.issparse(X):
+        return X.astype(float) - sparse.csr_array(origin)[codes]
+    if not on_host(X):
+        return as_float(X) - take(origin, codes, -2)
+    gathered = origin.take(codes, axis=-2)
+    return np.subtract(X, gathered, out=gathered)
+
+
+def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
+    """Return the weighted sums of the deviations from `origin`, and of their products.
+
+    The products have shape (..., 1, p, p) for `kind` "pooled", (..., K, p, p) for "class", and
+    (..., K, p) for "diagonal".
+    """
+    X, (K, p) = rows.X, origin.shape[-2:]
+    shape = {"pooled": (1, p, p), "class": (K, p, p), "diagonal": (K, p)}[kind]
+    add = {"pooled": _add_pooled, "class": _add_by_class, "diagonal": _add_squares}[kind]
+    stay_sparse = sparse.issparse(X) and kind != "class" and X.nnz < _SPARSE * X.shape[0] * p
+    if stay_sparse:
+        size, origin = max(1, X.shape[0] * 2**20 // (X.nnz + 1)), sparse.csr_array(origin)
+    elif kind == "class":  # blocks in which each class has rows enough for a product
+        size = block_size(X, p // 8, least=K * min(4 * p, _DEPTH)) if on_host(X) else X.shape[-2]
+    else:
+        size = block_size(X, p, least=max(K, min(4 * p, _DEPTH) if kind == "pooled" else 1))
+    gaps = rows.weights is not None and namespace(X).min(rows.weights) == 0
+
+    def work(hand: Iterator[slice]) -> tuple[Array, Array]:
+        sums, products = zeros(origin.shape, X), zeros((*origin.shape[:-2], *shape), X)
+        for span in hand:
+            weights = None if rows.weights is None else rows.weights[span]
+            part = replace(rows, X=block(X, span), codes=rows.codes[span], weights=weights)
+            if gaps:
+                part = part.take(part.weighted())
+            if sparse.issparse(X) and not stay_sparse and kind != "class":
+                part = replace(part, X=dense(part.X))
+            add(part, origin, sums, products)
+        return sums, products
+
+    sums, products = zip(*over_blocks(work, X, size), strict=True)
+    return reduce(iadd, sums), reduce(iadd, products)
+
+
+def _add_pooled(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
+    D = deviations(rows.X, origin, rows.codes)
+    sums += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
+    if rows.weights is not None:
+        D = D * namespace(D).sqrt(rows.weights)[:, None]
+    products[..., 0, :, :] += dense(D.T @ D) if sparse.issparse(D) else D.mT @ D
+
+
+def _add_squares(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
+    D = deviations(rows.X, origin, rows.codes)
+    sums += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
+    D *= D
+    products += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
+
+
+def _add_by_class(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
+    xp, (K, p) = namespace(origin), origin.shape[-2:]
+    order, sizes = class_order(rows.codes, K), class_counts(rows.codes, K).astype(int)
+    ends, size = sizes.cumsum(), block_size(rows.X, p, least=_DEPTH)
+    roots = zeros(order.shape, origin) + 1
+    if rows.weights is not None:
+        roots = xp.sqrt(take(rows.weights, order, -1))
+    for k in np.flatnonzero(sizes).tolist():
+        for span in spans(int(sizes[k]), size):
+            span = slice(int(ends[k]) - span.stop, int(ends[k]) - span.start)
+            D = as_float(take(rows.X, order[span], -2))
+            D -= origin[..., k : k + 1, :]
+            if rows.weights is not None:
+                D *= roots[span][:, None]
+            sums[..., k, :] += roots[span] @ D
+            products[..., k, :, :] += D.mT @ D

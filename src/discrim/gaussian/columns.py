@@ -1,0 +1,165 @@
+"""Which columns add nothing, and which separate the classes without varying within them.
+
+Everything is judged on the correlation scale, so the units of a column never matter.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrim.core import tolerances
+from discrim.core.arrays import Array, like, namespace, reciprocal, squared_norms, to_host
+from discrim.core.errors import name_columns
+from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
+from discrim.gaussian.moments import Moments
+from discrim.gaussian.scatter import Diagonal, Thin, is_wide
+
+
+@dataclass(eq=False)
+class Columns:
+    """What the pooled scatter says of each column. Arrays are on the host, of shape (..., p).
+
+    Attributes
+    ----------
+    squares : ndarray
+        The within-class sum of squares; exactly zero where it is rounding alone.
+    reach : ndarray
+        The farthest that a class mean lies from the grand mean.
+    tolerance : ndarray
+        The share of the column's variance that rounding can account for.
+    keep : ndarray of bool
+        False for a constant column, and for one that earlier columns determine.
+    floor : ndarray
+        The tiny variance given to a column that, alone or with others, separates the classes and
+        does not vary within them; zero elsewhere.
+    starved : ndarray of bool, of shape (...)
+        The scatter is singular because the rows are too few, not because of the columns.
+    inverse_root : array of shape (..., p, p), or None
+        L^-1 for the pooled correlation matrix LL', where that is plainly invertible.
+    """
+
+    squares: np.ndarray
+    reach: np.ndarray
+    tolerance: np.ndarray
+    keep: np.ndarray
+    floor: np.ndarray
+    starved: np.ndarray
+    inverse_root: Array | None = None
+
+
+def screen(moments: Moments, diagonal: bool = False) -> Columns:
+    """Examine the columns; with `diagonal`, one by one and not in combination."""
+    columns = _one_by_one(moments)
+    if diagonal or isinstance(moments.scatter, Diagonal):
+        return columns
+    live = np.arange(moments.n_features)
+    if isinstance(moments.scatter, Thin):
+        live = live[columns.keep.reshape(-1, len(live)).any(axis=0)]
+        if is_wide(len(moments.scatter.codes), len(live)):
+            columns.starved[...] = True
+            return columns
+        moments = moments.pooled().select(live)
+
+    squares, tolerance = columns.squares[..., live], columns.tolerance[..., live]
+    scale = like(reciprocal(np.sqrt(squares)), moments.origin)
+    R = add_diagonal(outer_scaled(moments.within, scale), like(1.0 * (squares == 0), scale))
+    inverse_root = inverse_cholesky(R)
+    doubtful = is_singular(inverse_root, 10 * tolerance)
+    if not doubtful.any():
+        columns.inverse_root = inverse_root if len(live) == columns.keep.shape[-1] else None
+        return columns
+
+    v = max(moments.degrees_of_freedom(), 1)
+    R, means = to_host(R), to_host(moments.centred_means * scale[..., None, :]) * np.sqrt(v)
+    for at in map(tuple, np.argwhere(doubtful)):
+        redundant, separating, starved = _in_combination(
+            R[at], means[at][moments.counts > 0], tolerance[at], v + np.sum(squares[at] == 0)
+        )
+        tiny = max(tolerances.SEPARATOR_VARIANCE, tolerances.CLEAR * tolerance[at].max())
+        columns.keep[at][live[redundant]] = False
+        columns.floor[at][live[separating]] += tiny * squares[at][separating] / v
+        columns.starved[at] = starved
+    return columns
+
+
+def is_singular(inverse_root: Array, tolerance: np.ndarray) -> np.ndarray:
+    """Tell, from L^-1, whether a correlation matrix has a direction of rounding alone."""
+    inflation = to_host(squared_norms(inverse_root, axis=-2))
+    return ~((inflation * tolerance).sum(axis=-1) < 1)
+
+
+def _one_by_one(moments: Moments) -> Columns:
+    xp, N, p = namespace(moments.origin), moments.counts.sum(), moments.n_features
+    squares = to_host(moments.squares)
+    size = to_host(xp.max(xp.abs(moments.origin), axis=-2))
+    reach = to_host(xp.max(xp.abs(moments.centred_means), axis=-2))
+    spread = np.sqrt(np.maximum(squares, 0) / N)
+    magnitude = np.maximum(size, spread)
+    if (odd := (magnitude > 0) & (magnitude < tolerances.SMALLEST)).any():
+        column = name_columns([np.argwhere(odd)[0][-1]], moments.names)
+        raise ValueError(f"The values in {column} are too small to square. Rescale it.")
+
+    varies = spread > tolerances.CONSTANT * size
+    separates = ~varies & (reach > tolerances.CONSTANT * size)
+    floor = np.zeros(squares.shape)
+    if separates.any():
+        gaps = np.diff(
+            np.sort(to_host(moments.centred_means)[..., moments.counts > 0, :], -2), 1, -2
+        )
+        real = gaps > tolerances.CONSTANT * size[..., None, :]
+        gap = np.minimum(gaps.min(axis=-2, where=real, initial=np.inf), 2 * reach)
+        tiny = np.maximum(tolerances.SEPARATOR_GAP * gap, tolerances.SEPARATOR_RANGE * reach)
+        floor = (separates * tiny) ** 2
+
+    rounding = tolerances.ROUNDING_UNITS * moments.precision * magnitude
+    share = np.minimum((rounding / np.where(varies, spread, np.inf)) ** 2, tolerances.ROUNDING_CAP)
+    tolerance = tolerances.RANK * (1 + p / 100) + share
+    starved = np.zeros(squares.shape[:-1], bool)
+    return Columns(squares * varies, reach, tolerance, varies | separates, floor, starved)
+
+
+def _in_combination(
+    R: np.ndarray, means: np.ndarray, tolerance: np.ndarray, most: float
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return masks of the redundant and the separating columns, and whether rows are too few.
+
+    R is a correlation matrix, `means` are in standard deviations, and `most` is the largest rank
+    that the number of rows allows.
+    """
+    values, vectors = np.linalg.eigh(R)
+    noise = tolerance @ vectors**2
+    null, nothing = vectors[:, values < noise], np.zeros(len(R), bool)
+    if null.size == 0:
+        return nothing, nothing, False
+
+    # Split the directions without variance by whether the means differ along them.
+    _, gaps, turn = np.linalg.svd(np.linalg.qr(means @ null, mode="r"))
+    blur = noise[values < noise].max() * (tolerances.CLEAR * len(means) + np.sum(means**2))
+    separators = np.sum(gaps**2 > blur)
+    idle = null @ turn[separators:].T
+    involved = squared_norms(null) > tolerances.LOADING
+
+    # Repeated rows add no rank, so a lack of rows also shows as dependence among all columns.
+    everywhere = idle.size > 0 and involved[np.any(means != 0, axis=0)].all()
+    if (separators or len(means) == 1) and (len(R) - null.shape[1] >= most or everywhere):
+        return nothing, nothing, True
+    if idle.size == 0:
+        return nothing, involved, False
+    redundant, separating = _last_dependent(idle), nothing
+    if separators:
+        rest = ~redundant
+        separating[rest] = _in_combination(
+            R[np.ix_(rest, rest)], means[:, rest], tolerance[rest], np.inf
+        )[1]
+    return redundant, separating, False
+
+
+def _last_dependent(relations: np.ndarray) -> np.ndarray:
+    """Pick the last column that takes a real part in each linear relation."""
+    chosen = np.zeros(len(relations), bool)
+    for _ in range(relations.shape[1]):
+        loadings = squared_norms(relations)
+        j = np.flatnonzero(loadings > np.sqrt(tolerances.LOADING) * loadings.max())[-1]
+        chosen[j] = True
+        relations = relations - np.outer(relations @ relations[j], relations[j] / loadings[j])
+    return chosen

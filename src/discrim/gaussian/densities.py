@@ -1,0 +1,182 @@
+"""Gaussians: the log density of rows under each class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from math import log, pi
+from typing import Any, Self
+
+import numpy as np
+
+from discrim.core import tolerances
+from discrim.core.arrays import Array, as_float, like, namespace, result_dtype, squared_norms
+from discrim.core.blocks import block_size, map_blocks, spans
+from discrim.core.inputs import Names, require_finite
+from discrim.gaussian.covariance import Covariance, DenseCovariance, DiagonalCovariance, solve
+from discrim.gaussian.forms import Polynomial, Triangular
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """One Gaussian for each class.
+
+    Attributes
+    ----------
+    centre : array of shape (..., 1, p)
+        The grand mean.
+    means : array of shape (..., K, p)
+        The class means minus the centre.
+    covariance : Covariance
+        One that all classes share, or one for each.
+    spread : array of shape (..., 1, p)
+        How far from the centre rows usually lie.
+    rank : ndarray of shape (...)
+        The number of columns in use.
+    """
+
+    centre: Array
+    means: Array
+    covariance: Covariance
+    spread: Array
+    rank: np.ndarray
+
+    @cached_property
+    def logdet(self) -> Array:
+        """The log determinants, of shape (..., 1, G)."""
+        return self.covariance.logdet[..., None, :]
+
+    @property
+    def shared(self) -> bool:
+        """Whether the classes share one covariance."""
+        return self.logdet.shape[-1] == 1
+
+    @cached_property
+    def whitened_means(self) -> Array:
+        """The means, whitened by the shared covariance."""
+        return self.covariance.whiten(self.means[..., None, :, :])[..., 0, :, :]
+
+    @cached_property
+    def linear(self) -> Polynomial:
+        """The linear discriminant functions: x' Sigma^-1 m_k - m_k' Sigma^-1 m_k / 2."""
+        weights = self.covariance.pull_back(self.whitened_means[..., None, :, :])[..., 0, :, :]
+        constant = -squared_norms(self.whitened_means)[..., None, :] / 2
+        return Polynomial(self.centre, self.spread, weights, constant)
+
+    @cached_property
+    def discriminants(self) -> "Form":
+        """The log densities up to a constant per row, in the fastest form that is accurate."""
+        covariance, xp = self.covariance, namespace(self.means)
+        if self.shared:
+            form = self.linear
+        elif isinstance(covariance, DiagonalCovariance):
+            weights = solve(covariance, self.means[..., None, :])[..., 0, :]
+            constant = -(xp.sum(weights * self.means, axis=-1)[..., None, :] + self.logdet) / 2
+            form = Polynomial(
+                self.centre, self.spread, weights, constant, -(covariance.scale**2) / 2
+            )
+        elif isinstance(covariance, DenseCovariance):
+            lower = covariance.inverse_root * covariance.scale[..., None, :]
+            return Triangular.of(self.centre, self.spread, self.means, lower, -self.logdet / 2)
+        else:
+            return ByDistance(self)
+        accurate = form.magnitude() * tolerances.EPSILON < tolerances.EXPANSION_ERROR
+        return form if accurate else ByDistance(self)
+
+    def distances(self, X: Array) -> Array:
+        """Return a block's squared Mahalanobis distances, from each difference x - m_k."""
+        xp, D = namespace(self.means), (as_float(X) - self.centre)[..., None, :, :]
+        means, parts = self.means, []
+        if self.shared:
+            D, means = self.covariance.whiten(D), self.whitened_means
+        for some in spans(means.shape[-2], block_size(X, D.shape[-2] * D.shape[-1])):
+            Z = D - means[..., some, None, :]
+            parts.append(
+                squared_norms(Z if self.shared else self.covariance.groups(some).whiten(Z))
+            )
+        return xp.concat(parts, axis=-2).mT
+
+    def mahalanobis(self, X: Array) -> Array:
+        """Return a block's squared Mahalanobis distances, by the fastest accurate route."""
+        form, xp = self.discriminants, namespace(self.means)
+        if isinstance(form, ByDistance):
+            return self.distances(X)
+        if self.shared:  # |z - m|^2 = |z|^2 - 2 (z'm - |m|^2 / 2)
+            D = (as_float(X) - self.centre)[..., None, :, :]
+            lengths = squared_norms(self.covariance.whiten(D)).mT
+            return xp.clip(lengths - 2 * form.for_dtype(xp.float64)(X), 0.0, None)
+        return xp.clip(-2 * form.for_dtype(xp.float64)(X) - self.logdet, 0.0, None)
+
+    def log_density(self, distances: Array) -> Array:
+        """Return the log densities at given squared distances."""
+        constant = like(self.rank[..., None, None] * log(2 * pi), distances)
+        return -(distances + (self.logdet + constant)) / 2
+
+    def score(self, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
+        """Return `finish` of the discriminant scores of all rows, a block at a time."""
+        return evaluate(self.discriminants, X, names, finish)
+
+    def measure(self, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
+        """Return `finish` of the squared distances of all rows, a block at a time."""
+
+        def overflowed(rows: Array) -> Array:
+            require_finite(X, names)
+            xp, distances = namespace(self.means), self.distances(rows)
+            return xp.where(xp.isnan(distances), xp.inf, distances)
+
+        K, p = self.means.shape[-2:]
+        size = block_size(X, K + p, least=min(p, 256))
+        return map_blocks(X, size, self.mahalanobis, finish, overflowed)
+
+
+@dataclass(frozen=True, eq=False)
+class ByDistance:
+    """Log densities from each difference x - m_k: slow, but right for any covariance."""
+
+    gaussians: Gaussians
+
+    def __call__(self, X: Array) -> Array:
+        """Evaluate on a block of rows."""
+        return -(self.gaussians.distances(X) + self.gaussians.logdet) / 2
+
+    @property
+    def centre(self) -> Array:
+        """The grand mean."""
+        return self.gaussians.centre
+
+    @property
+    def spread(self) -> Array:
+        """How far from the centre rows usually lie."""
+        return self.gaussians.spread
+
+    def block_size(self, X: Array) -> int:
+        """Return the rows per block."""
+        return block_size(X, sum(self.gaussians.means.shape[-2:]), least=32)
+
+    def for_dtype(self, dtype: Any) -> Self:
+        """Work in float64 whatever the input."""
+        return self
+
+
+Form = Polynomial | Triangular | ByDistance
+
+
+def evaluate(form: Form, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
+    """Return `finish` of a form's values on all rows, in float32 if X is."""
+    xp, dtype = namespace(X), result_dtype(X)
+    with np.errstate(all="ignore"):
+        fast = form.for_dtype(dtype)
+
+    def narrowed(values: Array) -> Array:
+        result = finish(values)
+        return as_float(result, dtype) if result.dtype == xp.float64 else result
+
+    def overflowed(rows: Array) -> Array:
+        """Draw rows in along their direction, which leaves their posteriors at 0 and 1."""
+        D = as_float(rows) - form.centre
+        if not xp.all(xp.isfinite(D)):
+            require_finite(X, names)
+        limits = tolerances.FARTHEST * xp.where(form.spread > 0, form.spread, xp.inf)
+        excess = xp.max(xp.abs(D) / limits, axis=-1, keepdims=True)
+        return form(xp.where(excess > 1, form.centre + D / excess, as_float(rows)))
+
+    return map_blocks(X, fast.block_size(X), fast, narrowed, overflowed)

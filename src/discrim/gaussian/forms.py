@@ -1,0 +1,180 @@
+"""Linear and quadratic functions of a row, laid out so that a block takes a few matrix products.
+
+Each maps (..., n, p) to (..., n, q). `for_dtype` returns the cheapest arrangement of the same
+function whose rounding error is still negligible.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from scipy import sparse
+
+from discrim.core import tolerances
+from discrim.core.arrays import (
+    FEW_CLASSES,
+    Array,
+    as_float,
+    namespace,
+    on_host,
+    squared_norms,
+)
+from discrim.core.blocks import block_size, spans
+
+
+def _allowed(dtype: Any, model: Array) -> float:
+    """Return how large the terms of a sum may be for its rounding in `dtype` to be negligible."""
+    info = namespace(model).finfo(dtype)
+    return tolerances.SCORE_ERROR[info.bits // 8] / float(info.eps)
+
+
+def _product(X: Array, weights: Array) -> Array:
+    """Return X weights'; with few outputs, stored so that later loops run along the rows."""
+    if sparse.issparse(X) or weights.shape[-2] > FEW_CLASSES:
+        return X @ weights.mT
+    return (weights @ X.mT).mT
+
+
+@dataclass(frozen=True, eq=False)
+class Polynomial:
+    """f(x) = d^2 square' + d linear' + constant, where d = x - centre.
+
+    Attributes
+    ----------
+    centre : array of shape (..., 1, p), or None for zero
+    spread : array of shape (..., 1, p)
+        How far from the centre rows usually lie.
+    linear : array of shape (..., q, p)
+    constant : array of shape (..., 1, q)
+    square : array of shape (..., q, p), or None for zero
+    """
+
+    centre: Array | None
+    spread: Array
+    linear: Array
+    constant: Array
+    square: Array | None = None
+    _arranged: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __call__(self, X: Array) -> Array:
+        """Evaluate on a block of rows."""
+        if sparse.issparse(X) and self.centre is None:
+            D = X.astype(self.linear.dtype, copy=False)
+        else:
+            D = as_float(X, self.linear.dtype)
+            D = D if self.centre is None else D - self.centre
+        values = _product(D, self.linear)
+        if self.square is not None:
+            values += _product(D * D, self.square)
+        values += self.constant
+        return values
+
+    def block_size(self, X: Array) -> int:
+        """Return the rows per block."""
+        q, p = self.linear.shape[-2:]
+        if sparse.issparse(X) and self.centre is None:
+            return block_size(X, q + X.nnz // X.shape[0], least=64)
+        streams = self.centre is None and self.square is None and X.dtype == self.linear.dtype
+        return block_size(X, q + (p // 8 if streams else p), least=min(q, 256))
+
+    def magnitude(self) -> float:
+        """Return the usual size of the terms that are summed; rounding is in proportion to it."""
+        xp = namespace(self.linear)
+        size = xp.sqrt(xp.max(squared_norms(self.linear * self.spread)))
+        if self.square is not None:
+            size += xp.max(xp.sum(xp.abs(self.square * self.spread) * self.spread, axis=-1))
+        return float(size)
+
+    def about(self, centre: Array | None) -> Self:
+        """Return the same function, expanded about another centre."""
+        assert self.centre is not None
+        shift = -self.centre if centre is None else centre - self.centre
+        constant, linear = self.constant + shift @ self.linear.mT, self.linear
+        if self.square is not None:
+            constant = constant + (shift * shift) @ self.square.mT
+            linear = linear + 2 * self.square * shift
+        spread = self.spread + namespace(shift).abs(shift)
+        return replace(self, centre=centre, spread=spread, linear=linear, constant=constant)
+
+    def for_dtype(self, dtype: Any) -> Self:
+        """Skip the centring, and work in `dtype`, where neither costs accuracy."""
+        if (key := str(dtype)) not in self._arranged:
+            allowed, form = _allowed(dtype, self.linear), self.about(None)
+            if not form.magnitude() < allowed:
+                form = self.about(as_float(as_float(self.centre, dtype)))
+            if form.magnitude() < allowed:
+                names = ("centre", "linear", "constant", "square")
+                parts = {name: getattr(form, name) for name in names}
+                form = replace(
+                    form, **{name: as_float(x, dtype) for name, x in parts.items() if x is not None}
+                )
+            self._arranged[key] = form
+        return self._arranged[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Triangular:
+    """f_k(x) = constant_k - |A_k (1, x - centre)|^2 / 2, for lower triangular maps A_k.
+
+    Attributes
+    ----------
+    centre, spread : array of shape (..., 1, p)
+    panels : list of arrays of shape (..., K, rows, columns)
+        Horizontal strips of the A_k, each cut off where the zeros begin.
+    constant : array of shape (..., 1, K)
+    size : float
+        The usual size of the terms that are summed.
+    """
+
+    centre: Array
+    spread: Array
+    panels: list[Array]
+    constant: Array
+    size: float
+    _arranged: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, centre: Array, spread: Array, means: Array, lower: Array, constant: Array) -> Self:
+        """Arrange -|lower_k (x - centre - means_k)|^2 / 2 + constant_k."""
+        xp, p = namespace(lower), lower.shape[-1]
+        shift = -(lower @ means[..., None])
+        strips = spans(p, max(26, min(p // 6, 128))) if on_host(lower) else [slice(0, p)]
+        panels = [xp.concat([shift[..., s, :], lower[..., s, : s.stop]], axis=-1) for s in strips]
+        size = xp.max(xp.sum(squared_norms(lower * spread[..., None, :]), axis=-1)) ** 0.5
+        return cls(centre, spread, panels, constant, float(size))
+
+    def __call__(self, X: Array) -> Array:
+        """Evaluate on a block of rows."""
+        xp, dtype, n = namespace(self.centre), self.constant.dtype, X.shape[-2]
+        D = xp.ones((*X.shape[:-1], X.shape[-1] + 1), dtype=dtype, device=self.centre.device)
+        D[..., 1:] = as_float(X, dtype) - self.centre
+        distances = 0
+        for panel in self.panels:
+            *batch, K, height, width = panel.shape
+            parts = []
+            for classes in spans(K, block_size(X, n * height)):
+                maps = xp.reshape(panel[..., classes, :, :], (*batch, -1, width))
+                Z = xp.reshape(maps @ D[..., :width].mT, (*batch, -1, height, n))
+                parts.append(squared_norms(Z, axis=-2))
+            distances = distances + xp.concat(parts, axis=-2)
+        return (self.constant.mT - 0.5 * distances).mT
+
+    def block_size(self, X: Array) -> int:
+        """Return the rows per block."""
+        K, height = self.panels[0].shape[-3:-1]
+        return block_size(X, min(K, 4) * height + K, least=min(16 * X.shape[-1], 256))
+
+    def for_dtype(self, dtype: Any) -> Self:
+        """Work in `dtype` where that costs no accuracy."""
+        if dtype == self.constant.dtype or not self.size < _allowed(dtype, self.centre):
+            return self
+        if (key := str(dtype)) not in self._arranged:
+            centre = as_float(self.centre, dtype)
+            shift = as_float(centre) - self.centre
+            panels = []
+            for panel in self.panels:
+                moved = namespace(panel).asarray(panel, copy=True)
+                moved[..., :1] += panel[..., 1:] @ shift[..., None, :, : panel.shape[-1] - 1].mT
+                panels.append(as_float(moved, dtype))
+            constant = as_float(self.constant, dtype)
+            self._arranged[key] = replace(self, centre=centre, panels=panels, constant=constant)
+        return self._arranged[key]

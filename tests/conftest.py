@@ -1,0 +1,8 @@
+import os
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips its array-API checks
+
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
