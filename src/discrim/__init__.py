@@ -7,6 +7,10 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import discrim` and `discrim --help` stay quick.
 _MODULES: dict[str, str] = {
+    "Standardized": "estimators.standardized",
+    "classify": "io.classify",
+    "load": "io.models",
+    "save": "io.models",
     "LDA": "estimators.lda",
     "QDA": "estimators.qda",
     "RDA": "estimators.qda",

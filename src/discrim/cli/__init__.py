@@ -9,6 +9,9 @@ import typer
 
 import discrim
 from discrim.cli.console import guarded
+from discrim.cli.fit import fit
+from discrim.cli.merge import merge
+from discrim.cli.predict import predict
 
 app = typer.Typer(
     name="discrim",
@@ -37,9 +40,7 @@ def _about(
     """
 
 
-COMMANDS: list = []
-
-for command in COMMANDS:
+for command in (fit, predict, merge):
     app.command()(guarded(command))
 
 

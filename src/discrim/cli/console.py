@@ -56,6 +56,14 @@ def _cause(error: Exception) -> str:
     return str(error) or "There is not enough memory for this job."
 
 
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any long work, an output that cannot be written or that is an input."""
+    if output and (output.is_dir() or not output.expanduser().parent.is_dir()):
+        problem = "it is a folder" if output.is_dir() else f"there is no folder {output.parent}"
+        raise ValueError(f"Cannot write {output}: {problem}.")
+    refuse_overwrite(output, *inputs)
+
+
 def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
     """Refuse an output that is one of the inputs."""
     for path in inputs:

@@ -56,6 +56,14 @@ Params = Annotated[
     list[str] | None,
     _option("Model", "KEY=VALUE", "A model parameter, such as shrinkage=0.1.", "--param", "-p"),
 ]
+Standardize = Annotated[
+    bool,
+    Option(help="Give kernel and svc columns of variance 1.", rich_help_panel="Model"),
+]
+Shard = Annotated[
+    bool, Option("--shard", help="Only summarise, for a later merge. One class is then enough.")
+]
+ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 Cv = Annotated[str, _option("Model", "FOLDS", "The number of folds, or loo.", "--cv")]
 
 
@@ -84,7 +92,9 @@ def parse_cv(text: str) -> int | str:
     return int(text) if text.isdecimal() else "loo"
 
 
-def build_model(name: str, priors: str | None = None, params: list[str] | None = None) -> Any:
+def build_model(
+    name: str, priors: str | None = None, params: list[str] | None = None, standardize: bool = True
+) -> Any:
     """Build the model of --model, --priors and --param."""
     values = {} if priors is None else {"priors": parse_priors(priors)}
     for param in params or []:
@@ -95,4 +105,4 @@ def build_model(name: str, priors: str | None = None, params: list[str] | None =
             values[key.strip()] = ast.literal_eval(text.title() if text.isalpha() else text)
         except (ValueError, SyntaxError):
             values[key.strip()] = text.strip()
-    return make_model(name, **values)
+    return make_model(name, standardize, **values)

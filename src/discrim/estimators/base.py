@@ -47,10 +47,13 @@ class Estimator(BaseEstimator):
 
     n_features_in_: int
     feature_names_in_: np.ndarray
+    schema_: Any
 
     def _remember_columns(self, count: int, names: Names) -> None:
         """Record the columns. Call this last in `fit`, when nothing more can fail."""
         self.n_features_in_ = count
+        if "schema_" in self.__dict__ and list(names or ()) != self.schema_.feature_names:
+            del self.schema_
         if names is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
@@ -59,8 +62,12 @@ class Estimator(BaseEstimator):
     def _read(self, X: Any) -> tuple[Array, Names]:
         """Return X as a matrix with the columns of the fit, and their names."""
         self._require_fitted()
-        X, names = as_matrix(X)
+        X, names = as_matrix(self._coded(X))
         return X, self._match_columns(X.shape[-1], names)
+
+    def _coded(self, X: Any) -> Any:
+        """Return the features of a table, if the model was fitted on one and has its schema."""
+        return self.schema_.encode(X) if "schema_" in self.__dict__ else X
 
     def _match_columns(self, count: int, names: Names) -> Names:
         model, fitted = type(self).__name__, self.__dict__.get("feature_names_in_")

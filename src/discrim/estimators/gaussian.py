@@ -173,7 +173,7 @@ class GaussianClassifier(BayesRuleClassifier):
         """
         recipe = self._recipe_for_moments()
         check_decision(self.priors, self.costs)
-        rows = Rows.read(X, y, sample_weight)
+        rows = Rows.read(self._coded(X), y, sample_weight)
         before = self.moments_ if self.__sklearn_is_fitted__() else None
         if before is not None:
             self._match_columns(rows.X.shape[-1], rows.names)

@@ -37,6 +37,8 @@ class Recipe:
         models, one for each value.
     target : {"diagonal", "identity"}
     ddof : float
+    chosen : ndarray, optional
+        What the named way chose for these moments, as a model file records it.
     """
 
     pooling: float = 1.0
@@ -44,6 +46,7 @@ class Recipe:
     shrinkage: Any = "auto"
     target: str = "diagonal"
     ddof: float = 1
+    chosen: np.ndarray | None = None
 
     @property
     def kind(self) -> str:
@@ -128,6 +131,8 @@ def estimate(moments: Moments, recipe: Recipe, rows: Rows | None = None) -> Esti
 
 
 def _shrinkage(moments: Moments, recipe: Recipe, columns: Columns, rows: Rows | None) -> np.ndarray:
+    if recipe.chosen is not None:
+        return recipe.chosen
     if recipe.method is None:
         return np.atleast_1d(np.asarray(recipe.shrinkage, dtype=float))
     used = columns.keep & (columns.squares > 0)

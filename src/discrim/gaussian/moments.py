@@ -221,7 +221,8 @@ class Moments:
             scatter = first.plus(second, gap * like(np.sqrt(a.counts[:, None] * share), gap))
         offset, names = a.offset + like(share, gap) * gap, a.names or b.names
         precision = max(a.precision, b.precision)
-        return Moments(classes, counts, origin, offset, scatter, names, precision)
+        total = Moments(classes, counts, origin, offset, scatter, names, precision)
+        return total if isinstance(scatter, Thin) else total._recentred()
 
     def __radd__(self, other: int) -> Self:
         return self if other == 0 else NotImplemented  # so that `sum` works

@@ -29,11 +29,12 @@ def model_name(name: str) -> str:
     return key
 
 
-def make_model(name: str, **params: Any) -> Any:
-    """Build an unfitted model from its name and parameters."""
+def make_model(name: str, standardize: bool = True, /, **params: Any) -> Any:
+    """Build an unfitted model from its name and parameters. Kernels get standard units."""
     cls, preset = MODELS[model_name(name)]
     model = getattr(discrim, cls)(**preset)
     if unknown := [key for key in params if key not in model.get_params()]:
         known = ", ".join(model.get_params()) or "none"
         raise ValueError(f"The model {name} has no parameter {unknown[0]!r}. It has: {known}.")
-    return model.set_params(**params)
+    model.set_params(**params)
+    return discrim.Standardized(model) if standardize and hasattr(model, "kernel") else model

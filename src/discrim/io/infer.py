@@ -17,7 +17,10 @@ EMPTY, ID, DATES = "it has no values", "it looks like an id", "it holds dates or
 
 _QUICK_CELLS = 100_000
 _ID_NAME = re.compile(r"(.* )?id|row ?(id|names?)|(row|case|sample) (no|number)|unnamed: 0")
-_COUNTER_NAME = re.compile(r".*id|id .*|index|row|no|nr|obs|case|subject|participant|#")
+_COUNTER_NAME = re.compile(
+    r".*id|id .*|#|index|row|record|no|nr|number|obs|case|"
+    r"subject|participant|patient|sample|specimen"
+)
 _DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\p{L}{3,9}\.?[- ]\d{2,4}"
     r"|\p{L}{3,9}\.? \d\d?, \d{4}|\d\d?:\d\d(:\d\d)?)([T ].*)?$"
@@ -175,7 +178,9 @@ def _is_meant_as_numbers(values: pl.Series, distinct: pl.Series, decimal: str) -
     """Tell numbers with stray words, units or thousands marks from categories."""
     if any(_most(np.isfinite(numbers(v.to_frame(), decimal))) for v in (distinct, values)):
         return True
-    dressed = distinct.filter(distinct.str.contains(_DRESSED_NUMBER))
+    dressed = distinct.filter(
+        distinct.str.contains(_DRESSED_NUMBER) & ~distinct.str.contains(r"^0\d")
+    )
     units = dressed.str.replace_all(r"[-+\d.,'\s]", "")
     measured = len(dressed) > 10 or dressed.str.contains(r"\d[.,]\d").sum() > 3
     return 2 * len(dressed) > len(distinct) and measured and _most(units == units.mode()[0])

@@ -1,5 +1,6 @@
 """The column schema: how the columns of a table become the features and classes of a model."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -121,12 +122,19 @@ class Schema:
             united = united.having(column, other.values(column))
         return united
 
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Schema":
-        """Rebuild a schema from the JSON of `dataclasses.asdict`."""
-        fields = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
-        fields["levels"] = {name: tuple(levels) for name, levels in fields["levels"].items()}
-        return cls(**fields)
+    def encode(self, table: Any) -> Any:
+        """Turn a table like the one that the model was fitted on into a data frame of features.
+
+        A model that has a schema calls this on its X. Anything else, such as an array or a frame
+        of the features themselves, comes back as it is.
+        """
+        if not isinstance(table, str | os.PathLike | dict):
+            columns = getattr(table, "columns", None)
+            if columns is None or list(columns) == self.feature_names:
+                return table
+        from discrim.io.table import read_like
+
+        return read_like(table, self).features()
 
 
 class SpellingError(TableError):

@@ -106,6 +106,15 @@ class Table:
         weights = None if self.weights is None else self.weights[used]
         return self.X[used], self.classes[self.codes[used]], weights
 
+    def features(self) -> pl.DataFrame:
+        """Give X with its column names, or name the first row that is not complete."""
+        if len(bad := np.flatnonzero(~self.complete)):
+            raise TableError(
+                f"{self.name}, row {self.rows[bad[0]]}: {self.reasons[bad[0]]}. Drop such rows "
+                f"({len(bad):,} in all), or use discrim.classify, which keeps them with the reason."
+            )
+        return pl.DataFrame(self.X, schema=self.schema.feature_names, orient="row")
+
     @property
     def tally(self) -> Tally:
         """The counts of rows used and left out."""
@@ -247,6 +256,8 @@ def check_classes(name: str, schema: Schema, tally: Tally) -> None:
         why = [f"in {n:,}, {reason}" for reason, n in tally.left_out.most_common(3)]
         why += [f"{tally.unlabelled:,} have no {target!r}"] if tally.unlabelled else []
         raise TableError(f"{name} has no row to fit on. Of {tally.rows:,} rows: {'; '.join(why)}.")
+    if not schema.features:
+        raise TableError(f"{name} has no column to classify by: each has one value only.")
     if target in schema.categorical or schema.weights:
         return
     single = sum(count == 1 for count in counts.values())

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,16 +23,22 @@ MAX_ARRAYS = 100_000
 
 _DOCUMENT, _CHECKSUM = "model.json", "checksum"
 
+# An object is stored as a record: the name of its type, and its fields.
+Describe = Callable[[Any], tuple[str, dict[str, Any]] | None]
+Rebuild = Callable[[str, dict[str, Any]], Any]
+
 
 class ModelFileError(ValueError):
     """A file that is not a model which this version can load, or a model that cannot be saved."""
 
 
-def write_archive(content: Any, path: str | os.PathLike[str]) -> None:
-    """Write nested dicts, lists, scalars and arrays. The same content gives the same bytes."""
+def write_archive(content: Any, path: str | os.PathLike[str], describe: Describe) -> None:
+    """Write records, containers, scalars and arrays. The same content gives the same bytes."""
     arrays: list[np.ndarray] = []
     head = {"format": FORMAT, "version": VERSION, "writer": f"discrim {discrim.__version__}"}
-    document = json.dumps({**head, "model": _pack(content, arrays)}, allow_nan=False).encode()
+    document = json.dumps(
+        {**head, "model": _pack(content, arrays, describe)}, allow_nan=False
+    ).encode()
     _check_limits("The model", len(document), len(arrays), sum(array.nbytes for array in arrays))
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
@@ -42,7 +48,7 @@ def write_archive(content: Any, path: str | os.PathLike[str]) -> None:
         archive.writestr(zipfile.ZipInfo(_CHECKSUM), _checksum(document, archive))
 
 
-def read_archive(path: str | os.PathLike[str]) -> Any:
+def read_archive(path: str | os.PathLike[str], rebuild: Rebuild) -> Any:
     """Read what `write_archive` wrote. No size in the file is trusted before it is checked."""
     with Path(path).expanduser().open("rb") as file:
         size, start = os.fstat(file.fileno()).st_size, file.read(40)
@@ -52,14 +58,14 @@ def read_archive(path: str | os.PathLike[str]) -> Any:
         require_memory(2 * size, f"Loading {path}", "Load it on a larger machine.")
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(archive, str(path), size)
+                return _read(archive, str(path), size, rebuild)
         except (ModelFileError, MemoryError):
             raise
         except Exception as error:  # Damage shows as a dozen types, from zipfile, json and NumPy.
             raise ModelFileError(f"{path} is truncated or damaged ({error}).") from error
 
 
-def _read(archive: zipfile.ZipFile, path: str, size: int) -> Any:
+def _read(archive: zipfile.ZipFile, path: str, size: int, rebuild: Rebuild) -> Any:
     members = archive.infolist()
     _check_limits(path, archive.getinfo(_DOCUMENT).file_size, len(members) - 2, size)
     if sum(member.file_size for member in members) > size:
@@ -79,7 +85,7 @@ def _read(archive: zipfile.ZipFile, path: str, size: int) -> Any:
     for i in range(len(members) - 2):
         with archive.open(f"{i}.npy") as member:
             arrays.append(_read_array(member, archive.getinfo(f"{i}.npy").file_size))
-    return _unpack(head["model"], arrays)
+    return _unpack(head["model"], arrays, rebuild)
 
 
 def _read_array(member: IO[bytes], size: int) -> np.ndarray:
@@ -98,7 +104,9 @@ def _check_limits(what: str, document: int, arrays: int, size: int) -> None:
         (arrays, MAX_ARRAYS, "arrays"),
     ):
         if amount > limit:
-            raise ModelFileError(f"{what} has {amount:,} {unit}; a model file's limit is {limit:,}.")
+            raise ModelFileError(
+                f"{what} has {amount:,} {unit}; a model file's limit is {limit:,}."
+            )
 
 
 def _checksum(document: bytes, archive: zipfile.ZipFile) -> bytes:
@@ -107,45 +115,56 @@ def _checksum(document: bytes, archive: zipfile.ZipFile) -> bytes:
     return hashlib.sha256(document + np.array(crcs, "<u4").tobytes()).hexdigest().encode()
 
 
-def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
-    """Turn a value into JSON. What JSON lacks becomes an object with one key that starts with $."""
-    value = value.item() if isinstance(value, np.number | np.bool | np.str_) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"$float": str(value)}
-    if isinstance(value, bool | int | float | str | None):
+def _pack(content: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
+    """Turn content into JSON. What JSON lacks becomes an object with a key that starts with $."""
+
+    def pack(value: Any) -> Any:
+        value = value.item() if isinstance(value, np.number | np.bool | np.str_) else value
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"$float": str(value)}
+        if isinstance(value, bool | int | float | str | None):
+            return value
+        if isinstance(value, list | tuple | range):
+            items = [pack(item) for item in value]
+            return {"$tuple": items} if isinstance(value, tuple) else items
+        if isinstance(value, Mapping):
+            if all(isinstance(key, str) and not key.startswith("$") for key in value):
+                return {key: pack(item) for key, item in value.items()}
+            return {"$mapping": [pack([*pair]) for pair in value.items()]}
+        if record := describe(value):
+            return {"$record": record[0], **pack(record[1])}
+        if not (hasattr(value, "__array__") or hasattr(value, "__dlpack__")):
+            raise ModelFileError(
+                f"{value!r} is a Python object, which a model file cannot hold. Use pickle instead."
+            )
+        array = to_host(value)
+        if array.dtype.kind in "OT":
+            return {"$objects": pack(array.tolist())}
+        arrays.append(array)
+        return {"$array": len(arrays) - 1}
+
+    return pack(content)
+
+
+def _unpack(content: Any, arrays: list[np.ndarray], rebuild: Rebuild) -> Any:
+    def unpack(value: Any) -> Any:
+        match value:
+            case list():
+                return [unpack(item) for item in value]
+            case {"$float": text}:
+                return float(text)
+            case {"$tuple": items}:
+                return tuple(unpack(items))
+            case {"$mapping": pairs}:
+                return dict(unpack(pairs))
+            case {"$objects": items}:
+                return np.fromiter(unpack(items), object)
+            case {"$array": index}:
+                return arrays[index]
+            case {"$record": name, **fields}:
+                return rebuild(name, unpack(fields))
+            case dict():
+                return {key: unpack(item) for key, item in value.items()}
         return value
-    if isinstance(value, list | tuple | range):
-        items = [_pack(item, arrays) for item in value]
-        return {"$tuple": items} if isinstance(value, tuple) else items
-    if isinstance(value, Mapping):
-        if all(isinstance(key, str) and not key.startswith("$") for key in value):
-            return {key: _pack(item, arrays) for key, item in value.items()}
-        return {"$mapping": [_pack([*pair], arrays) for pair in value.items()]}
-    if not (hasattr(value, "__array__") or hasattr(value, "__dlpack__")):
-        raise ModelFileError(
-            f"{value!r} is a Python object, which a model file cannot hold. Use pickle instead."
-        )
-    array = to_host(value)
-    if array.dtype.kind in "OT":
-        return {"$objects": _pack(array.tolist(), arrays)}
-    arrays.append(array)
-    return {"$array": len(arrays) - 1}
 
-
-def _unpack(value: Any, arrays: list[np.ndarray]) -> Any:
-    match value:
-        case list():
-            return [_unpack(item, arrays) for item in value]
-        case {"$float": text}:
-            return float(text)
-        case {"$tuple": items}:
-            return tuple(_unpack(items, arrays))
-        case {"$mapping": pairs}:
-            return dict(_unpack(pairs, arrays))
-        case {"$objects": items}:
-            return np.fromiter(_unpack(items, arrays), object)
-        case {"$array": index}:
-            return arrays[index]
-        case dict():
-            return {key: _unpack(item, arrays) for key, item in value.items()}
-    return value
+    return unpack(content)

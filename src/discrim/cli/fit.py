@@ -1,0 +1,75 @@
+"""`discrim fit`: fit a model on files, and save it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from discrim.cli import options as opt
+from discrim.cli.console import check_output, say
+
+if TYPE_CHECKING:
+    from discrim.io.schema import Schema
+    from discrim.io.table import Tally
+
+
+def fit(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Tables of the same columns.")],
+    target: opt.Target,
+    output: opt.ModelOutput,
+    model: opt.Model = "lda",
+    priors: opt.Priors = None,
+    param: opt.Params = None,
+    standardize: opt.Standardize = True,
+    shard: opt.Shard = False,
+    features: opt.Features = None,
+    exclude: opt.Exclude = None,
+    id: opt.Id = None,
+    weights: opt.Weights = None,
+    categorical: opt.Categorical = None,
+    missing: opt.Missing = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Fit a model and save it. The Gaussian models stream files of any size.
+
+    For example:
+
+    discrim fit penguins.csv --target species -o penguins.discrim
+
+    discrim fit logs/*.parquet --target fault --model qda -p shrinkage=0.1 -o fault.discrim
+    """
+    check_output(output, *files)
+    from discrim.io.fitting import fit_files
+    from discrim.io.infer import Roles
+    from discrim.io.models import save
+    from discrim.io.source import ReadOptions
+
+    estimator = opt.build_model(model, priors, param, standardize)
+    roles = Roles(target, features, exclude, id, weights, categorical, missing)
+    tally = fit_files(estimator, files, roles, ReadOptions(encoding, sheet, decimal), shard)
+    save(estimator, output)
+    tell_what_was_used(estimator.schema_, tally)
+    say(f"Saved {estimator} to {output}.")
+
+
+def tell_what_was_used(schema: "Schema", tally: "Tally") -> None:
+    """Account for the rows and the columns."""
+    from discrim.core.errors import listed
+
+    say(
+        f"Used {tally.used:,} of {tally.rows:,} rows: {len(schema.classes):,} classes, "
+        f"{len(schema.features):,} features."
+    )
+    reasons = tally.left_out.most_common()
+    if len(reasons) > 8:
+        reasons[7:] = [("other reasons", sum(count for _, count in reasons[7:]))]
+    for reason, count in [*reasons, (f"{schema.target} is missing", tally.unlabelled)]:
+        if count:
+            say(f"Left out {count:,} row{'s' * (count > 1)}: {reason}.")
+    if schema.levels:
+        say(f"Coded as categories: {listed(schema.levels)}.")
+    for reason in dict.fromkeys(schema.left_out.values()):
+        names = [name for name, why in schema.left_out.items() if why == reason]
+        say(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {reason}.")

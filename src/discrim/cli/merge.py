@@ -1,0 +1,27 @@
+"""`discrim merge`: combine models that were fitted on separate shards."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from discrim.cli import options as opt
+from discrim.cli.console import check_output, say
+
+
+def merge(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Gaussian models from fit.")],
+    output: opt.ModelOutput,
+    shard: opt.Shard = False,
+) -> None:
+    """Combine models of separate shards into exactly the model of all their rows.
+
+    Example: discrim merge north.discrim south.discrim -o all.discrim
+    """
+    check_output(output)  # It may be an input: that is how a running total is kept.
+    from discrim.io import fitting
+    from discrim.io.models import load, save
+
+    merged = fitting.merge(((str(path), load(path)) for path in models), shard)
+    save(merged, output)
+    say(f"Saved {merged} of {merged.moments_.counts.sum():,.10g} rows to {output}.")

@@ -1,0 +1,117 @@
+"""Fitting a model on files, and merging models that were fitted on shards."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from sklearn.base import clone
+
+from discrim.core.errors import listed
+from discrim.core.progress import progress
+from discrim.estimators.gaussian import NEED_ROWS, Fitted, GaussianClassifier
+from discrim.gaussian.model import Model
+from discrim.io.classify import schema_of
+from discrim.io.formats import open_table
+from discrim.io.infer import Roles, infer_schema
+from discrim.io.names import TableError
+from discrim.io.schema import Schema
+from discrim.io.source import ReadOptions
+from discrim.io.stream import Summary, summarize_file
+from discrim.io.table import Tally, check_classes, read_sources
+
+
+def is_mergeable(model: Any) -> bool:
+    """Tell whether a model is a function of its moments, so that it streams and merges."""
+    return isinstance(model, GaussianClassifier) and model._recipe().method not in NEED_ROWS
+
+
+def fit_files(
+    model: Any, paths: Sequence[Path], roles: Roles, options: ReadOptions, shard: bool = False
+) -> Tally:
+    """Fit a model on the rows of some files, and give it their schema as `schema_`.
+
+    A `shard` is only summarised, for `merge`, so it may hold a single class.
+    """
+    if absent := [path for path in paths if not path.expanduser().exists()]:
+        raise FileNotFoundError(f"{absent[0]} does not exist.")
+    if shard and not is_mergeable(model):
+        raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in shards.")
+    schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
+    name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
+    if is_mergeable(model):
+        summary = _summarize(paths, schema, model._recipe().kind, options)
+        schema, tally = summary.schema, summary.tally
+        _check(name, schema, tally, shard)
+        _fit_moments(model, summary.moments, shard)
+    else:
+        expected = [roles.target, *schema.columns]
+        table = read_sources((open_table(path, expected, options) for path in paths), schema)
+        schema, tally = table.schema, table.tally
+        _check(name, schema, tally, shard)
+        X, y, weights = table.training()
+        frame = pl.DataFrame(X, schema=schema.feature_names, orient="row")
+        model.fit(frame, y, **({} if weights is None else {"sample_weight": weights}))
+    model.schema_ = schema
+    return tally
+
+
+def _summarize(paths: Sequence[Path], schema: Schema, kind: str, options: ReadOptions) -> Summary:
+    total = Summary(schema)
+    with progress("Reading", len(paths)) as advance:
+        for path in paths:
+            # With the levels so far, a second spelling of one is named by file and row.
+            total += summarize_file(path, total.schema, kind, options, advance)
+    return total
+
+
+def _check(name: str, schema: Schema, tally: Tally, shard: bool) -> None:
+    if not (shard and tally.used):
+        check_classes(name, schema, tally)
+    if len(schema.classes) < 2 and not shard:
+        raise TableError(
+            f"{name}: the target {schema.target!r} has one class only, {listed(schema.classes)}. "
+            "If this is one shard of several, to be merged, pass --shard."
+        )
+
+
+def _fit_moments(model: Any, moments: Any, shard: bool) -> None:
+    if shard:
+        unsolved = Model(moments, model._recipe(), model._rank())
+        model._adopt(Fitted(unsolved, model.priors, model.costs, partial=True))
+    else:
+        model.fit_moments(moments)
+
+
+def merge(models: Iterable[tuple[str, Any]], shard: bool = False) -> Any:
+    """Give the model of all the rows that some named models were fitted on."""
+    total: Any = None
+    for name, model in models:
+        if total is None:
+            first_name, first = name, model
+        if not is_mergeable(model):
+            raise ValueError(
+                f"{name} holds {model}, which needs all its rows at once to be fitted."
+            )
+        try:
+            _require_alike(first, model)
+            schema = schema_of(model) if hasattr(model, "schema_") else None
+            part = Summary(schema, model.moments_) if schema else model.moments_
+            total = part if total is None else total + part
+        except ValueError as error:
+            raise ValueError(f"Cannot merge {name} with {first_name}. {error}") from None
+    merged = clone(first)
+    _fit_moments(merged, total.moments if isinstance(total, Summary) else total, shard)
+    if isinstance(total, Summary):
+        merged.schema_ = total.schema
+    return merged
+
+
+def _require_alike(a: Any, b: Any) -> None:
+    if type(a) is not type(b):
+        raise ValueError(f"One is {type(a).__name__} and the other {type(b).__name__}.")
+    for (key, one), other in zip(a.get_params().items(), b.get_params().values(), strict=True):
+        if repr(one) != repr(other) and not (isinstance(one, int | float | dict) and one == other):
+            raise ValueError(f"They differ in {key}: {one!r} and {other!r}.")
+    if hasattr(a, "schema_") != hasattr(b, "schema_"):
+        raise ValueError("One was fitted on a table by `discrim fit`, and the other in Python.")
