@@ -17,6 +17,8 @@ _MODULES: dict[str, str] = {
     "NaiveBayes": "estimators.naive_bayes",
     "summarize": "estimators.gaussian",
     "Moments": "gaussian.moments",
+    "evaluate": "evaluation.cross_validation",
+    "Evaluation": "evaluation.result",
     "DiscrimWarning": "core.errors",
 }
 

@@ -37,3 +37,6 @@ EXPANSION_ERROR = 1e-9
 
 # Priors typed with two decimals, such as three times 0.33, still count as summing to one.
 PRIOR_SUM = 0.011
+
+# A shortcut that subtracts from a scatter must leave this share of it, or a refit takes its place.
+REMAINDER = 1e-3

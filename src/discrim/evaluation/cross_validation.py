@@ -1,0 +1,59 @@
+"""`evaluate`: how well a model classifies rows that it has not seen."""
+
+from typing import Any
+
+from discrim.core.arrays import to_host
+from discrim.core.progress import progress
+from discrim.evaluation.folds import make_folds, read_groups
+from discrim.evaluation.guards import warning_once
+from discrim.evaluation.result import Evaluation
+from discrim.evaluation.routes import held_out, read
+
+
+def evaluate(
+    model: Any, X: Any, y: Any, cv: Any = 5, groups: Any = None, sample_weight: Any = None
+) -> Evaluation:
+    """Cross-validate a classifier.
+
+    The result is that of refitting the model in every fold, though the Gaussian models get there
+    in about the time of one fit. Proportional priors of discrim's models are taken from the whole
+    sample and held fixed, as in R's MASS.
+
+    Parameters
+    ----------
+    model : classifier
+        Any scikit-learn classifier or Pipeline. It is left as it is.
+    X : array-like, data frame or sparse matrix of shape (n, p), or array of shape (n, p, T)
+        With T time points, each is classified by models of its own.
+    y : array-like of shape (n,)
+        Class labels of any type.
+    cv : int, "loo", splitter or list of (train, test) pairs, default=5
+        A number gives stratified folds without shuffling, as in scikit-learn.
+    groups : array-like of shape (n,), optional
+        Rows that must be held out together, such as those of one subject. "loo" then holds out
+        one group at a time.
+    sample_weight : array-like of shape (n,), optional
+        Frequencies, for fitting and for scoring. "loo" holds out one case of a row that stands
+        for several; other folds hold out whole rows.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import QDA, evaluate
+    >>> X, y = load_iris(return_X_y=True)
+    >>> evaluate(QDA(), X, y, cv="loo").confusion
+    array([[50,  0,  0],
+           [ 0, 47,  3],
+           [ 0,  1, 49]])
+    """
+    rows = read(model, X, y, sample_weight)
+    groups = read_groups(groups, rows.codes.shape[0])
+    folds = make_folds(cv, rows, groups)
+    with warning_once(), progress("Cross-validating", 1) as advance:
+        predictions = held_out(model, rows, folds, groups, advance)
+    weights = None if rows.weights is None else to_host(rows.weights)[folds.rows]
+    return Evaluation(rows.classes, predictions, to_host(rows.codes)[folds.rows], weights, folds)

@@ -1,0 +1,189 @@
+"""Folds: which rows are held out together, and which rows each model is trained on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from discrim.core.arrays import class_order, to_host
+from discrim.core.errors import name_classes, warn
+from discrim.core.labels import encode
+from discrim.core.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The m held-out predictions to be made.
+
+    Attributes
+    ----------
+    rows, fold : ndarray of shape (m,)
+        The row of each prediction, and its fold.
+    count : int
+        The number of folds.
+    name : str
+    trains : list of ndarray, or None
+        Each fold's training rows. None for a partition: every row is held out once, in the order
+        of the data, from a model of all the other folds.
+    one_copy : bool
+        A row of weight w stands for w cases, and only one of them is held out.
+    """
+
+    rows: np.ndarray
+    fold: np.ndarray
+    count: int
+    name: str
+    trains: list[np.ndarray] | None = None
+    one_copy: bool = False
+
+    @property
+    def single_rows(self) -> bool:
+        """Whether this is leave-one-out."""
+        return self.trains is None and self.count == len(self.rows)
+
+    @cached_property
+    def places(self) -> list[np.ndarray]:
+        """The positions of each fold's predictions."""
+        ends = np.bincount(self.fold, minlength=self.count).cumsum()
+        return np.split(class_order(self.fold, self.count), ends[:-1])
+
+    def train(self, f: int) -> np.ndarray:
+        """Return the rows outside fold f that its model is trained on."""
+        return np.flatnonzero(self.fold != f) if self.trains is None else self.trains[f]
+
+    def training(self, f: int, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the training rows of fold f that have weight, and their weights."""
+        if weights is None:
+            return self.train(f), None
+        if self.one_copy:
+            weights = weights - np.minimum(weights, 1) * (self.fold == f)
+        train = self.rows if self.one_copy else self.train(f)
+        train = train[weights[train] > 0]
+        return train, weights[train]
+
+
+def make_folds(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
+    """Turn the `cv` parameter into folds. `groups` holds a code for each row."""
+    n = data.codes.shape[0]
+    if isinstance(cv, str) and cv == "loo":
+        if groups is None:
+            return Folds(np.arange(n), np.arange(n), n, "leave-one-out", one_copy=True)
+        return Folds(np.arange(n), groups, groups.max() + 1, "leave-one-group-out")
+    if isinstance(cv, Integral) and int(cv) >= 2:
+        return _dealt(int(cv), data, groups)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise ValueError(
+            "cv must be a number of folds of at least 2, 'loo', a splitter or a list of "
+            f"(train, test) pairs; got {cv!r}."
+        )
+    if not hasattr(cv, "split"):
+        return _from_splits(cv, n)
+    from sklearn.model_selection import LeaveOneOut
+
+    if type(cv) is LeaveOneOut and groups is None:  # listing its splits would take n^2 steps
+        return Folds(np.arange(n), np.arange(n), n, "leave-one-out")
+    labels = data.classes[to_host(data.codes)]
+    return _from_splits(cv.split(np.empty((n, 1)), labels, groups), n)
+
+
+def read_groups(groups: Any, n: int) -> np.ndarray | None:
+    """Return a code for each row's group."""
+    if groups is None:
+        return None
+    values = to_host(groups)
+    if values.shape != (n,):
+        raise ValueError(f"groups has shape {values.shape}, but X has {n} rows.")
+    if values.dtype.kind == "f" and np.isfinite(values).all():  # ids such as 1.1 are not classes
+        return np.unique(values, return_inverse=True)[1]
+    try:
+        return encode(values)[1]
+    except ValueError as error:
+        raise ValueError(
+            str(error).replace("y has", "groups has").replace(" y ", " groups ")
+        ) from None
+
+
+def require_trainable(classes: np.ndarray, counts: np.ndarray) -> None:
+    """Refuse training rows of fewer than two classes, and warn of any class that they lack."""
+    if (present := counts > 0).all():
+        return
+    lacking = name_classes(classes[~present])
+    if present.sum() < 2:
+        raise ValueError(
+            f"The training rows lack {lacking}, which leaves fewer than two classes. Each class "
+            "needs rows in at least two folds."
+        )
+    warn(f"A fold holds every row of {lacking}, so its model cannot classify them correctly.")
+
+
+def _dealt(count: int, data: Rows, groups: np.ndarray | None) -> Folds:
+    codes = to_host(data.codes)
+    live = slice(None) if data.weights is None else to_host(data.weights) > 0
+    fold = np.zeros(len(codes), np.intp)  # a row without weight must not move the others
+    if groups is None:
+        fold[live] = _by_class(codes[live], len(data.classes), count)
+    else:
+        fold[live] = _by_group(groups[live], codes[live], len(data.classes), count)
+    name = f"{count}-fold cross-validation" + " by group" * (groups is not None)
+    return Folds(np.arange(len(codes)), fold, count, name)
+
+
+def _by_class(codes: np.ndarray, classes: int, count: int) -> np.ndarray:
+    """Cut each class into consecutive runs, to the very folds of `StratifiedKFold`."""
+    if len(codes) < count:
+        raise ValueError(f"cv={count} asks for more folds than the n_samples={len(codes)} rows.")
+    order, sizes = class_order(codes, classes), np.bincount(codes, minlength=classes)
+    arrival = order[sizes.cumsum() - sizes].argsort()
+    before = np.empty(classes, int)
+    before[arrival] = sizes[arrival].cumsum() - sizes[arrival]
+    turn = (np.arange(count) - before[:, None]) % count  # the odd rows go to the folds in turn
+    shares = (sizes[:, None] - turn + count - 1) // count
+    fold = np.empty(len(codes), np.min_scalar_type(count))
+    fold[order] = np.tile(np.arange(count, dtype=fold.dtype), classes).repeat(shares.ravel())
+    return fold
+
+
+def _by_group(groups: np.ndarray, codes: np.ndarray, classes: int, count: int) -> np.ndarray:
+    """Deal out whole groups in turn, by their rarest class and then by size."""
+    sizes, rarity = np.bincount(groups), np.bincount(codes, minlength=classes).argsort().argsort()
+    rarest = np.full(len(sizes), classes)
+    np.minimum.at(rarest, groups, rarity[codes])
+    if (found := np.count_nonzero(sizes)) < count:
+        raise ValueError(
+            f"cv={count} asks for more folds than the {found} group(s). Use fewer folds, or "
+            "cv='loo' to hold out one group at a time."
+        )
+    return (np.lexsort((-sizes, rarest)).argsort() % count)[groups]
+
+
+def _from_splits(splits: Iterable[Any], n: int) -> Folds:
+    everything, trains, tests = np.arange(n), [], []
+    for f, split in enumerate(splits):
+        try:
+            train, test = (everything[to_host(part)] if len(part) else part for part in split)
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"Fold {f} of cv is not a pair of row positions: {error}") from None
+        if not (len(train) and len(test)):
+            raise ValueError(f"Fold {f} of cv has no {'test' if len(train) else 'training'} rows.")
+        trains.append(train)
+        tests.append(test)
+    if not tests:
+        raise ValueError("cv gave no folds. A generator can be used once only: pass a list.")
+    count, rows = len(tests), np.concatenate(tests)
+    fold, name = np.arange(count).repeat([len(test) for test in tests]), f"{count} held-out fold"
+    name += "s" * (count > 1)
+    if not _each_once(rows, n):
+        return Folds(rows, fold, count, name, trains)
+    in_order = np.empty(n, np.intp)
+    in_order[rows] = fold
+    partition = all(_each_once(np.concatenate(pair), n) for pair in zip(trains, tests, strict=True))
+    return Folds(everything, in_order, count, name, None if partition else trains)
+
+
+def _each_once(rows: np.ndarray, n: int) -> bool:
+    seen = np.zeros(n, bool)
+    seen[rows] = True
+    return len(rows) == n and bool(seen.all())

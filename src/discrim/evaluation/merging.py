@@ -1,0 +1,147 @@
+"""Cross-validation by merging: each fold is summarised once, and never subtracted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+
+from discrim.core.arrays import Array, on_host, take
+from discrim.core.blocks import block, block_size, spans
+from discrim.core.decision import Decision
+from discrim.core.errors import warn
+from discrim.core.rows import Rows
+from discrim.core.threads import parallel_map, share
+from discrim.estimators.gaussian import NEED_ROWS
+from discrim.estimators.lda import LDA
+from discrim.estimators.naive_bayes import NaiveBayes
+from discrim.estimators.qda import QDA, RDA
+from discrim.evaluation.folds import Folds, require_trainable
+from discrim.evaluation.guards import naming_fold
+from discrim.evaluation.predictions import Predictions, as_slice
+from discrim.gaussian.densities import evaluate
+from discrim.gaussian.estimate import Recipe
+from discrim.gaussian.model import Model
+from discrim.gaussian.moments import Moments
+
+Rule = Callable[[Array], Predictions]
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """An estimator whose fit is a function of the moments alone."""
+
+    estimator: Any
+    recipe: Recipe
+
+    @classmethod
+    def of(cls, model: Any) -> Self | None:
+        """Return None for a model that needs the rows, or that a subclass may have changed."""
+        if type(model) not in (LDA, QDA, RDA, NaiveBayes):
+            return None
+        recipe = model._recipe()
+        return None if recipe.method in NEED_ROWS else cls(model, recipe)
+
+    @property
+    def kind(self) -> str:
+        """The least scatter that it needs."""
+        return self.recipe.kind
+
+    def decision(self, classes: np.ndarray, counts: np.ndarray) -> Decision:
+        """Return the priors and costs of the whole sample, which every fold shares."""
+        return Decision.resolve(self.estimator.priors, self.estimator.costs, classes, counts)
+
+    def model(self, training: Moments) -> Model:
+        """Fit one fold."""
+        self.estimator._check_size(training)
+        model = Model(training, self.recipe, self.estimator._rank())
+        for note in model.estimate.notes:
+            warn(note)
+        return model
+
+    def rule(self, training: Moments, decision: Decision) -> Rule:
+        """Fit one fold, and return the function that classifies its held-out rows."""
+        decision = among(decision, training)
+        form = self.model(training).discriminants
+        return lambda X: Predictions.decided(evaluate(form, X, None, decision.posterior), decision)
+
+
+def among(decision: Decision, training: Moments) -> Decision:
+    """Return the decision between the classes that have training rows."""
+    require_trainable(training.classes, training.counts)
+    if (present := training.counts > 0).all():
+        return decision
+    costs = decision.costs
+    costs = None if costs is None else np.where(present, costs, 2 * costs.max() + 1)
+    return Decision.resolve(None, costs, training.classes, decision.priors * present)
+
+
+def complements(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:
+    """Yield, for each part in turn, the sum of all the others.
+
+    Halving takes F log F merges for F parts, and holds only log F sums at a time.
+    """
+    if len(parts) == 1:
+        assert outside is not None
+        yield outside
+        return
+    left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    for held, others in ((left, right), (right, left)):
+        yield from complements(held, reduce(add, others if outside is None else [outside, *others]))
+
+
+def training_moments(rows: Rows, folds: Folds, kind: str) -> Iterator[Moments]:
+    """Yield the moments of each fold's training rows."""
+    if folds.trains is not None:
+        return (summarise(rows, train, kind) for train in folds.trains)
+    return complements([summarise(rows, place, kind) for place in folds.places])
+
+
+def by_merging(
+    learner: Learner, rows: Rows, folds: Folds, advance: Callable[[float], None]
+) -> Predictions:
+    """Predict every fold, in two passes over the rows."""
+    decision, parts, places = learner.decision(rows.classes, rows.counts), [], []
+    for f, training in enumerate(training_moments(rows, folds, learner.kind)):
+        with naming_fold(f):
+            rule = learner.rule(training, decision)
+        some = pieces(rows, folds.places[f])
+        parts += on_rows(rule, rows.X, [folds.rows[place] for place in some])
+        places += some
+        advance(1 / folds.count)
+    return Predictions.gathered(parts, places)
+
+
+def pieces(rows: Rows, positions: np.ndarray) -> list[np.ndarray]:
+    """Cut row positions into pieces small enough to copy, and large enough to be worth a call."""
+    p = rows.X.shape[-1]
+    size = block_size(rows.X, p // 16, least=8 * (p + len(rows.classes)))
+    return [positions[span] for span in spans(len(positions), size)]
+
+
+def on_rows(function: Callable[[Array], Any], X: Array, some: list[np.ndarray]) -> list[Any]:
+    """Return `function` of each piece of the rows of X."""
+
+    def work(positions: np.ndarray) -> Any:
+        at = as_slice(positions)
+        return function(block(X, at) if isinstance(at, slice) else take(X, at, -2))
+
+    return parallel_map(work, some) if on_host(X) else [work(positions) for positions in some]
+
+
+def summarise(rows: Rows, positions: np.ndarray, kind: str) -> Moments:
+    """Return the moments of some rows, without a copy of them all."""
+
+    def part(positions: np.ndarray) -> Rows:
+        if not isinstance(at := as_slice(positions), slice):
+            return rows.take(positions)
+        weights = None if rows.weights is None else rows.weights[at]
+        return replace(rows, X=block(rows.X, at), codes=rows.codes[at], weights=weights)
+
+    def work(hand: Iterator[np.ndarray]) -> Any:
+        return sum(Moments.of(part(piece), kind) for piece in hand)
+
+    some = pieces(rows, positions)
+    return reduce(add, share(work, some)) if on_host(rows.X) else work(iter(some))
