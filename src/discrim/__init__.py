@@ -15,6 +15,8 @@ _MODULES: dict[str, str] = {
     "QDA": "estimators.qda",
     "RDA": "estimators.qda",
     "NaiveBayes": "estimators.naive_bayes",
+    "KernelDiscriminant": "estimators.kernel_discriminant",
+    "SVC": "estimators.svc",
     "summarize": "estimators.gaussian",
     "Moments": "gaussian.moments",
     "evaluate": "evaluation.cross_validation",

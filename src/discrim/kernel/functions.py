@@ -1,0 +1,137 @@
+"""Kernel functions, and the facts about the data that they need: its centre and its spread."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import Array, as_float, dense, squared_norms
+from discrim.core.blocks import block_size, spans
+from discrim.core.threads import parallel_map
+
+NAMES = ("linear", "rbf", "poly", "sigmoid", "precomputed")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel function k(x, z), with its parameters resolved to numbers.
+
+    Attributes
+    ----------
+    name : str or callable
+        One of `NAMES`, or a function from two matrices of rows to their kernel matrix.
+    gamma, degree, coef0
+        k is exp(-gamma |x - z|^2), (gamma x.z + coef0)^degree or tanh(gamma x.z + coef0).
+    """
+
+    name: str | Callable[[Array, Array], Any]
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+
+    @property
+    def ignores_origin(self) -> bool:
+        """Whether a classifier with an intercept is unchanged by an offset on a column."""
+        return self.name in ("linear", "rbf")
+
+    def __call__(self, A: Array, B: Array) -> np.ndarray:
+        """Return the float64 matrix of k(a, b), for the rows of dense or sparse A and B."""
+        return self.against(B)(A)
+
+    def matrix(self, X: Array) -> np.ndarray:
+        """Return k(X, X). Sparse products go by blocks, as SciPy's form of the whole is larger."""
+        n = X.shape[0]
+        if callable(self.name) or not sparse.issparse(X):
+            return np.require(self(X, X), requirements=["C", "W"])
+        K, against = np.empty((n, n)), self.against(X)
+        parallel_map(lambda span: np.copyto(K[span], against(X[span])), spans(n, 1 + 2**19 // n))
+        return K
+
+    def against(self, B: Array) -> Callable[[Array], np.ndarray]:
+        """Return the function A -> k(A, B), having done once the work that depends on B alone."""
+        if callable(function := self.name):
+            return lambda A: _checked(function(A, B), (A.shape[0], B.shape[0]))
+        B = B.astype(float, copy=False)
+        Bt = B.T.tocsr() if sparse.issparse(B) else B.T
+        half_norms = row_norms(B) / 2 if self.name == "rbf" else None
+
+        def values(A: Array) -> np.ndarray:
+            A = A.astype(float, copy=False)
+            with np.errstate(over="ignore", invalid="ignore"):
+                K = dense(A @ Bt)
+                if self.name == "linear":
+                    return K
+                if self.name == "rbf":
+                    K -= half_norms
+                    K -= row_norms(A)[:, None] / 2
+                    K *= 2 * self.gamma
+                    return np.exp(np.minimum(K, 0, out=K), out=K)
+                K *= self.gamma
+                K += self.coef0
+                return np.tanh(K, out=K) if self.name == "sigmoid" else _power(K, self.degree)
+
+        return values
+
+
+def _power(K: np.ndarray, degree: int) -> np.ndarray:
+    """Raise to a whole power by repeated squaring, which is many times faster than `pow`."""
+    if degree < 2:
+        return K if degree else np.ones_like(K)
+    square = np.square(_power(K, degree // 2))
+    return np.multiply(square, K, out=square) if degree % 2 else square
+
+
+def _checked(values: Any, shape: tuple[int, int]) -> np.ndarray:
+    K = np.asarray(dense(values), dtype=float)
+    if K.shape != shape:
+        raise ValueError(
+            "kernel(A, B) must return one value for each row of A and each row of B: "
+            f"expected shape {shape}, got {K.shape}."
+        )
+    if not np.isfinite(K).all():
+        raise ValueError("kernel(A, B) returned NaN or infinity.")
+    return K
+
+
+def overflow() -> ValueError:
+    """Return the error for finite input whose kernel values are not."""
+    return ValueError("The kernel overflows: X is too large. Scale it, as StandardScaler does.")
+
+
+def row_norms(A: Array) -> np.ndarray:
+    """Return |a|^2 for each row of a dense or sparse matrix."""
+    return A.multiply(A).sum(axis=1) if sparse.issparse(A) else squared_norms(A)
+
+
+def centre_and_spread(X: Array, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return a point amid the rows, and the sum of the columns' weighted variances.
+
+    The point is the mean, except that a sparse column that is mostly zero keeps its zero: its
+    mean is no larger than its standard deviation, and centring would fill it in.
+    """
+    shares = weights / weights.sum()
+    if sparse.issparse(X):
+        filled = np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0] / 2
+        origin = (shares @ X) * filled
+        rows = shifted(X, origin)
+        mean = shares @ rows
+        return origin, max(float(shares @ row_norms(rows) - mean @ mean), 0.0)
+    # Measured from a data row, a constant column is exactly zero and an offset cannot cancel.
+    origin = as_float(X[shares.argmax()])
+    mean, square = np.zeros(X.shape[1]), 0.0
+    for span in spans(len(X), block_size(X, X.shape[1])):
+        rows = X[span] - origin
+        mean += shares[span] @ rows
+        square += shares[span] @ squared_norms(rows)
+    return origin + mean, max(float(square - mean @ mean), 0.0)
+
+
+def shifted(X: Array, centre: np.ndarray) -> Array:
+    """Return X - centre in float64, sparse if X is."""
+    if not sparse.issparse(X):
+        return X - centre
+    if not centre.any():
+        return X.astype(float, copy=False)
+    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])

@@ -1,0 +1,100 @@
+"""Solve a dual problem in slices of work, setting aside the variables that have settled."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrim.core.blocks import spans
+from discrim.kernel.svm.gram import Gram
+from discrim.kernel.svm.smo import Dual, extremes, optimise
+
+SLICE_WORK = 3e9  # Python hears Ctrl-C and shows progress after this much work
+SHRINK_ROWS = 1000  # fewer variables are not worth shrinking
+EXACT_GAP, EXACT_WORK = 1e-11, 40_000  # `polish` aims for this gap, with this many variable-steps
+
+
+@dataclass
+class Budget:
+    """The steps of SMO that a problem has left, and its work so far against a limit."""
+
+    steps: int
+    max_work: float = math.inf
+    work: float = 0.0
+
+    @property
+    def spent(self) -> bool:
+        """Whether either has run out."""
+        return self.steps <= 0 or self.work >= self.max_work
+
+
+def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
+    """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap."""
+    n = len(dual.g)
+    working, work_done = np.empty(0, np.intp), 0.0
+    work_slice = min(max(0.05 * n * n * gram.row_work, 1e8), SLICE_WORK)
+    while True:
+        working, gap, steps, work = gram.advance(
+            dual, working, tol, budget.steps, min(work_slice, budget.max_work - budget.work)
+        )
+        budget.steps -= steps
+        budget.work += work
+        work_done += work
+        if not gap >= tol or budget.spent or gram.too_rough(dual.beta):
+            return gap
+        gram.job.checkpoint(gap)
+        if n < SHRINK_ROWS or not gram.job.shrinking:
+            continue
+        active, n_free = _unsettled(dual)
+        # Coming back costs a new kernel row for each free variable: wait until that is minor.
+        if len(active) <= n / 2 and work_done >= 3 * n_free * n * gram.row_work:
+            _descend_on(active, gram, dual, max(tol, gap / 1000), budget)
+
+
+def polish(gram: Gram, dual: Dual, gap: float) -> float:
+    """Take a small, solved problem on to its exact optimum if that is quick; return the gap.
+
+    Weights then equal repeated rows to many digits, and not just to the tolerance.
+    """
+    best = dual.beta.copy(), dual.g.copy()
+    for _ in range(3):
+        if gap < EXACT_GAP:
+            break
+        active = _unsettled(dual)[0]
+        most = EXACT_WORK // (len(active) + 20)
+        moved, delta, steps = optimise(dual, active, gram.block(active), EXACT_GAP / 2, most)
+        gram.subtract(moved, delta, dual.g)
+        high, low = extremes(dual)
+        if high - low < gap:  # the gap does not fall at every step
+            best, gap = (dual.beta.copy(), dual.g.copy()), high - low
+        if steps == most:
+            break
+    dual.beta[:], dual.g[:] = best
+    return gap
+
+
+def _unsettled(dual: Dual) -> tuple[np.ndarray, int]:
+    """Return the variables that are free or part of a violating pair, and how many are free."""
+    high, low = extremes(dual)
+    rises, falls = dual.beta < dual.upper, dual.beta > dual.lower
+    active = (rises & (dual.g >= low)) | (falls & (dual.g <= high))
+    return np.flatnonzero(active), int(np.count_nonzero(rises & falls))
+
+
+def _descend_on(active: np.ndarray, gram: Gram, dual: Dual, tol: float, budget: Budget) -> None:
+    """Solve for the active variables alone, then bring the whole gradient up to date."""
+    part = Dual(*(values[active] for values in dual))
+    descend(gram.subset(active), part, tol, budget)
+    gram.cache.forget()
+    change = part.beta - dual.beta[active]
+    dual.beta[active] = part.beta
+    budget.work += subtract_rows(gram, active[change != 0], change[change != 0], dual.g)
+
+
+def subtract_rows(gram: Gram, rows: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
+    """Subtract delta'K[rows] from g a slice at a time, and return the work that took."""
+    work = 0.0
+    for span in spans(len(rows), max(64, int(SLICE_WORK / (len(g) * gram.row_work)))):
+        gram.job.checkpoint()
+        work += gram.subtract(rows[span], delta[span], g)
+    return work

@@ -1,0 +1,147 @@
+"""The kernel matrix of one two-class problem, computed a few rows at a time and never whole."""
+
+from abc import ABC, abstractmethod
+from itertools import pairwise
+
+import numpy as np
+
+from discrim.core.arrays import Array
+from discrim.core.blocks import spans
+from discrim.kernel.functions import Kernel
+from discrim.kernel.svm import rounds
+from discrim.kernel.svm.cache import Cache, empty_cache, reserve
+from discrim.kernel.svm.job import Job
+from discrim.kernel.svm.smo import Dual, optimise, select
+from discrim.kernel.svm.space import Space
+from discrim.kernel.svm.tiles import STRIP, pack
+
+SHARED_WORK = 1e7  # less than this is done sooner than another thread wakes
+
+
+class Gram(ABC):
+    """K[index][:, index], with a cache of its rows."""
+
+    index: np.ndarray
+    job: Job
+    cache: Cache
+    row_work: float  # to compute one value; see `rounds`
+
+    @abstractmethod
+    def block(self, working: np.ndarray) -> np.ndarray:
+        """Return K[working][:, working]."""
+
+    @abstractmethod
+    def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
+        """Subtract delta'K[moved] from g, and return the work that took. Reorders the arguments."""
+
+    @abstractmethod
+    def subset(self, keep: np.ndarray) -> "Gram":
+        """Return the matrix of some of the rows. It takes over the cache's memory."""
+
+    def too_rough(self, beta: np.ndarray) -> bool:
+        """Tell whether rounding would show in K beta, where a more precise K is to be had."""
+        return False
+
+    @property
+    def working_size(self) -> int:
+        """The number of variables to optimise at a time."""
+        n = len(self.index)
+        return n if n <= 256 else 128 if n * self.row_work < 5e5 else 256
+
+    def advance(
+        self, dual: Dual, working: np.ndarray, tol: float, max_steps: int, max_work: float
+    ) -> tuple[np.ndarray, float, int, float]:
+        """Optimise working sets until tol or a limit is met: (working set, gap, steps, work)."""
+        steps, work, size = 0, 0.0, self.working_size
+        while True:
+            working, gap = select(dual, working, size)
+            if not gap >= tol or steps >= max_steps or work >= max_work:
+                return working, gap, steps, work
+            limits = rounds.plan(gap, tol, size, len(dual.g), max_steps - steps)
+            moved, delta, taken = optimise(dual, working, self.block(working), *limits)
+            steps += max(taken, 1)
+            work += self.subtract(moved, delta, dual.g)
+            work += rounds.overhead(len(dual.g), len(working), taken, self.row_work)
+
+    def _work(self, rows: int, cached: int) -> float:
+        return len(self.index) * ((rows - cached) * self.row_work + cached * rounds.READ_WORK)
+
+
+class TiledGram(Gram):
+    """Values from the compiled tile, or read from a precomputed matrix."""
+
+    def __init__(self, space: Space, dtype: type, index: np.ndarray, job: Job) -> None:
+        self.space, self.dtype, self.index, self.job = space, dtype, index, job
+        self.points = space.points(dtype)
+        self.panels = rounds.Panels(index, pack(self.points, index))
+        p = self.panels.packed.shape[1]
+        self.row_work = float(p + rounds.FINISH_WORK)
+        patience = 64 // p if p else 2
+        self.cache = empty_cache(job.memory(), len(index), self.points.X.dtype, patience)
+
+    def block(self, working: np.ndarray) -> np.ndarray:
+        """Return K[working][:, working]."""
+        return rounds.block(self.points, self.index, self.cache, working)
+
+    def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
+        """Subtract delta'K[moved] from g."""
+        slots, cached = reserve(self.cache, moved, delta)
+        work, n = self._work(len(moved), cached), len(g)
+        parts = int(min(self.job.threads, 1 + work // SHARED_WORK))
+        edges = [n * part // parts // STRIP * STRIP for part in range(parts)] + [n]
+        fixed = self.points, self.panels, self.cache.values, moved, delta, slots, cached, g
+        self.job.map(lambda span: rounds.sweep(*fixed, *span), list(pairwise(edges)))
+        return work
+
+    def subset(self, keep: np.ndarray) -> Gram:
+        """Return the matrix of some of the rows."""
+        return TiledGram(self.space, self.dtype, self.index[keep], self.job)
+
+    def too_rough(self, beta: np.ndarray) -> bool:
+        """Tell whether float32 is no longer enough."""
+        rough = self.dtype is np.float32
+        return rough and not self.space.rounding(np.float32, self.index, beta) < self.job.tol / 4
+
+    def advance(
+        self, dual: Dual, working: np.ndarray, tol: float, max_steps: int, max_work: float
+    ) -> tuple[np.ndarray, float, int, float]:
+        """Stay in compiled code, unless a round is long enough to share among threads."""
+        size = self.working_size
+        if self.job.threads > 1 and self._work(size // 2, 0) > 2 * SHARED_WORK:
+            return super().advance(dual, working, tol, max_steps, max_work)
+        fixed = self.points, self.panels, self.cache
+        return rounds.run_rounds(*fixed, dual, working, size, tol, max_steps, float(max_work))
+
+
+class CalledGram(Gram):
+    """Values from a Python function: the user's kernel, or SciPy's products of sparse rows."""
+
+    def __init__(self, X: Array, kernel: Kernel, index: np.ndarray, job: Job) -> None:
+        self.X, self.kernel, self.index, self.job = X, kernel, index, job
+        self.rows = X[index]
+        self.against_rows = kernel.against(self.rows)
+        self.row_work = 1000.0
+        self.cache = empty_cache(job.memory(), len(index), np.dtype(float), 0)
+
+    def block(self, working: np.ndarray) -> np.ndarray:
+        """Return K[working][:, working]."""
+        rows = self.rows[working]
+        return np.require(self.kernel(rows, rows), requirements=["C", "W"])
+
+    def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
+        """Subtract delta'K[moved] from g."""
+        slots, cached = reserve(self.cache, moved, delta)
+        for slot, change in zip(slots[:cached], delta[:cached], strict=True):
+            g -= change * self.cache.values[slot]
+        work = self._work(len(moved), cached)
+        moved, delta, slots = moved[cached:], delta[cached:], slots[cached:]
+        for part in spans(len(moved), 1 + 2**20 // len(g)):
+            K = self.against_rows(self.rows[moved[part]])
+            g -= delta[part] @ K
+            if len(self.cache.values):
+                self.cache.values[slots[part]] = K
+        return work
+
+    def subset(self, keep: np.ndarray) -> Gram:
+        """Return the matrix of some of the rows."""
+        return CalledGram(self.X, self.kernel, self.index[keep], self.job)

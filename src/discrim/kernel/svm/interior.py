@@ -1,0 +1,130 @@
+"""The linear SVM by Mehrotra's interior-point method, whose speed ignores the columns' units.
+
+With rows z = y (x, 1) and v = (w, b), the optimum satisfies
+
+    (w, 0) = Z'alpha,    Z v - 1 + xi = s,    alpha s = 0,    u xi = 0,    u = C - alpha,
+
+with alpha, u, the slack xi and the surplus s not negative. Each iteration relaxes the two products
+to mu times the row's weight, and takes a Newton step through p + 1 normal equations.
+"""
+
+import numpy as np
+
+from discrim.kernel.svm.jit import compiled_sums
+from discrim.kernel.svm.job import Job
+from discrim.kernel.svm.normal import factor, scatter, solve
+
+MAX_ITERATIONS = 200
+DUALITY_GAP = 1e-10  # relative to the objective
+
+
+def interior_point(
+    Z: np.ndarray, C: np.ndarray, weights: np.ndarray, v: np.ndarray, mu: float, job: Job
+) -> tuple[np.ndarray, np.ndarray, int, float]:
+    """Return (v, alpha, iterations, relative duality gap), starting from v and mu.
+
+    alpha comes near its bounds but is never on them.
+    """
+    Zt, v, state = np.ascontiguousarray(Z.T), v.copy(), np.empty((4, len(C)))
+    scaled = Zt * _start(1 - Z @ v, C, mu * weights, state)
+    gap, iterations = np.inf, 0
+    while gap > DUALITY_GAP and iterations < min(MAX_ITERATIONS, job.max_steps or MAX_ITERATIONS):
+        job.checkpoint(gap)
+        L = factor(scatter(scaled, job))
+        gap, iterations = _step(Zt, weights, L, v, state, scaled), iterations + 1
+    return v, state[0], iterations, gap
+
+
+@compiled_sums
+def _start(r: np.ndarray, C: np.ndarray, products: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """Set (alpha, u, s, xi) from xi - s = r and the given products, and return D^1/2."""
+    root = np.empty(len(r))
+    for i in range(len(r)):
+        t, half = products[i] / C[i], abs(r[i]) / 2
+        smaller = t + t * t / (np.sqrt(t * t + half * half) + half)
+        s, xi = smaller + max(-r[i], 0.0), smaller + max(r[i], 0.0)
+        state[0, i], state[1, i] = products[i] / s, products[i] / xi
+        state[2, i], state[3, i] = s, xi
+        root[i] = np.sqrt(products[i] / (s * s + xi * xi))
+    return root
+
+
+@compiled_sums
+def _step(
+    Zt: np.ndarray,
+    weights: np.ndarray,
+    L: np.ndarray,
+    v: np.ndarray,
+    state: np.ndarray,
+    scaled: np.ndarray,
+) -> float:
+    """Advance v and (alpha, u, s, xi), given L; leave the next (D^1/2 Z)' in `scaled`."""
+    m, n = Zt.shape
+    alpha, u, s, xi = state[0], state[1], state[2], state[3]
+
+    margin, d, h, pull = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    d_alpha, d_s, d_xi, d_v = np.empty(n), np.empty(n), np.empty(n), np.empty(m)
+    aim_s, aim_xi = np.empty(n), np.empty(n)  # what s and xi would be if alpha stood still
+    _product(Zt, v, margin)
+    gap = total = length = 0.0
+    for i in range(n):
+        d[i] = alpha[i] * u[i] / (s[i] * u[i] + xi[i] * alpha[i])
+        aim_s[i] = aim_xi[i] = 0.0
+        gap += alpha[i] * s[i] + u[i] * xi[i]
+        total += 2 * weights[i]
+
+    for predicting in (True, False):
+        for i in range(n):
+            h[i] = 1 - margin[i] + aim_s[i] - aim_xi[i]
+            pull[i] = alpha[i] + d[i] * h[i]
+        for j in range(m):
+            right = -v[j] if j < m - 1 else 0.0
+            for i in range(n):
+                right += Zt[j, i] * pull[i]
+            d_v[j] = right
+        solve(L, d_v)
+        _product(Zt, d_v, pull)
+        steepest = 1e-3  # the largest relative fall of a variable that must stay positive
+        for i in range(n):
+            d_alpha[i] = d[i] * (h[i] - pull[i])
+            d_s[i] = aim_s[i] - s[i] - s[i] * d_alpha[i] / alpha[i]
+            d_xi[i] = aim_xi[i] - xi[i] + xi[i] * d_alpha[i] / u[i]
+            pull[i] = max(
+                max(-d_alpha[i] / alpha[i], d_alpha[i] / u[i]),
+                max(-d_s[i] / s[i], -d_xi[i] / xi[i]),
+            )
+        for i in range(n):
+            steepest = max(steepest, pull[i])
+        length = min(1.0, 0.995 / steepest)
+        if predicting:
+            reached = 0.0
+            for i in range(n):
+                reached += (alpha[i] + length * d_alpha[i]) * (s[i] + length * d_s[i])
+                reached += (u[i] - length * d_alpha[i]) * (xi[i] + length * d_xi[i])
+            mu = gap / total * (reached / gap) ** 3
+            for i in range(n):
+                aim_s[i] = (mu * weights[i] - d_alpha[i] * d_s[i]) / alpha[i]
+                aim_xi[i] = (mu * weights[i] + d_alpha[i] * d_xi[i]) / u[i]
+
+    gap = objective = 0.0
+    for i in range(n):
+        alpha[i], u[i] = alpha[i] + length * d_alpha[i], u[i] - length * d_alpha[i]
+        s[i], xi[i] = s[i] + length * d_s[i], xi[i] + length * d_xi[i]
+        gap += alpha[i] * s[i] + u[i] * xi[i]
+        objective += alpha[i]
+        d[i] = np.sqrt(alpha[i] * u[i] / (s[i] * u[i] + xi[i] * alpha[i]))
+    for j in range(m):
+        v[j] += length * d_v[j]
+        for i in range(n):
+            scaled[j, i] = Zt[j, i] * d[i]
+    return gap / objective
+
+
+@compiled_sums
+def _product(Zt: np.ndarray, v: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j in range(len(v)):
+        v_j = v[j]
+        for i in range(len(out)):
+            out[i] += Zt[j, i] * v_j

@@ -1,0 +1,195 @@
+"""The fitted machine: its support vectors, and the decision values of new rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import Array, as_float, take
+from discrim.core.blocks import map_blocks, spans
+from discrim.kernel.functions import Kernel, overflow, shifted
+from discrim.kernel.svm.jit import compiled
+from discrim.kernel.svm.simd import HEIGHT
+from discrim.kernel.svm.tiles import (
+    STRIP,
+    Points,
+    add_strip,
+    embed,
+    fill_strip,
+    new_strip,
+    pack,
+    worth_tiling,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """A two-class machine for each pair (a, b) of classes, a < b, positive for a.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    centre : (p,) array
+        Subtracted from rows before the kernel is applied; zero where that would change it.
+    support, vectors : (s,) array, (s, p) matrix
+        The support vectors, sorted by class: their row numbers and their values.
+    counts : (K,) array
+        The support vectors of each class.
+    coefficients : (K - 1, s) array
+        Each support vector's beta against each of the other classes, in order.
+    intercepts : (K (K - 1) / 2,) array
+    w : (K (K - 1) / 2, p) array, or None
+        The normals of the linear kernel.
+    precise : bool
+        Whether the kernel needs float64.
+    """
+
+    kernel: Kernel
+    centre: np.ndarray
+    support: np.ndarray
+    vectors: Array
+    counts: np.ndarray
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+    w: np.ndarray | None
+    precise: bool
+
+    def apply(
+        self, X: Array, finish: Callable[[np.ndarray], np.ndarray], check: Callable[[], None]
+    ) -> np.ndarray:
+        """Return `finish` of the (n, pairs) decision values; `check` raises if X is not finite."""
+
+        def rescue(rows: Array) -> np.ndarray:
+            check()
+            if not np.isfinite(values := self._values(rows, np.float64)).all():
+                raise overflow()
+            return values
+
+        def score(rows: Array) -> np.ndarray:
+            values = self._values(rows, np.float64 if self.precise else np.float32)
+            return values + 0.0 * rows.sum(dtype=float) if self.w is None else values
+
+        size = self._block_size(X)
+        if callable(self.kernel.name):  # it may not be safe on threads
+            check()
+            return np.concatenate([finish(score(X[span])) for span in spans(X.shape[0], size)])
+        return map_blocks(X, size, score, finish, rescue)
+
+    def by_class(self, values: np.ndarray) -> np.ndarray:
+        """Turn the pairs' values into a score for each class: its votes, and a tie-breaker."""
+        return _scores(np.ascontiguousarray(values.T), len(self.counts)).T
+
+    def _block_size(self, X: Array) -> int:
+        (n, p), s, pairs = X.shape, len(self.support), len(self.intercepts)
+        if self.w is not None:
+            return max(
+                2**17 // (pairs + (1 if sparse.issparse(X) else p)),
+                1 + 2**22 // (pairs * p) // 1024,
+            )
+        if not self._tiled:
+            return max(2**22 // (s + pairs) // (1 if callable(self.kernel.name) else 8), 1)
+        work = s * (p + 50)
+        size = max(min(n * work / 8, 1e9), 2e7) / work
+        return int(max(min(max(size, STRIP), 2**18 // (p + pairs)), min(STRIP, 2**24 // pairs), 1))
+
+    def _values(self, X: Array, dtype: type) -> np.ndarray:
+        if self.w is not None:
+            return (
+                X @ self.w.T if sparse.issparse(X) else (self.w @ as_float(X).T).T
+            ) + self.intercepts
+        values = np.empty((len(self.intercepts), X.shape[0]))
+        values[:] = self.intercepts[:, None]
+        if self._tiled:
+            points = embed(X, self.kernel, self.centre, dtype)
+            panels = pack(points, np.arange(X.shape[0]))
+            vectors = self._rough if dtype is np.float32 else self._exact
+            _add_tiles(vectors, self.counts, self.coefficients, self._pair_numbers, panels, values)
+            return values.T
+        K, start = self._against(X), 0
+        for pairs, count in zip(self._pair_numbers, self.counts, strict=True):
+            own, start = slice(start, start + count), start + count
+            values[pairs] += self.coefficients[:, own] @ K[:, own].T
+        return values.T
+
+    @cached_property
+    def _tiled(self) -> bool:
+        return self.kernel.name in ("rbf", "poly", "sigmoid") and worth_tiling(self.vectors)
+
+    @cached_property
+    def _rough(self) -> Points:
+        return embed(self.vectors, self.kernel, self.centre, np.float32)
+
+    @cached_property
+    def _exact(self) -> Points:
+        return embed(self.vectors, self.kernel, self.centre, np.float64)
+
+    @cached_property
+    def _against(self) -> Callable[[Array], np.ndarray]:
+        """The function from rows to their kernel values with the support vectors."""
+        if self.kernel.name == "precomputed":
+            return lambda X: as_float(take(X, self.support, -1))
+        if callable(self.kernel.name):
+            return self.kernel.against(self.vectors)
+        against = self.kernel.against(shifted(self.vectors, self.centre))
+        return lambda X: against(shifted(X, self.centre))
+
+    @cached_property
+    def _pair_numbers(self) -> np.ndarray:
+        """The pair that each class forms with each of the others: (K, K - 1)."""
+        K = len(self.counts)
+        a, other = np.arange(K)[:, None], np.arange(K - 1)
+        first, second = np.minimum(a, other), np.where(other < a, a, other + 1)
+        return first * (2 * K - first - 3) // 2 + second - 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@compiled
+def _add_tiles(
+    vectors: Points,
+    counts: np.ndarray,
+    coefficients: np.ndarray,
+    pair_numbers: np.ndarray,
+    panels: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Add sum_i beta_i k(x_i, z) to values[pair, z], computing each kernel value once."""
+    rows, strip = new_strip(vectors.X)
+    weights = np.empty(HEIGHT)
+    for start in range(0, values.shape[1], STRIP):
+        width, end = min(STRIP, values.shape[1] - start), 0
+        for k in range(len(counts)):
+            end += counts[k]
+            for first in range(end - counts[k], end, HEIGHT):
+                for r in range(HEIGHT):
+                    rows[r] = min(first + r, end - 1)
+                fill_strip(vectors, rows, panels, start, width, strip)
+                for other in range(len(coefficients)):
+                    pair, needed = pair_numbers[k, other], False
+                    for r in range(HEIGHT):
+                        weights[r] = coefficients[other, first + r] if first + r < end else 0.0
+                        needed |= weights[r] != 0
+                    if needed:
+                        add_strip(weights, strip, width, values[pair], start)
+
+
+@compiled
+def _scores(values: np.ndarray, classes: int) -> np.ndarray:
+    """Return votes + c / (3 |c| + 3), where c sums a class's values, as scikit-learn does."""
+    n = values.shape[1]
+    votes, confidence, pair = np.zeros((classes, n)), np.zeros((classes, n)), 0
+    for a in range(classes):
+        for b in range(a + 1, classes):
+            for k, sign in ((a, 1.0), (b, -1.0)):
+                for i in range(n):
+                    votes[k, i] += (values[pair, i] >= 0) == (k == a)
+                    confidence[k, i] += sign * values[pair, i]
+            pair += 1
+    for k in range(classes):
+        for i in range(n):
+            votes[k, i] += confidence[k, i] / (3 * (abs(confidence[k, i]) + 1))
+    return votes

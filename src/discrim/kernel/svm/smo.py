@@ -1,0 +1,163 @@
+"""The dual problem, and sequential minimal optimisation (SMO) on a working set.
+
+With beta = y alpha, the dual is: maximise y'beta - beta'K beta / 2 subject to sum(beta) = 0 and
+lower <= beta <= upper. Its gradient is g = y - K beta. At the optimum no variable that can rise
+has a larger g than one that can fall; the largest such difference is the gap.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from discrim.kernel.svm.jit import compiled, helper
+
+_INDEX = 1023  # the bits of a key that hold the index; no working set is larger
+
+
+class Dual(NamedTuple):
+    """The variables of the dual problem, their gradient and their bounds."""
+
+    beta: np.ndarray
+    g: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+@compiled
+def extremes(dual: Dual) -> tuple[float, float]:
+    """Return the largest g that can rise and the smallest that can fall."""
+    beta, g, lower, upper = dual
+    high, low = -np.inf, np.inf
+    for t in range(len(g)):
+        high = max(high, g[t] if beta[t] < upper[t] else -np.inf)
+        low = min(low, g[t] if beta[t] > lower[t] else np.inf)
+    return high, low
+
+
+@compiled
+def intercept(dual: Dual) -> float:
+    """Return b: the g that the free variables share, or else the middle of the range allowed."""
+    beta, g, lower, upper = dual
+    total, count = 0.0, 0
+    for t in range(len(g)):
+        if lower[t] < beta[t] < upper[t]:
+            total, count = total + g[t], count + 1
+    high, low = extremes(dual)
+    return total / count if count else (high + low) / 2
+
+
+@compiled
+def select(dual: Dual, previous: np.ndarray, size: int) -> tuple[np.ndarray, float]:
+    """Return the next working set, newest variables first, and the gap.
+
+    Up to half of it is the newest free variables of the last one. For the rest the variables are
+    dealt into hands, and each hand gives its worst violator on either side. That needs no sorting
+    and always includes the worst pair.
+    """
+    beta, g, lower, upper = dual
+    n = len(g)
+    if n <= size:
+        high, low = extremes(dual)
+        return np.arange(n), high - low
+    rising, falling = np.empty(n), np.empty(n)  # g and -g, where the variable can move that way
+    for t in range(n):
+        g_t = g[t]
+        rising[t] = g_t if beta[t] < upper[t] else -np.inf
+    for t in range(n):
+        g_t = g[t]
+        falling[t] = -g_t if beta[t] > lower[t] else -np.inf
+    kept, n_kept = np.empty(size // 2, np.intp), 0
+    high, low = -np.inf, np.inf
+    for t in previous:
+        if n_kept < len(kept) and lower[t] < beta[t] < upper[t]:
+            kept[n_kept], n_kept = t, n_kept + 1
+            high, low = max(high, g[t]), min(low, g[t])
+            rising[t] = falling[t] = -np.inf
+
+    hands = (size - n_kept) // 2
+    risers, fallers = _best_of_hands(rising, hands), _best_of_hands(falling, hands)
+    for h in range(hands):
+        high, low = max(high, rising[risers[h]]), min(low, -falling[fallers[h]])
+    working, count = np.empty(size, np.intp), 0
+    for h in range(hands):
+        rises = rising[risers[h]] > low
+        if rises:
+            working[count], count = risers[h], count + 1
+        if -falling[fallers[h]] < high and not (rises and fallers[h] == risers[h]):
+            working[count], count = fallers[h], count + 1
+    for k in range(n_kept):
+        working[count + k] = kept[k]
+    return working[: count + n_kept], high - low
+
+
+@helper
+def _best_of_hands(values: np.ndarray, hands: int) -> np.ndarray:
+    """Return the argmax of values[h::hands] for each h, as a position in `values`."""
+    best, where = np.empty(hands), np.empty(hands, np.intp)
+    for h in range(hands):
+        best[h], where[h] = values[h], h
+    for start in range(hands, len(values), hands):
+        for h in range(min(hands, len(values) - start)):
+            value = values[np.uintp(start + h)]
+            where[h] = max(where[h], (start + h) * (value > best[h]))  # no branch: it vectorises
+            best[h] = max(best[h], value)
+    return where
+
+
+@helper
+def _key(value: float, index: int, allowed: bool) -> Any:
+    """Order as a positive value does, with the index in the low bits: a max is then an argmax."""
+    return (np.float64(value).view(np.int64) & ~_INDEX) | index | -np.int64(not allowed)
+
+
+@compiled
+def optimise(
+    dual: Dual, working: np.ndarray, K: np.ndarray, tol: float, max_steps: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Move pairs of working variables until their gap is under tol; K is their kernel matrix.
+
+    The second of each pair is chosen by the gain that it promises (Fan, Chen and Lin, 2005).
+    Updates beta but not g, and returns the variables that moved, their changes, and the steps.
+    """
+    q = len(working)
+    beta, g, lower, upper = np.empty(q), np.empty(q), np.empty(q), np.empty(q)
+    diagonal, i = np.empty(q), -1
+    for t in range(q):
+        w = working[t]
+        beta[t], g[t], lower[t], upper[t] = dual.beta[w], dual.g[w], dual.lower[w], dual.upper[w]
+        diagonal[t] = K[t, t]
+        if beta[t] < upper[t] and (i < 0 or g[t] > g[i]):
+            i = t
+    rounding, steps = 4 * np.finfo(K.dtype).eps, 0
+
+    while steps < max_steps and i >= 0:
+        g_i, K_ii = g[i], diagonal[i]
+        flat = rounding * abs(K_ii) + 1e-100  # a smaller curvature cannot be told from zero
+        best, violated = -1, 0
+        for t in range(q):
+            slope = (g_i - g[t]) * (beta[t] > lower[t])
+            gain = slope * slope / max(K_ii + diagonal[t] - 2 * K[i, t], flat)
+            best = max(best, _key(gain, t, slope > tol / 4))
+            violated |= slope >= tol
+        if not violated:
+            break
+        j = best & _INDEX
+        rise, fall = upper[i] - beta[i], beta[j] - lower[j]
+        step = min((g_i - g[j]) / max(K_ii + diagonal[j] - 2 * K[i, j], flat), rise, fall)
+        beta[i] = upper[i] if step == rise else beta[i] + step
+        beta[j] = lower[j] if step == fall else beta[j] - step
+        steps += 1
+
+        floor, best = g[j] - step * (np.float64(K[i, j]) - K[j, j]) - tol, -1
+        for t in range(q):
+            g[t] -= step * (np.float64(K[i, t]) - K[j, t])
+            best = max(best, _key(g[t] - floor, t, beta[t] < upper[t]))
+        i = best & _INDEX if best >= 0 else -1
+
+    moved, delta, count = np.empty(q, np.intp), np.empty(q), 0
+    for t in range(q):
+        w = working[t]
+        if beta[t] != dual.beta[w]:
+            moved[count], delta[count], count = w, beta[t] - dual.beta[w], count + 1
+            dual.beta[w] = beta[t]
+    return moved[:count], delta[:count], steps

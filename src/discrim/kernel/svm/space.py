@@ -1,0 +1,59 @@
+"""Rows under a kernel, in float32 for speed or in float64 where its rounding would show."""
+
+import math
+from threading import RLock
+
+import numpy as np
+
+from discrim.core.arrays import Array, squared_norms
+from discrim.kernel.functions import Kernel
+from discrim.kernel.svm.tiles import PRECOMPUTED, Points, embed
+
+
+class Space:
+    """The rows of X as `Points`, each precision laid out when it is first needed."""
+
+    def __init__(self, X: Array, kernel: Kernel, centre: np.ndarray) -> None:
+        self.X, self.kernel, self.centre = X, kernel, centre
+        self._points: dict[type, Points] = {}
+        self._errors: dict[type, np.ndarray] = {}
+        self._turn = RLock()
+
+    def points(self, dtype: type) -> Points:
+        """Return the rows laid out in float32 or float64; a precomputed matrix stays as it is."""
+        with self._turn:
+            if dtype not in self._points:
+                self._points[dtype] = (
+                    Points(self.X, PRECOMPUTED, 0)
+                    if self.kernel.name == "precomputed"
+                    else embed(self.X, self.kernel, self.centre, dtype)
+                )
+            return self._points[dtype]
+
+    def rounding(self, dtype: type, index: np.ndarray, beta: np.ndarray) -> float:
+        """Estimate the rounding error of sum_i beta_i k(x_i, z), for the rows `index`.
+
+        The errors of the terms add like a random walk. The estimate is not finite if k is not.
+        """
+        name = self.kernel.name
+        if name == "precomputed" or (name == "rbf" and dtype is np.float64):
+            return 0.0
+        with self._turn, np.errstate(over="ignore", invalid="ignore"):
+            if dtype not in self._errors:
+                self._errors[dtype] = self._value_errors(dtype)
+            errors = self._errors[dtype][index]
+            terms = beta * errors
+            total = math.sqrt(terms @ terms)
+        return max(total, errors.max()) if name == "rbf" else total  # an exponent must be right
+
+    def _value_errors(self, dtype: type) -> np.ndarray:
+        """Return the error of k(x, z) for each row x: a product is off by about eps |x| |z|."""
+        kernel, size = self.kernel, squared_norms(self.points(dtype).X[:, :-2]).astype(float)
+        if kernel.name == "rbf":
+            size = 1 + size / 2
+        else:
+            size = np.sqrt(size) * np.sqrt(size.max())
+            size += 0 if kernel.name == "linear" else abs(kernel.coef0)
+            size = kernel.degree * size**kernel.degree if kernel.name == "poly" else size
+        limits = np.finfo(dtype)
+        return np.where(size < float(limits.max) ** 0.5, float(limits.eps) * size, np.inf)

@@ -1,0 +1,130 @@
+"""Dense rows laid out for the tile, and strips of kernel values computed from them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import Array, dense
+from discrim.core.blocks import block_size, spans
+from discrim.kernel.functions import NAMES, Kernel
+from discrim.kernel.svm.jit import compiled, compiled_sums, helper
+from discrim.kernel.svm.simd import HEIGHT, LANES, gaussian_tile, product_tile
+
+LINEAR, RBF, POLY, SIGMOID, PRECOMPUTED = range(len(NAMES))
+STRIP = 8 * LANES  # columns of kernel values computed at a time
+DENSE_CELLS = 2**23  # sparse rows may always be written out up to this size
+
+
+class Points(NamedTuple):
+    """Rows as the tile reads them.
+
+    A row of X is (x, o, 1), with x centred and scaled by gamma. A panel holds (z, 1, o), so the
+    product x.z + o_x + o_z is the argument of the kernel: o is coef0 / 2, or -|x|^2 / 2 for the
+    RBF kernel. For a precomputed kernel, X is the kernel matrix.
+    """
+
+    X: np.ndarray
+    kind: int
+    degree: int
+
+
+def embed(X: Array, kernel: Kernel, centre: np.ndarray, dtype: type) -> Points:
+    """Lay out the rows of X as `Points` of float32 or float64."""
+    kind = NAMES.index(kernel.name)
+    scale, offset = (1.0, 0.0) if kind == LINEAR else (kernel.gamma, kernel.coef0 / 2)
+    by_norm = kind == RBF and dtype is np.float32
+    if kind == RBF:  # float64 takes differences, which do not cancel however narrow the kernel
+        scale, offset = scale / math.log(2) * (2 if by_norm else 1), 0.0
+    last = 1.0 if by_norm or kind != RBF else 0.0
+    out: np.ndarray = np.empty((X.shape[0], X.shape[1] + 2), dtype)
+    for span in spans(len(out), block_size(X, X.shape[1])):
+        rows = dense(X[span])
+        rows = np.require(rows, np.float32 if rows.dtype == np.float32 else float, ["C", "W"])
+        _embed(rows, centre, math.sqrt(scale), by_norm, offset, last, out[span])
+    return Points(out, kind, kernel.degree)
+
+
+def worth_tiling(X: Array) -> bool:
+    """Tell whether rows are dense, or sparse but quicker and small enough when written out."""
+    if not sparse.issparse(X):
+        return True
+    n, p = X.shape
+    return n * p <= max(DENSE_CELLS, 3 * X.nnz) and p <= 1000 + 100 * (X.nnz / n) ** 2 / p
+
+
+@compiled_sums
+def _embed(
+    X: np.ndarray,
+    centre: np.ndarray,
+    scale: float,
+    by_norm: bool,
+    offset: float,
+    last: float,
+    out: np.ndarray,
+) -> None:
+    n, p = X.shape
+    for i in range(n):
+        norm = 0.0
+        for j in range(p):
+            out[i, j] = (X[i, j] - centre[j]) * scale
+            norm += np.float64(out[i, j]) ** 2
+        out[i, p], out[i, p + 1] = -norm / 2 if by_norm else offset, last
+
+
+@compiled
+def pack(points: Points, rows: np.ndarray) -> np.ndarray:
+    """Copy rows into feature-major panels of `LANES`; the last row fills out the last panel."""
+    X = points.X
+    p = 0 if points.kind == PRECOMPUTED else X.shape[1]
+    panels = np.empty((-(-len(rows) // LANES), p, LANES), X.dtype)
+    for i in range(len(panels) * LANES if p else 0):
+        row, panel, lane = rows[min(i, len(rows) - 1)], i // LANES, i % LANES
+        for j in range(p - 2):
+            panels[panel, j, lane] = X[row, j]
+        panels[panel, p - 2, lane], panels[panel, p - 1, lane] = X[row, p - 1], X[row, p - 2]
+    return panels
+
+
+@helper
+def fill_strip(
+    points: Points, rows: np.ndarray, panels: np.ndarray, start: int, width: int, strip: np.ndarray
+) -> None:
+    """Set strip[r, c] = k(rows[r], packed row start + c), for `HEIGHT` rows and c < width."""
+    for column in range(0, width, LANES):
+        panel = (start + column) // LANES
+        if points.kind == RBF:
+            gaussian_tile(points.X, rows, panels, panel, strip, column)
+        else:
+            product_tile(points.X, rows, panels, panel, strip, column)
+    if points.kind == SIGMOID:
+        for r in range(HEIGHT):
+            for c in range(width):
+                strip[r, c] = math.tanh(strip[r, c])
+    elif points.kind == POLY:
+        for r in range(HEIGHT):
+            for c in range(width):
+                strip[HEIGHT, c] = strip[r, c]
+                strip[r, c] = 1
+            for _ in range(points.degree):
+                for c in range(width):
+                    strip[r, c] *= strip[HEIGHT, c]
+
+
+@helper
+def new_strip(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Allocate the row numbers and the values (with a spare row) for `fill_strip`."""
+    return np.empty(HEIGHT, np.intp), np.empty((HEIGHT + 1, STRIP), X.dtype)
+
+
+@helper
+def add_strip(
+    weights: np.ndarray, strip: np.ndarray, width: int, out: np.ndarray, start: int
+) -> None:
+    """Add the weighted rows of a strip to out[start : start + width], in float64."""
+    for c in range(width):
+        total = 0.0
+        for r in range(HEIGHT):
+            total += weights[r] * strip[r, c]
+        out[np.uintp(start + c)] += total  # unsigned: a test for negative indices is not vectorised

@@ -1,0 +1,100 @@
+"""One against one: solve every pair of classes, and gather the solutions into a machine."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from discrim.core.arrays import Array, class_order
+from discrim.kernel.functions import Kernel
+from discrim.kernel.svm.binary import Problems, Solution
+from discrim.kernel.svm.blocks import ClassBlocks
+from discrim.kernel.svm.job import Job
+from discrim.kernel.svm.machine import Machine
+
+Pair = tuple[int, int]
+
+
+def train(
+    X: Array, codes: np.ndarray, C: np.ndarray, kernel: Kernel, centre: np.ndarray, job: Job
+) -> tuple[Machine, np.ndarray, np.ndarray]:
+    """Fit finite rows, each with its own positive C: (machine, each pair's steps, its gap)."""
+    sizes = np.bincount(codes)
+    order, ends = class_order(codes, len(sizes)), sizes.cumsum().tolist()
+    members = [order[end - size : end] for size, end in zip(sizes.tolist(), ends, strict=True)]
+    pairs = list(combinations(range(len(sizes)), 2))
+    problems = Problems(X, members, C, kernel, centre, job.cache_bytes)
+    job = replace(
+        job, cache_bytes=min(job.cache_bytes - problems.matrix_bytes, 8 * len(codes) ** 2)
+    )
+    if len(codes) ** 2 * (X.shape[1] + 50) < 5e7:  # over before a thread has started
+        solved = {pair: problems.solve(pair, job) for pair in pairs}
+    else:
+        with job.with_threads() as team:
+            solved = _solve_on_threads(problems, pairs, sizes, team)
+    solutions = [solved[pair] for pair in pairs]
+    steps = np.array([max(solution.steps, 1) for solution in solutions])
+    gaps = np.array([solution.gap for solution in solutions])
+    return _gather(problems, codes, order, pairs, solutions), steps, gaps
+
+
+def _solve_on_threads(
+    problems: Problems, pairs: list[Pair], sizes: np.ndarray, team: Job
+) -> dict[Pair, Solution]:
+    """Give each thread its own pairs, largest first; or with few large ones, share each."""
+    size = {pair: int(sizes[pair[0]] + sizes[pair[1]]) for pair in pairs}
+    space, p = problems.space, problems.X.shape[1]
+    few_and_large = len(pairs) < 2 * team.threads and size[0, 1] * (p + 20) > 2e6
+    if len(pairs) == 1 or few_and_large or (space is None and callable(problems.kernel.name)):
+        return {pair: problems.solve(pair, team) for pair in pairs}
+
+    def solve_all(batch: list[Pair], job: Job) -> dict[Pair, Solution]:
+        solutions = team.map(lambda pair: problems.solve(pair, job), batch)
+        return dict(zip(batch, solutions, strict=True))
+
+    pairs = sorted(pairs, key=size.__getitem__, reverse=True)
+    job, solved = team.for_one_thread(), {}
+    whole = ClassBlocks.work_per_value(sizes, p, team)
+    tiled = space is not None and space.kernel.name not in ("precomputed", "linear")
+    if space and tiled and whole < p and len(pairs) > 2 * team.threads:
+        # The first pairs show whether so many rows are needed that whole matrices are quicker.
+        solved = solve_all(pairs[: team.threads], job)
+        work = sum(solution.work * (not solution.precise) for solution in solved.values())
+        if work > whole * sum(size[pair] ** 2 for pair in solved):
+            job.buffers.clear()
+            problems.blocks = ClassBlocks(space, problems.members, team)
+            job = team.for_one_thread(set_aside=problems.blocks.nbytes)
+    return solved | solve_all(pairs[len(solved) :], job)
+
+
+def _gather(
+    problems: Problems,
+    codes: np.ndarray,
+    order: np.ndarray,
+    pairs: list[Pair],
+    solutions: list[Solution],
+) -> Machine:
+    """Lay the solutions out as libsvm does: see `Machine`."""
+    classes, kernel = len(problems.members), problems.kernel
+    rows = np.concatenate([solution.rows for solution in solutions])
+    beta = np.concatenate([solution.beta for solution in solutions])
+    column = np.zeros(len(codes), np.intp)
+    column[rows] = 1
+    support = order[column[order] > 0]
+    column[support] = np.arange(len(support))
+    first, second = np.repeat(pairs, [len(solution.rows) for solution in solutions], axis=0).T
+    coefficients = np.zeros((classes - 1, len(support)))
+    coefficients[np.where(beta > 0, second - 1, first), column[rows]] = beta
+    return Machine(
+        kernel=kernel,
+        centre=problems.centre,
+        support=support,
+        vectors=np.empty((0, 0))
+        if kernel.name == "precomputed"
+        else problems.X[support].astype(float, copy=False),
+        counts=np.bincount(codes[support], minlength=classes),
+        coefficients=coefficients,
+        intercepts=np.array([solution.intercept for solution in solutions]),
+        w=np.array([solution.w for solution in solutions]) if kernel.name == "linear" else None,
+        precise=any(solution.precise for solution in solutions),
+    )
