@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float, dense, squared_norms
+from discrim.core.arrays import Array, as_float, dense, squared_norms, take
 from discrim.core.blocks import block_size, spans
 from discrim.core.threads import parallel_map
 
@@ -73,6 +73,18 @@ class Kernel:
                 return np.tanh(K, out=K) if self.name == "sigmoid" else _power(K, self.degree)
 
         return values
+
+    def against_fitted(self, kept: Array, centre: np.ndarray) -> Callable[[Array], np.ndarray]:
+        """Return new rows -> their kernel values with the training rows `kept`.
+
+        For a precomputed kernel, `kept` holds positions and the new rows are kernel values.
+        """
+        if self.name == "precomputed":
+            return lambda X: as_float(take(X, kept, -1))
+        if not self.ignores_origin:
+            return self.against(kept)
+        against = self.against(shifted(kept, centre))
+        return lambda X: against(shifted(X, centre))
 
 
 def _power(K: np.ndarray, degree: int) -> np.ndarray:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from discrim.core.arrays import Array, as_float, take
-from discrim.core.blocks import map_blocks, spans
+from discrim.core.blocks import block_size
+from discrim.kernel.fitted import Derived, evaluate
 from discrim.kernel.functions import Kernel, overflow, shifted
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.simd import HEIGHT
@@ -26,7 +27,7 @@ from discrim.kernel.svm.tiles import (
 
 
 @dataclass(frozen=True, eq=False)
-class Machine:
+class Machine(Derived):
     """A two-class machine for each pair (a, b) of classes, a < b, positive for a.
 
     Attributes
@@ -61,45 +62,28 @@ class Machine:
         self, X: Array, finish: Callable[[np.ndarray], np.ndarray], check: Callable[[], None]
     ) -> np.ndarray:
         """Return `finish` of the (n, pairs) decision values; `check` raises if X is not finite."""
-
-        def rescue(rows: Array) -> np.ndarray:
-            check()
-            if not np.isfinite(values := self._values(rows, np.float64)).all():
-                raise overflow()
-            return values
-
-        def score(rows: Array) -> np.ndarray:
-            values = self._values(rows, np.float64 if self.precise else np.float32)
-            return values + 0.0 * rows.sum(dtype=float) if self.w is None else values
-
-        size = self._block_size(X)
-        if callable(self.kernel.name):  # it may not be safe on threads
-            check()
-            return np.concatenate([finish(score(X[span])) for span in spans(X.shape[0], size)])
-        return map_blocks(X, size, score, finish, rescue)
+        dtypes = [np.float64] if self.precise else [np.float32, np.float64]
+        scores = [partial(self._values, dtype=dtype) for dtype in dtypes]
+        return evaluate(self.kernel, X, self._block_size(X), scores, finish, check)
 
     def by_class(self, values: np.ndarray) -> np.ndarray:
         """Turn the pairs' values into a score for each class: its votes, and a tie-breaker."""
         return _scores(np.ascontiguousarray(values.T), len(self.counts)).T
 
     def _block_size(self, X: Array) -> int:
-        (n, p), s, pairs = X.shape, len(self.support), len(self.intercepts)
+        (n, p), s, pairs = X.shape, max(len(self.support), 1), len(self.intercepts)
         if self.w is not None:
-            return max(
-                2**17 // (pairs + (1 if sparse.issparse(X) else p)),
-                1 + 2**22 // (pairs * p) // 1024,
-            )
+            return block_size(X, pairs + (0 if sparse.issparse(X) else p // 8))
         if not self._tiled:
-            return max(2**22 // (s + pairs) // (1 if callable(self.kernel.name) else 8), 1)
-        work = s * (p + 50)
-        size = max(min(n * work / 8, 1e9), 2e7) / work
-        return int(max(min(max(size, STRIP), 2**18 // (p + pairs)), min(STRIP, 2**24 // pairs), 1))
+            return 1 + 2**20 // (s + pairs)
+        # An eighth of the rows, but enough to pay for a thread and few enough to stay in cache.
+        size = int(min(max(n / 8, 3e7 / (s * (p + 50))), 2**18 / (p + pairs), 3e9 / (s * p)))
+        return max(size, min(STRIP, 1 + 2**24 // pairs))
 
     def _values(self, X: Array, dtype: type) -> np.ndarray:
         if self.w is not None:
-            return (
-                X @ self.w.T if sparse.issparse(X) else (self.w @ as_float(X).T).T
-            ) + self.intercepts
+            products = X @ self.w.T if sparse.issparse(X) else (self.w @ as_float(X).T).T
+            return products + self.intercepts
         values = np.empty((len(self.intercepts), X.shape[0]))
         values[:] = self.intercepts[:, None]
         if self._tiled:
@@ -129,12 +113,8 @@ class Machine:
     @cached_property
     def _against(self) -> Callable[[Array], np.ndarray]:
         """The function from rows to their kernel values with the support vectors."""
-        if self.kernel.name == "precomputed":
-            return lambda X: as_float(take(X, self.support, -1))
-        if callable(self.kernel.name):
-            return self.kernel.against(self.vectors)
-        against = self.kernel.against(shifted(self.vectors, self.centre))
-        return lambda X: against(shifted(X, self.centre))
+        kept = self.support if self.kernel.name == "precomputed" else self.vectors
+        return self.kernel.against_fitted(kept, self.centre)
 
     @cached_property
     def _pair_numbers(self) -> np.ndarray:
@@ -143,9 +123,6 @@ class Machine:
         a, other = np.arange(K)[:, None], np.arange(K - 1)
         first, second = np.minimum(a, other), np.where(other < a, a, other + 1)
         return first * (2 * K - first - 3) // 2 + second - 1
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 @compiled

@@ -1,0 +1,97 @@
+"""Coordinates in a kernel's feature space, from the kernel values with some landmark rows.
+
+With k(L, L) = U diag(values) U', the map phi(x) = k(x, L) U diag(values)^-1/2 gives the projection
+of x on the span of the landmarks L. It is exact if they are all the rows, and else Nystroem's.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import Array, as_float
+from discrim.core.blocks import block_size, spans
+from discrim.kernel.fitted import Derived, evaluate
+from discrim.kernel.functions import Kernel, overflow, shifted
+
+RANK = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap(Derived):
+    """x -> k(x - centre, landmarks - centre) matrix + constant.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    centre : (p,) array
+    landmarks : (m, p) matrix, (m,) array or None
+        Rows; their positions, for a precomputed kernel; or None for the linear kernel, whose
+        features are the columns themselves.
+    matrix : (m, r) array
+    constant : (r,) array
+    """
+
+    kernel: Kernel
+    centre: np.ndarray
+    landmarks: Array | None
+    matrix: np.ndarray
+    constant: np.ndarray
+
+    @classmethod
+    def spanning(cls, X: Array, rows: np.ndarray, kernel: Kernel, centre: np.ndarray) -> Self:
+        """Return the map to orthonormal coordinates in the span of some rows of X."""
+        landmarks = rows if kernel.name == "precomputed" else X[rows].astype(float)
+        raw = cls(kernel, centre, landmarks, np.empty(0), np.empty(0))
+        if not np.isfinite(K := raw._against(X[rows])).all():
+            raise overflow()
+        values, vectors = np.linalg.eigh(K)
+        kept = values > RANK * max(values[-1], 0.0)
+        matrix = vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(K), 1))
+        return replace(raw, matrix=matrix, constant=np.zeros(matrix.shape[1]))
+
+    def then(self, matrix: np.ndarray, constant: np.ndarray) -> Self:
+        """Return this map followed by an affine one."""
+        return replace(
+            self, matrix=self.matrix @ matrix, constant=self.constant @ matrix + constant
+        )
+
+    def apply(
+        self, X: Array, finish: Callable[[np.ndarray], np.ndarray], check: Callable[[], None]
+    ) -> np.ndarray:
+        """Return `finish` of the mapped rows; `check` raises if X is not finite."""
+        size = block_size(X, len(self.matrix), least=256)
+        return evaluate(self.kernel, X, size, [self._map], finish, check)
+
+    def _map(self, X: Array) -> np.ndarray:
+        return self._against(X) @ self.matrix + self.constant
+
+    @cached_property
+    def _against(self) -> Callable[[Array], Array]:
+        if self.landmarks is None:
+            return lambda X: shifted(X, self.centre)
+        return self.kernel.against_fitted(self.landmarks, self.centre)
+
+
+def choose_landmarks(
+    X: Array, codes: np.ndarray, weights: np.ndarray, most: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the positions of the distinct rows, or of a sample of `most` of them.
+
+    Rows are told apart and ordered by a fixed projection, so their order does not matter and
+    weights equal repeats. The sample leans towards small classes, which would else be left out.
+    """
+    direction = np.random.default_rng(0).normal(size=X.shape[1])
+    if sparse.issparse(X):
+        keys = X @ direction
+    else:  # BLAS would round equal rows differently, by their position
+        parts = spans(len(X), block_size(X, X.shape[1]))
+        keys = np.concatenate([((X[part] - as_float(X[0])) * direction).sum(1) for part in parts])
+    _, rows, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    if len(rows) <= most:
+        return rows
+    chances = np.bincount(kinds, weights / np.sqrt(np.bincount(codes, weights))[codes])
+    return rows[np.sort(np.argpartition(rng.exponential(size=len(rows)) / chances, most)[:most])]

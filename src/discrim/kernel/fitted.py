@@ -1,0 +1,49 @@
+"""What fitted kernel models share: how they are pickled, and how they go through new rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from discrim.core.arrays import Array
+from discrim.core.blocks import map_blocks, spans
+from discrim.kernel.functions import Kernel, overflow
+
+
+class Derived:
+    """A dataclass whose cached properties are rebuilt on demand, and so left out of a pickle."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def evaluate(
+    kernel: Kernel,
+    X: Array,
+    size: int,
+    scores: Sequence[Callable[[Array], np.ndarray]],
+    finish: Callable[[np.ndarray], np.ndarray],
+    check: Callable[[], None],
+) -> np.ndarray:
+    """Return `finish` of the scores of X, `size` rows at a time; `check` raises if X is not finite.
+
+    The first of `scores` is used, and the last for a block on which the first overflows.
+    """
+
+    def score(rows: Array) -> np.ndarray:
+        values = scores[0](rows)
+        if kernel.name != "linear":  # an infinite cell can give a finite kernel value
+            values += 0.0 * rows.sum()
+        return values
+
+    def rescue(rows: Array) -> np.ndarray:
+        check()
+        if not np.isfinite(values := scores[-1](rows)).all():
+            raise overflow()
+        return values
+
+    if callable(kernel.name):  # the user's function may not be safe on threads
+        check()
+        return np.concatenate([finish(scores[-1](X[span])) for span in spans(X.shape[0], size)])
+    return map_blocks(X, size, score, finish, rescue)
