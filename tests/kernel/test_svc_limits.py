@@ -1,0 +1,101 @@
+"""A fit ends, can be stopped, says how it is going, and keeps to its memory."""
+
+import _thread
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from datasets import blobs
+from discrim import SVC
+from discrim.core.threads import thread_count
+from discrim.kernel.svm.jit import compiled
+from discrim.kernel.svm.job import Job
+
+
+def test_a_hopeless_problem_ends_with_the_gap_and_the_remedy():
+    X, y = np.random.default_rng(0).normal(100, 1, size=(40, 3)), np.arange(40) % 2
+    with pytest.warns(ConvergenceWarning, match=r"the gap is \d.*StandardScaler"):
+        model = SVC(kernel="poly").fit(X, y)
+    assert model.fit_status_ == 1
+    assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("counts", [(40, 40), (3000, 3000, 3000)])
+def test_max_iter_is_kept_and_warns(kernel, counts):
+    X, y = blobs(counts, p=10, separation=0.3)
+    with pytest.warns(ConvergenceWarning, match="after 3 iterations"):
+        model = SVC(kernel=kernel, max_iter=3).fit(X, y)
+    assert (model.n_iter_ == 3).all()
+    assert (model.gap_ > model.tol).all()
+
+
+@pytest.mark.parametrize("counts", [(3000, 3000), (1500,) * 4])
+def test_ctrl_c_stops_every_thread(counts, monkeypatch):
+    X, y = blobs(counts, p=5, separation=0.1)
+    checkpoint, passed = Job.checkpoint, []
+
+    def interrupt_once(job, gap=None):
+        checkpoint(job, gap)
+        if gap is not None:
+            passed.append(gap)
+            if passed[0] is gap:
+                _thread.interrupt_main()
+
+    monkeypatch.setattr(Job, "checkpoint", interrupt_once)
+    model, before = SVC(C=1e6), (threading.active_count(), thread_count())
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert len(passed) < 50  # of many thousands
+    assert (threading.active_count(), thread_count()) == before
+    assert not hasattr(model, "classes_")
+
+
+def test_verbose_shows_progress(capsys):
+    X, y = blobs()
+    SVC().fit(X, y)
+    assert capsys.readouterr().out == ""
+    SVC(verbose=True).fit(X, y)
+    assert "3 of 3 pairs done, gap" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("counts", [(100_000, 100_000), (50_000,) * 4])
+def test_memory_is_the_data_and_the_cache(counts):
+    X, y = blobs(counts, p=20, separation=3)
+    SVC().fit(X[:1000], y[:1000])  # compile first
+    tracemalloc.start()
+    with threadpool_limits(2):
+        SVC(cache_size=20).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * 2**20 + 2 * X.nbytes + 120 * len(y)
+
+
+def test_fits_on_several_threads_at_once():
+    X, y = blobs((600, 600, 600), p=10, separation=0.5)
+    expected = SVC().fit(X, y).decision_function(X)
+    with ThreadPoolExecutor(4) as pool:
+        for values in pool.map(lambda _: SVC().fit(X, y).decision_function(X), range(4)):
+            assert values == pytest.approx(expected, abs=5e-3)
+
+
+def test_compiling_needs_no_writable_folder():
+    names = {}
+    exec(compile("def twice(x): return 2 * x", "/no/such/folder/module.py", "exec"), names)
+    assert compiled(names["twice"])(21) == 42
+
+
+def test_only_the_svm_loads_numba():
+    code = (
+        "import sys, discrim\n"
+        "discrim.KernelDiscriminant().fit([[0], [1], [3], [5]], [0, 0, 1, 1]).predict([[2]])\n"
+        "sys.exit('numba' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

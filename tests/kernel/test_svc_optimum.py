@@ -1,0 +1,193 @@
+"""Every route through the solver ends at the optimum, as judged from the fitted attributes."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn import svm
+from sklearn.datasets import load_breast_cancer
+
+from datasets import blobs, table
+from discrim import SVC
+from discrim.kernel.svm import blocks, decomposition, linear
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+
+def kernel_matrix(model, A, B, gamma):
+    if model.kernel == "rbf":
+        return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
+    if model.kernel == "linear":
+        return A @ B.T
+    argument = gamma * A @ B.T + model.coef0
+    return argument**model.degree if model.kernel == "poly" else np.tanh(argument)
+
+
+def pairs(model, X, y, gamma):
+    """For each pair of classes: its rows, their signs, beta, K beta and the intercept."""
+    sign = -1 if len(model.classes_) == 2 else 1
+    coefficients = sparse.csr_array(model.dual_coef_).toarray()
+    for number, (a, b) in enumerate(combinations(range(len(model.classes_)), 2)):
+        beta = np.zeros(len(y))
+        for own, row in ((a, b - 1), (b, a)):
+            mine = y[model.support_] == model.classes_[own]
+            beta[model.support_[mine]] = sign * coefficients[row, mine]
+        rows, used = np.flatnonzero(np.isin(y, model.classes_[[a, b]])), np.flatnonzero(beta)
+        pull = kernel_matrix(model, X[rows], X[used], gamma) @ beta[used]
+        signs = np.where(y[rows] == model.classes_[a], 1, -1)
+        yield rows, signs, beta[rows], pull, sign * model.intercept_[number]
+
+
+def dual_objective(model, X, y, gamma):
+    return sum(s @ beta - beta @ pull / 2 for _, s, beta, pull, _ in pairs(model, X, y, gamma))
+
+
+def assert_optimal(model, X, y, weights=None, duality_gap=1e-3):
+    """The KKT conditions hold to `tol`, and the primal objective is next to the dual."""
+    bounds = model.C * (np.ones(len(y)) if weights is None else weights)
+    for rows, signs, beta, pull, b in pairs(model, X, y, model.gamma_):
+        alpha, C, shortfall = signs * beta, bounds[rows], 1 - signs * (pull + b)
+        assert alpha.min() >= 0
+        assert (alpha <= C).all()
+        assert abs(beta.sum()) < 1e-10 * alpha.sum()
+        assert shortfall[alpha < C].max(initial=0) < 1.25 * model.tol
+        assert shortfall[alpha > 0].min() > -1.25 * model.tol
+        primal = beta @ pull / 2 + C @ np.maximum(shortfall, 0)
+        assert -1e-9 < 1 - (alpha.sum() - beta @ pull / 2) / primal < duality_gap
+
+
+def spy(monkeypatch, owner, name):
+    """Record the calls of a function, to be sure that a test takes the route it means to."""
+    calls, function = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: calls.append(args) or function(*args))
+    return calls
+
+
+@pytest.mark.parametrize("counts", [(40, 30), (500, 300), (300, 200, 100, 1)])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"kernel": "rbf"},
+        {"kernel": "rbf", "C": 30.0},
+        {"kernel": "linear"},
+        {"kernel": "poly", "degree": 2, "coef0": 1.0},
+        {"kernel": "poly", "C": 0.1},
+    ],
+    ids=str,
+)
+def test_optimum_is_as_good_as_libsvm(counts, params):
+    X, y = blobs(counts, p=5, separation=0.7)
+    model = SVC(gamma=0.15, **params).fit(X, y)
+    assert_optimal(model, X, y, duality_gap=5e-3)
+    peer = svm.SVC(gamma=0.15, **params).fit(X, y)
+    assert dual_objective(model, X, y, 0.15) > (1 - 1e-5) * dual_objective(peer, X, y, 0.15)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_problems(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(1, rng.choice([10, 100, 400]), size=rng.integers(2, 5), endpoint=True)
+    X, y = blobs(counts, p=rng.choice([1, 2, 7, 33, 140]), seed=seed, separation=rng.random())
+    X = X.round() if seed % 3 == 0 else X  # ties and repeated rows
+    weights = np.exp(rng.normal(size=len(y)))
+    kernel, C = rng.choice(["rbf", "linear", "poly"]), 10 ** rng.uniform(-2, 1)
+    model = SVC(C=C, kernel=str(kernel), coef0=0.5).fit(X, y, sample_weight=weights)
+    assert_optimal(model, X, y, weights, duality_gap=1.0)
+
+
+def test_sigmoid_kernel_reaches_a_stationary_point():
+    X, y = blobs((200, 200), p=5)
+    assert_optimal(SVC(kernel="sigmoid", gamma=0.02, coef0=-0.3).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("cache_size", [0, 0.1, 200])
+def test_shrinking_and_any_cache_size(cache_size, monkeypatch):
+    shrunk = spy(monkeypatch, decomposition, "_descend_on")
+    X, y = blobs((1500, 1500), p=4, separation=0.5)
+    assert_optimal(SVC(C=20, cache_size=cache_size).fit(X, y), X, y)
+    assert shrunk
+
+
+def test_wide_rows_shared_among_threads():
+    X, y = blobs((900, 800), p=250, separation=0.1)
+    assert_optimal(SVC(cache_size=2).fit(X, y), X, y)
+
+
+def test_whole_matrices_when_every_row_is_a_support_vector(monkeypatch):
+    filled = spy(monkeypatch, blocks.ClassBlocks, "fill_cache")
+    X, y = blobs((41, 37, 50, 45, 33, 47, 40, 52, 39, 44, 35, 48), p=300, separation=0.05)
+    assert_optimal(SVC().fit(X, y), X, y)
+    assert filled
+
+
+@pytest.mark.parametrize(
+    ("params", "scale"),
+    [({"tol": 1e-8}, 1), ({"C": 1e4}, 1), ({"gamma": 1.0}, [1e7, 1])],
+    ids=["tight", "large C", "narrow kernel"],
+)
+def test_float64_takes_over_where_float32_would_show(params, scale):
+    X, y = blobs((200, 200), p=2, separation=0.5)
+    X[:, 0] = X[:, 0].round()
+    X *= scale
+    model = SVC(**params).fit(X, y)
+    assert_optimal(model, X, y)
+    expected = kernel_matrix(model, X, model.support_vectors_, model.gamma_) @ model.dual_coef_[0]
+    assert model.decision_function(X) == pytest.approx(expected + model.intercept_, abs=1e-6)
+
+
+@pytest.mark.parametrize("cache_size", [1, 200])
+def test_wide_sparse_rows(cache_size):
+    X = sparse.random_array((600, 3000), density=0.01, format="csr", rng=np.random.default_rng(0))
+    y = np.arange(600) % 3
+    for kernel in ("rbf", "linear", "poly"):
+        model = SVC(kernel=kernel, cache_size=cache_size).fit(X, y)
+        assert_optimal(model, X.toarray(), y, duality_gap=0.02)
+
+
+def test_letter_recognition():
+    X, y = table("letter_train.csv.gz")
+    X, y = X.to_numpy(float)[:1500], y[:1500]
+    model, peer = SVC(gamma=0.02).fit(X, y), svm.SVC(gamma=0.02).fit(X, y)
+    assert dual_objective(model, X, y, 0.02) > (1 - 1e-5) * dual_objective(peer, X, y, 0.02)
+
+
+def linear_cases():
+    rng = np.random.default_rng(0)
+    yield "breast cancer", *load_breast_cancer(return_X_y=True)
+    X, y = blobs((3000, 3000), p=8, separation=0.4)
+    yield "units", X * np.logspace(-2, 4, 8), y
+    yield "repeated columns", np.c_[X, X, 0 * y] * 100, y
+    yield "rare class", X, (np.arange(6000) < 20) * 1
+    yield "few distinct rows", (X[:, :3] > 0) * 1.0, y
+    yield "heavy tails", np.exp(2 * X), y
+    yield "rare indicators", np.c_[X, rng.random((6000, 20)) < 5e-4], y
+    yield "separable", X + 4 * y[:, None], y
+    for name, counts in (("many columns", (400, 400)), ("more columns than rows", (40, 40))):
+        X, y = blobs(counts, p=100, separation=0.1)
+        yield name, X * np.r_[1e4, 1e3, np.ones(98)], y
+
+
+@pytest.mark.parametrize(("X", "y"), [pytest.param(X, y, id=name) for name, X, y in linear_cases()])
+def test_linear_kernel_is_solved_whatever_the_columns(X, y):
+    model = SVC(kernel="linear").fit(X, y)
+    w, beta = model.coef_[0], model.dual_coef_[0]
+    primal = w @ w / 2 + np.maximum(1 - (2 * y - 1) * model.decision_function(X), 0).sum()
+    w_dual = beta @ (model.support_vectors_ - X.mean(axis=0))
+    assert np.abs(beta).max() <= 1
+    assert abs(beta.sum()) < 1e-10
+    assert np.abs(beta).sum() - w_dual @ w_dual / 2 == pytest.approx(primal, rel=1e-6)
+    assert np.abs((X - X.mean(axis=0)) @ (w - w_dual)).max() < 1e-2
+
+
+def test_linear_kernel_recovers_from_a_useless_screen(monkeypatch):
+    X, y = blobs((2500, 2500), p=10, separation=0.4)
+    expected = SVC(kernel="linear").fit(X, y).coef_
+
+    def guess(Z, *_):
+        v = np.random.default_rng(0).normal(size=Z.shape[1])
+        return v, 1 - Z @ v
+
+    monkeypatch.setattr(linear, "rough_solution", guess)
+    assert SVC(kernel="linear").fit(X, y).coef_ == pytest.approx(expected, abs=1e-5)
