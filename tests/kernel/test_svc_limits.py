@@ -1,6 +1,5 @@
 """A fit ends, can be stopped, says how it is going, and keeps to its memory."""
 
-import _thread
 import subprocess
 import sys
 import threading
@@ -42,18 +41,17 @@ def test_ctrl_c_stops_every_thread(counts, monkeypatch):
     X, y = blobs(counts, p=5, separation=0.1)
     checkpoint, passed = Job.checkpoint, []
 
-    def interrupt_once(job, gap=None):
+    def interrupt(job, gap=None):
         checkpoint(job, gap)
-        if gap is not None:
-            passed.append(gap)
-            if passed[0] is gap:
-                _thread.interrupt_main()
+        passed.append(gap)
+        if gap is not None and threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(Job, "checkpoint", interrupt_once)
-    model, before = SVC(C=1e6), (threading.active_count(), thread_count())
+    monkeypatch.setattr(Job, "checkpoint", interrupt)
+    model, before = SVC(C=1e6, max_iter=10**6), (threading.active_count(), thread_count())
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
-    assert len(passed) < 50  # of many thousands
+    assert len(passed) < 50  # of hundreds
     assert (threading.active_count(), thread_count()) == before
     assert not hasattr(model, "classes_")
 

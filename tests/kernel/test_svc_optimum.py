@@ -80,7 +80,7 @@ def spy(monkeypatch, owner, name):
 def test_optimum_is_as_good_as_libsvm(counts, params):
     X, y = blobs(counts, p=5, separation=0.7)
     model = SVC(gamma=0.15, **params).fit(X, y)
-    assert_optimal(model, X, y, duality_gap=5e-3)
+    assert_optimal(model, X, y, duality_gap=(1 + model.C) * model.tol)
     peer = svm.SVC(gamma=0.15, **params).fit(X, y)
     assert dual_objective(model, X, y, 0.15) > (1 - 1e-5) * dual_objective(peer, X, y, 0.15)
 

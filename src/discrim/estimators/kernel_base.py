@@ -12,7 +12,7 @@ from discrim.core.errors import listed
 from discrim.core.inputs import require_finite
 from discrim.core.rows import Rows
 from discrim.estimators.base import Estimator, check_number
-from discrim.kernel.functions import NAMES, Kernel, centre_and_spread, overflow
+from discrim.kernel.functions import LARGEST_VALUE, NAMES, Kernel, centre_and_spread, overflow, require_in_range
 
 LARGEST = 1e100
 
@@ -70,13 +70,15 @@ class KernelEstimator(Estimator):
                 centre, spread = np.zeros(0), float(X.sum(dtype=float))
             else:
                 centre, spread = centre_and_spread(X, weights[present])
-        if not np.isfinite(spread):
+        if not abs(spread) < LARGEST_VALUE:
             require_finite(rows.X, rows.names, np.isin(np.arange(n), present))
             raise overflow()
         gamma = {"scale": 1 / spread if spread > 1e-300 else 1.0, "auto": 1 / p}.get(
             self.gamma, self.gamma
         )
         kernel = Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
+        if kernel.name == "poly":
+            require_in_range(kernel, X)
         return X, kernel, centre if kernel.ignores_origin else np.zeros(len(centre))
 
     def __sklearn_tags__(self) -> Tags:

@@ -15,7 +15,7 @@ from scipy import sparse
 from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size, spans
 from discrim.kernel.fitted import Derived, evaluate
-from discrim.kernel.functions import Kernel, overflow, shifted
+from discrim.kernel.functions import Kernel, shifted
 
 RANK = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
 
@@ -46,8 +46,7 @@ class FeatureMap(Derived):
         """Return the map to orthonormal coordinates in the span of some rows of X."""
         landmarks = rows if kernel.name == "precomputed" else X[rows].astype(float)
         raw = cls(kernel, centre, landmarks, np.empty(0), np.empty(0))
-        if not np.isfinite(K := raw._against(X[rows])).all():
-            raise overflow()
+        K = raw._against(X[rows])
         values, vectors = np.linalg.eigh(K)
         kept = values > RANK * max(values[-1], 0.0)
         matrix = vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(K), 1))

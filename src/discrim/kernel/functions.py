@@ -12,6 +12,7 @@ from discrim.core.blocks import block_size, spans
 from discrim.core.threads import parallel_map
 
 NAMES = ("linear", "rbf", "poly", "sigmoid", "precomputed")
+LARGEST_VALUE = 1e150  # of a kernel, so that its square is finite
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,15 @@ def _checked(values: Any, shape: tuple[int, int]) -> np.ndarray:
 def overflow() -> ValueError:
     """Return the error for finite input whose kernel values are not."""
     return ValueError("The kernel overflows: X is too large. Scale it, as StandardScaler does.")
+
+
+def require_in_range(kernel: Kernel, X: Array) -> None:
+    """Refuse rows on which the polynomial kernel would overflow."""
+    parts = spans(X.shape[0], block_size(X, 1 if sparse.issparse(X) else X.shape[1]))
+    longest = max(row_norms(X[part].astype(float, copy=False)).max() for part in parts)
+    base = kernel.gamma * float(longest) + abs(kernel.coef0)
+    if base > LARGEST_VALUE ** (1 / max(kernel.degree, 1)):
+        raise overflow()
 
 
 def row_norms(A: Array) -> np.ndarray:

@@ -83,7 +83,7 @@ class Problems:
         if not gap < job.tol and budget.max_work < math.inf and steps != job.max_steps:
             w, iterations, gap = solve_linear(self.X, index, self.centre, y, dual, job)
             steps += iterations
-        if not math.isfinite(gap):
+        if not math.isfinite(gap + dual.g.sum()):
             raise overflow()
 
         support = dual.beta.nonzero()[0]
