@@ -192,8 +192,11 @@ def test_probabilities_by_calibration():
     X, y = blobs((60, 60), separation=2)
     with pytest.raises(ValueError, match="CalibratedClassifierCV"):
         SVC(probability=True).fit(X, y)
-    P = CalibratedClassifierCV(SVC(), ensemble=False).fit(X, y).predict_proba(X)
-    assert P[np.arange(120), y].mean() > 0.8
+    ours, theirs = (
+        CalibratedClassifierCV(model, ensemble=False).fit(X, y).predict_proba(X)
+        for model in (SVC(gamma=0.3), svm.SVC(gamma=0.3))
+    )
+    assert_allclose(ours, theirs, atol=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -111,13 +111,14 @@ def test_shrinking_and_any_cache_size(cache_size, monkeypatch):
 
 
 def test_wide_rows_shared_among_threads():
-    X, y = blobs((900, 800), p=250, separation=0.1)
+    X, y = blobs((900, 800), p=400, separation=0.1)
     assert_optimal(SVC(cache_size=2).fit(X, y), X, y)
 
 
-def test_whole_matrices_when_every_row_is_a_support_vector(monkeypatch):
+@pytest.mark.parametrize("counts", [(300, 250), (230, 50, 200), (41, 37, 50, 45, 33, 47, 140, 1)])
+def test_whole_matrices_when_every_row_is_a_support_vector(counts, monkeypatch):
     filled = spy(monkeypatch, blocks.ClassBlocks, "fill_cache")
-    X, y = blobs((41, 37, 50, 45, 33, 47, 40, 52, 39, 44, 35, 48), p=300, separation=0.05)
+    X, y = blobs(counts, p=300, separation=0.05)
     assert_optimal(SVC().fit(X, y), X, y)
     assert filled
 

@@ -1,6 +1,8 @@
 """What the kernel estimators share: their kernel parameters, and the rows that they fit."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,22 @@ from sklearn.utils import Tags
 
 from discrim.core.arrays import Array, to_host
 from discrim.core.errors import listed
-from discrim.core.inputs import require_finite
+from discrim.core.inputs import as_matrix, require_finite
 from discrim.core.rows import Rows
 from discrim.estimators.base import Estimator, check_number
-from discrim.kernel.functions import LARGEST_VALUE, NAMES, Kernel, centre_and_spread, overflow, require_in_range
+from discrim.kernel.functions import (
+    LARGEST_VALUE,
+    NAMES,
+    Kernel,
+    centre_and_spread,
+    overflow,
+    require_in_range,
+)
 
 LARGEST = 1e100
 
 
-def host_matrix(X: Array) -> Array:
+def _host_matrix(X: Array) -> Array:
     """Return X as a NumPy array, or as a CSR array without duplicate entries."""
     if not sparse.issparse(X):
         return to_host(X)
@@ -58,7 +67,7 @@ class KernelEstimator(Estimator):
                 f"rows; got shape ({n}, {p})."
             )
         weights = None if rows.weights is None else to_host(rows.weights)
-        return replace(rows, X=host_matrix(rows.X), codes=to_host(rows.codes), weights=weights)
+        return replace(rows, X=_host_matrix(rows.X), codes=to_host(rows.codes), weights=weights)
 
     def _fit_kernel(self, rows: Rows, present: np.ndarray) -> tuple[Array, Kernel, np.ndarray]:
         """Return X for the rows `present`, the kernel with gamma resolved, and its centre."""
@@ -80,6 +89,16 @@ class KernelEstimator(Estimator):
         if kernel.name == "poly":
             require_in_range(kernel, X)
         return X, kernel, centre if kernel.ignores_origin else np.zeros(len(centre))
+
+    def _read_new(self, X: Any) -> tuple[Array, Callable[[], None]]:
+        """Return new rows on the host, and the function that names a cell that is not finite."""
+        self._require_fitted()
+        X, names = as_matrix(X)
+        check = partial(require_finite, X, names)
+        if X.shape[1] != self.n_features_in_:
+            check()  # of two faults, scikit-learn names this one
+        self._match_columns(X.shape[1], names)
+        return _host_matrix(X), check
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,12 +11,11 @@ from sklearn.utils import check_random_state
 from discrim.core.arrays import Array, squared_norms
 from discrim.core.blocks import spans
 from discrim.core.decision import Decision
-from discrim.core.errors import require_memory, warn
-from discrim.core.inputs import require_finite
+from discrim.core.errors import require_memory
 from discrim.core.progress import progress
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import BayesRuleClassifier, check_choice, check_number
-from discrim.estimators.kernel_base import KernelEstimator, host_matrix, weights_of
+from discrim.estimators.kernel_base import KernelEstimator, weights_of
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
 from discrim.gaussian.moments import Moments
@@ -174,12 +173,14 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
         return self._scores(X, finish)
 
     def _scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        X, names = self._read(X)
-        out = self.projection_.apply(host_matrix(X), finish, lambda: require_finite(X, names))
+        X, check = self._read_new(X)
+        out = self.projection_.apply(X, finish, check)
         return out.astype(np.float32) if X.dtype == np.float32 and out.dtype.kind == "f" else out
 
     def _decide_again(self) -> None:
-        self.decision_ = Decision.resolve(self.priors, self.costs, self.classes_, self.class_counts_)
+        self.decision_ = Decision.resolve(
+            self.priors, self.costs, self.classes_, self.class_counts_
+        )
 
     @property
     def gamma_(self) -> float:

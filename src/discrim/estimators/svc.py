@@ -12,11 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from discrim.core.arrays import Array, argmax, reciprocal
 from discrim.core.errors import listed, name_classes, warn
-from discrim.core.inputs import require_finite
 from discrim.core.progress import progress
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import Classifier, check_choice, check_number
-from discrim.estimators.kernel_base import LARGEST, KernelEstimator, host_matrix, weights_of
+from discrim.estimators.kernel_base import LARGEST, KernelEstimator, weights_of
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.machine import Machine
 from discrim.kernel.svm.train import train
@@ -218,8 +217,8 @@ class SVC(Classifier, KernelEstimator):
         return self._labels(self._apply(X, lambda values: argmax(machine.by_class(values))))
 
     def _apply(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        X, names = self._read(X)
-        return self._machine.apply(host_matrix(X), finish, lambda: require_finite(X, names))
+        X, check = self._read_new(X)
+        return self._machine.apply(X, finish, check)
 
     @property
     def _machine(self) -> Machine:

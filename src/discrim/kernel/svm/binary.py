@@ -33,7 +33,6 @@ class Solution:
     w: np.ndarray | None
     gap: float
     steps: int
-    work: float
     precise: bool
 
 
@@ -65,15 +64,26 @@ class Problems:
                 K = kernel.matrix(self.centred)
                 self.space, self.matrix_bytes = Space(K, Kernel("precomputed"), centre), K.nbytes
 
+    def likely_support(self, pair: tuple[int, int], job: Job) -> float:
+        """Guess the share of a pair's rows that will be support vectors, from an eighth of them."""
+        assert self.space is not None
+        index, _, dual = self._pose(*(self.members[k][::8] for k in pair))
+        if not self.space.rounding(np.float32, index, dual.beta) < job.tol / 4:
+            return 0.0
+        descend(TiledGram(self.space, np.float32, index, job), dual, 0.1, Budget(2 * len(index)))
+        return float(np.mean(dual.beta != 0)) ** 4  # the share falls with more rows, unless near 1
+
+    def _pose(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, Dual]:
+        """Return the rows of two classes, their signs y, and the dual problem at beta = 0."""
+        index, m = np.concatenate((first, second)), len(first)
+        y, lower, upper = np.ones(len(index)), -self.C[index], self.C[index]
+        y[m:], lower[:m], upper[m:] = -1, 0, 0
+        return index, y, Dual(np.zeros(len(index)), y.copy(), lower, upper)
+
     def solve(self, pair: tuple[int, int], job: Job) -> Solution:
         """Separate two classes; f is positive for the first."""
-        first, second = self.members[pair[0]], self.members[pair[1]]
-        index = np.concatenate((first, second))
+        index, y, dual = self._pose(self.members[pair[0]], self.members[pair[1]])
         n, linear = len(index), self.kernel.name == "linear"
-        y, lower, upper = np.ones(n), -self.C[index], self.C[index]
-        y[len(first) :], lower[: len(first)], upper[len(first) :] = -1, 0, 0
-        dual = Dual(np.zeros(n), y.copy(), lower, upper)
-
         max_steps = job.max_steps or max(10**7, 100 * n)
         budget = Budget(max_steps, smo_allowance(self.X, n, job) if linear else math.inf)
         gap, precise, w = math.inf, True, None
@@ -92,7 +102,7 @@ class Problems:
             w = beta @ shifted(self.X[rows], self.centre) if w is None else w
             b -= w @ self.centre
         job.report(1, gap)
-        return Solution(rows, beta, b, w, gap, steps, budget.work, precise)
+        return Solution(rows, beta, b, w, gap, steps, precise)
 
     def _decompose(
         self,

@@ -1,49 +1,70 @@
-"""Whole kernel matrices for pairs of classes, where most rows turn out to be support vectors.
+"""Whole kernel matrices for pairs of classes, where most rows will be support vectors.
 
-Row by row, a pair (a, b) computes up to four blocks: aa, ab, ba and bb. But ba is ab transposed,
-and aa serves every pair with class a, so that little more than one block need be computed.
+Row by row, a pair (a, b) computes up to four blocks: aa, ab, ba and bb. But the matrix is
+symmetric, and aa serves every pair with class a, so little more than one block need be computed.
 """
 
 import numpy as np
 
 from discrim.kernel.svm import rounds
-from discrim.kernel.svm.cache import empty_cache
 from discrim.kernel.svm.gram import TiledGram
+from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.simd import LANES
-from discrim.kernel.svm.space import Space
+from discrim.kernel.svm.simd import HEIGHT, LANES
+from discrim.kernel.svm.tiles import Panels, Points, pack
 
-COPY_WORK = 40  # to copy a value into the cache and read it back
+BAND = 2 * HEIGHT * LANES  # rows filled at a time
+COPY_WORK = 40  # to store a value and its mirror image
 
 
 class ClassBlocks:
-    """The float32 kernel matrix within each class."""
+    """The float32 kernel matrix within each class, if there is more than one pair to use it."""
 
-    def __init__(self, space: Space, members: list[np.ndarray], job: Job) -> None:
-        points = space.points(np.float32)
-
+    def __init__(self, points: Points, members: list[np.ndarray], job: Job) -> None:
         def own(index: np.ndarray) -> np.ndarray:
-            nothing = empty_cache(np.empty(0, np.uint8), len(index), points.X.dtype, 0)
-            return rounds.block(points, index, nothing, np.arange(len(index)))
+            K = np.empty((len(index), len(index)), np.float32)
+            _fill(points, pack(points, index), K, len(index), 0, job)
+            return K
 
-        self.own = job.map(own, members)
+        self.own = [own(index) for index in members] if len(members) > 2 else []
         self.nbytes = sum(block.nbytes for block in self.own)
 
     @staticmethod
-    def work_per_value(sizes: np.ndarray, p: int, job: Job) -> float:
-        """Return the work for each value of the pairs' matrices; infinite if they do not fit."""
+    def break_even(sizes: np.ndarray, p: int, threads: int, cache_bytes: int) -> float:
+        """Return the share of support vectors above which whole matrices are quicker, and fit."""
         within, largest = float(sizes @ sizes), float(np.sort(sizes)[-2:].sum()) ** 2
-        if 4 * (within + job.threads * largest) > job.cache_bytes:
+        if 4 * (within * (len(sizes) > 2) + threads * largest) > cache_bytes:
             return np.inf
-        between = (float(sizes.sum()) ** 2 - within) / 2
-        values = (len(sizes) - 1) * within + 2 * between
-        return (p + rounds.FINISH_WORK) * (within + between) / values + COPY_WORK
+        whole = float(sizes.sum()) ** 2
+        in_pairs = whole + (len(sizes) - 2) * within
+        return whole / 2 / in_pairs + COPY_WORK / (p + rounds.FINISH_WORK)
 
     def fill_cache(self, gram: TiledGram, pair: tuple[int, int]) -> None:
         """Put the whole kernel matrix of a pair in its cache."""
-        (K, slot, owner), m, n = gram.cache, len(self.own[pair[0]]), len(gram.index)
-        first, unused = np.arange(m), np.zeros(n)
-        fixed = gram.points, gram.panels, K, first, unused, first, 0, unused.copy()
-        rounds.sweep(*fixed, m // LANES * LANES, n)
-        K[:m, :m], K[m:, m:], K[m:, :m] = self.own[pair[0]], self.own[pair[1]], K[:m, m:].T
-        slot[:] = owner[:-1] = np.arange(n)
+        K, slot, owner = gram.cache
+        if self.own:
+            m = len(self.own[pair[0]])
+            _fill(gram.points, gram.panels, K, m, m // LANES * LANES, gram.job)
+            K[:m, :m], K[m:, m:] = self.own[pair[0]], self.own[pair[1]]
+        else:
+            _fill(gram.points, gram.panels, K, len(K), 0, gram.job)
+        slot[:] = owner[:-1] = np.arange(len(K))
+
+
+def _fill(points: Points, panels: Panels, K: np.ndarray, stop: int, first: int, job: Job) -> None:
+    """Set K[:stop, first:] and its mirror image, computing only on and above the diagonal."""
+
+    def band(start: int) -> None:
+        end, n = min(start + BAND, stop), len(K)
+        rows, unused = np.arange(start, end), np.zeros((2, n))
+        rounds.sweep(points, panels, K, rows, unused[0], rows, 0, unused[1], max(start, first), n)
+        _mirror(K, start, end, max(end, first))
+
+    job.map(band, range(0, stop, BAND))
+
+
+@compiled
+def _mirror(K: np.ndarray, start: int, end: int, first: int) -> None:
+    for column in range(np.uintp(first), np.uintp(len(K))):
+        for row in range(np.uintp(start), np.uintp(end)):
+            K[column, row] = K[row, column]

@@ -31,11 +31,22 @@ class Budget:
 def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
     """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap."""
     n = len(dual.g)
-    working, work_done = np.empty(0, np.intp), 0.0
+    working, start, steps_at_start, work_done = (
+        np.empty(0, np.intp),
+        dual.beta.copy(),
+        budget.steps,
+        0.0,
+    )
     work_slice = min(max(0.05 * n * n * gram.row_work, 1e8), SLICE_WORK)
     while True:
+        stubborn = steps_at_start - budget.steps > 3 * n
         working, gap, steps, work = gram.advance(
-            dual, working, tol, budget.steps, min(work_slice, budget.max_work - budget.work)
+            dual,
+            working,
+            stubborn,
+            tol,
+            budget.steps,
+            min(work_slice, budget.max_work - budget.work),
         )
         budget.steps -= steps
         budget.work += work
@@ -46,8 +57,10 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
         if n < SHRINK_ROWS or not gram.job.shrinking:
             continue
         active, n_free = _unsettled(dual)
-        # Coming back costs a new kernel row for each free variable: wait until that is minor.
-        if len(active) <= n / 2 and work_done >= 3 * n_free * n * gram.row_work:
+        # Each variable that moves needs its kernel row once, whatever we do. Shrinking saves on
+        # the repeats, but coming back costs a new row for each free variable.
+        repeats = work_done / (n * gram.row_work) - np.count_nonzero(dual.beta != start)
+        if len(active) <= n / 2 and repeats >= 1.5 * n_free:
             _descend_on(active, gram, dual, max(tol, gap / 1000), budget)
 
 

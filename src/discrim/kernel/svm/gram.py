@@ -42,19 +42,27 @@ class Gram(ABC):
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
         return False
 
-    @property
-    def working_size(self) -> int:
-        """The number of variables to optimise at a time."""
-        n = len(self.index)
-        return n if n <= 256 else 128 if n * self.row_work < 5e5 else 256
+    def working_set(self, stubborn: bool) -> tuple[int, int]:
+        """Return the variables to optimise at a time, and how many to keep for the next round.
+
+        Free variables that pull against each other settle only when they are moved together.
+        """
+        size = 256 if stubborn or len(self.index) <= 256 or self._work(1, 0) > 1e6 else 128
+        return size, size // (2 if stubborn else 4)
 
     def advance(
-        self, dual: Dual, working: np.ndarray, tol: float, max_steps: int, max_work: float
+        self,
+        dual: Dual,
+        working: np.ndarray,
+        stubborn: bool,
+        tol: float,
+        max_steps: int,
+        max_work: float,
     ) -> tuple[np.ndarray, float, int, float]:
         """Optimise working sets until tol or a limit is met: (working set, gap, steps, work)."""
-        steps, work, size = 0, 0.0, self.working_size
+        steps, work, (size, keep) = 0, 0.0, self.working_set(stubborn)
         while True:
-            working, gap = select(dual, working, size)
+            working, gap = select(dual, working, size, keep)
             if not gap >= tol or steps >= max_steps or work >= max_work:
                 return working, gap, steps, work
             limits = rounds.plan(gap, tol, size, len(dual.g), max_steps - steps)
@@ -73,7 +81,7 @@ class TiledGram(Gram):
     def __init__(self, space: Space, dtype: type, index: np.ndarray, job: Job) -> None:
         self.space, self.dtype, self.index, self.job = space, dtype, index, job
         self.points = space.points(dtype)
-        self.panels = rounds.Panels(index, pack(self.points, index))
+        self.panels = pack(self.points, index)
         p = self.panels.packed.shape[1]
         self.row_work = float(p + rounds.FINISH_WORK)
         patience = 64 // p if p else 2
@@ -103,14 +111,24 @@ class TiledGram(Gram):
         return rough and not self.space.rounding(np.float32, self.index, beta) < self.job.tol / 4
 
     def advance(
-        self, dual: Dual, working: np.ndarray, tol: float, max_steps: int, max_work: float
+        self,
+        dual: Dual,
+        working: np.ndarray,
+        stubborn: bool,
+        tol: float,
+        max_steps: int,
+        max_work: float,
     ) -> tuple[np.ndarray, float, int, float]:
         """Stay in compiled code, unless a round is long enough to share among threads."""
-        size = self.working_size
-        if self.job.threads > 1 and self._work(size // 2, 0) > 2 * SHARED_WORK:
-            return super().advance(dual, working, tol, max_steps, max_work)
+        size, keep = self.working_set(stubborn)
+        all_cached = self.cache.owner[:-1].min(initial=0) >= 0 and len(self.cache.values) == len(
+            dual.g
+        )
+        work = self._work(size // 2, size // 2 * all_cached)
+        if self.job.threads > 1 and work > 2 * SHARED_WORK:
+            return super().advance(dual, working, stubborn, tol, max_steps, max_work)
         fixed = self.points, self.panels, self.cache
-        return rounds.run_rounds(*fixed, dual, working, size, tol, max_steps, float(max_work))
+        return rounds.run_rounds(*fixed, dual, working, size, keep, tol, max_steps, float(max_work))
 
 
 class CalledGram(Gram):

@@ -49,10 +49,9 @@ class Job:
             finally:
                 self.cancelled.set()  # after an error or Ctrl-C, the others stop at a checkpoint
 
-    def for_one_thread(self, set_aside: int = 0) -> Self:
-        """Return one thread's share of this job, with some of the cache's bytes set aside."""
-        cache_bytes = (self.cache_bytes - set_aside) // self.threads
-        return replace(self, threads=1, cache_bytes=cache_bytes, buffers={})
+    def for_one_thread(self) -> Self:
+        """Return one thread's share of this job."""
+        return replace(self, threads=1, cache_bytes=self.cache_bytes // self.threads, buffers={})
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """Return `function` of each task; whichever thread is free takes the next."""

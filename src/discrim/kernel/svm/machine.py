@@ -1,21 +1,21 @@
 """The fitted machine: its support vectors, and the decision values of new rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float, take
+from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size
 from discrim.kernel.fitted import Derived, evaluate
-from discrim.kernel.functions import Kernel, overflow, shifted
+from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.simd import HEIGHT
 from discrim.kernel.svm.tiles import (
     STRIP,
+    Panels,
     Points,
     add_strip,
     embed,
@@ -131,7 +131,7 @@ def _add_tiles(
     counts: np.ndarray,
     coefficients: np.ndarray,
     pair_numbers: np.ndarray,
-    panels: np.ndarray,
+    panels: Panels,
     values: np.ndarray,
 ) -> None:
     """Add sum_i beta_i k(x_i, z) to values[pair, z], computing each kernel value once."""

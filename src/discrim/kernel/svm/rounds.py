@@ -3,17 +3,15 @@
 Work is counted in the multiply-adds of the tile, of which a core does some 5e10 a second.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from discrim.kernel.svm.cache import Cache, reserve
-from discrim.kernel.svm.jit import compiled, helper
+from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.simd import HEIGHT
 from discrim.kernel.svm.smo import Dual, optimise, select
 from discrim.kernel.svm.tiles import (
-    PRECOMPUTED,
     STRIP,
+    Panels,
     Points,
     add_strip,
     fill_strip,
@@ -25,13 +23,6 @@ READ_WORK = 12  # to add one cached kernel value to the gradient
 FINISH_WORK = 20  # to finish one new kernel value and add it
 SMO_WORK = 60  # for each working variable in a step of SMO
 WIDE = 128  # past this many columns, picking a value out of the cache beats computing it
-
-
-class Panels(NamedTuple):
-    """Some rows of `Points`, packed as the columns of their kernel matrix."""
-
-    rows: np.ndarray
-    packed: np.ndarray
 
 
 @compiled
@@ -51,23 +42,6 @@ def overhead(n: int, q: int, steps: int, row_work: float) -> float:
     return SMO_WORK * (n + q * steps) + q * q * min(row_work, WIDE)
 
 
-@helper
-def _strip(
-    points: Points,
-    panels: Panels,
-    rows: np.ndarray,
-    start: int,
-    width: int,
-    strip: np.ndarray,
-) -> None:
-    if points.kind != PRECOMPUTED:
-        fill_strip(points, rows, panels.packed, start, width, strip)
-        return
-    for r in range(HEIGHT):
-        for c in range(width):
-            strip[r, c] = points.X[rows[r], panels.rows[start + c]]
-
-
 @compiled
 def block(points: Points, index: np.ndarray, cache: Cache, working: np.ndarray) -> np.ndarray:
     """Return the kernel matrix of the working set."""
@@ -83,14 +57,14 @@ def block(points: Points, index: np.ndarray, cache: Cache, working: np.ndarray) 
             missing[count], count = t, count + 1
     if count == 0:
         return K
-    panels = Panels(members, pack(points, members))
+    panels = pack(points, members)
     rows, strip = new_strip(points.X)
     for start in range(0, q, STRIP):
         width = min(STRIP, q - start)
         for first in range(0, count, HEIGHT):
             for r in range(HEIGHT):
                 rows[r] = members[missing[min(first + r, count - 1)]]
-            _strip(points, panels, rows, start, width, strip)
+            fill_strip(points, rows, panels, start, width, strip)
             for r in range(min(HEIGHT, count - first)):
                 t = missing[first + r]
                 for c in range(width):
@@ -125,7 +99,7 @@ def sweep(
             for r in range(HEIGHT):
                 rows[r] = panels.rows[moved[first + min(r, height - 1)]]
                 weights[r] = -delta[first + r] if r < height else 0.0
-            _strip(points, panels, rows, start, width, strip)
+            fill_strip(points, rows, panels, start, width, strip)
             add_strip(weights, strip, width, g, start)
             for r in range(height):
                 slot = slots[first + r]
@@ -141,6 +115,7 @@ def run_rounds(
     dual: Dual,
     working: np.ndarray,
     size: int,
+    keep: int,
     tol: float,
     max_steps: int,
     max_work: float,
@@ -149,7 +124,7 @@ def run_rounds(
     n, row_work = len(dual.g), float(panels.packed.shape[1] + FINISH_WORK)
     steps, work = 0, 0.0
     while True:
-        working, gap = select(dual, working, size)
+        working, gap = select(dual, working, size, keep)
         if not gap >= tol or steps >= max_steps or work >= max_work:
             return working, gap, steps, work
         K = block(points, panels.rows, cache, working)

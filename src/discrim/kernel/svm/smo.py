@@ -47,10 +47,10 @@ def intercept(dual: Dual) -> float:
 
 
 @compiled
-def select(dual: Dual, previous: np.ndarray, size: int) -> tuple[np.ndarray, float]:
+def select(dual: Dual, previous: np.ndarray, size: int, keep: int) -> tuple[np.ndarray, float]:
     """Return the next working set, newest variables first, and the gap.
 
-    Up to half of it is the newest free variables of the last one. For the rest the variables are
+    Up to `keep` are the newest free variables of the last one. For the rest the variables are
     dealt into hands, and each hand gives its worst violator on either side. That needs no sorting
     and always includes the worst pair.
     """
@@ -66,7 +66,7 @@ def select(dual: Dual, previous: np.ndarray, size: int) -> tuple[np.ndarray, flo
     for t in range(n):
         g_t = g[t]
         falling[t] = -g_t if beta[t] > lower[t] else -np.inf
-    kept, n_kept = np.empty(size // 2, np.intp), 0
+    kept, n_kept = np.empty(keep, np.intp), 0
     high, low = -np.inf, np.inf
     for t in previous:
         if n_kept < len(kept) and lower[t] < beta[t] < upper[t]:

@@ -30,6 +30,13 @@ class Points(NamedTuple):
     degree: int
 
 
+class Panels(NamedTuple):
+    """Some rows of `Points`, packed feature-major in panels of `LANES`, as the tile's columns."""
+
+    rows: np.ndarray
+    packed: np.ndarray
+
+
 def embed(X: Array, kernel: Kernel, centre: np.ndarray, dtype: type) -> Points:
     """Lay out the rows of X as `Points` of float32 or float64."""
     kind = NAMES.index(kernel.name)
@@ -74,8 +81,8 @@ def _embed(
 
 
 @compiled
-def pack(points: Points, rows: np.ndarray) -> np.ndarray:
-    """Copy rows into feature-major panels of `LANES`; the last row fills out the last panel."""
+def pack(points: Points, rows: np.ndarray) -> Panels:
+    """Copy rows into panels; the last row fills out the last panel."""
     X = points.X
     p = 0 if points.kind == PRECOMPUTED else X.shape[1]
     panels = np.empty((-(-len(rows) // LANES), p, LANES), X.dtype)
@@ -84,20 +91,25 @@ def pack(points: Points, rows: np.ndarray) -> np.ndarray:
         for j in range(p - 2):
             panels[panel, j, lane] = X[row, j]
         panels[panel, p - 2, lane], panels[panel, p - 1, lane] = X[row, p - 1], X[row, p - 2]
-    return panels
+    return Panels(rows, panels)
 
 
 @helper
 def fill_strip(
-    points: Points, rows: np.ndarray, panels: np.ndarray, start: int, width: int, strip: np.ndarray
+    points: Points, rows: np.ndarray, panels: Panels, start: int, width: int, strip: np.ndarray
 ) -> None:
     """Set strip[r, c] = k(rows[r], packed row start + c), for `HEIGHT` rows and c < width."""
+    if points.kind == PRECOMPUTED:
+        for r in range(HEIGHT):
+            for c in range(width):
+                strip[r, c] = points.X[rows[r], panels.rows[start + c]]
+        return
     for column in range(0, width, LANES):
         panel = (start + column) // LANES
         if points.kind == RBF:
-            gaussian_tile(points.X, rows, panels, panel, strip, column)
+            gaussian_tile(points.X, rows, panels.packed, panel, strip, column)
         else:
-            product_tile(points.X, rows, panels, panel, strip, column)
+            product_tile(points.X, rows, panels.packed, panel, strip, column)
     if points.kind == SIGMOID:
         for r in range(HEIGHT):
             for c in range(width):

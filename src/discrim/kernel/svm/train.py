@@ -1,6 +1,7 @@
 """One against one: solve every pair of classes, and gather the solutions into a machine."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -42,29 +43,21 @@ def _solve_on_threads(
     problems: Problems, pairs: list[Pair], sizes: np.ndarray, team: Job
 ) -> dict[Pair, Solution]:
     """Give each thread its own pairs, largest first; or with few large ones, share each."""
-    size = {pair: int(sizes[pair[0]] + sizes[pair[1]]) for pair in pairs}
     space, p = problems.space, problems.X.shape[1]
-    few_and_large = len(pairs) < 2 * team.threads and size[0, 1] * (p + 20) > 2e6
-    if len(pairs) == 1 or few_and_large or (space is None and callable(problems.kernel.name)):
-        return {pair: problems.solve(pair, team) for pair in pairs}
-
-    def solve_all(batch: list[Pair], job: Job) -> dict[Pair, Solution]:
-        solutions = team.map(lambda pair: problems.solve(pair, job), batch)
-        return dict(zip(batch, solutions, strict=True))
-
-    pairs = sorted(pairs, key=size.__getitem__, reverse=True)
-    job, solved = team.for_one_thread(), {}
-    whole = ClassBlocks.work_per_value(sizes, p, team)
-    tiled = space is not None and space.kernel.name not in ("precomputed", "linear")
-    if space and tiled and whole < p and len(pairs) > 2 * team.threads:
-        # The first pairs show whether so many rows are needed that whole matrices are quicker.
-        solved = solve_all(pairs[: team.threads], job)
-        work = sum(solution.work * (not solution.precise) for solution in solved.values())
-        if work > whole * sum(size[pair] ** 2 for pair in solved):
-            job.buffers.clear()
-            problems.blocks = ClassBlocks(space, problems.members, team)
-            job = team.for_one_thread(set_aside=problems.blocks.nbytes)
-    return solved | solve_all(pairs[len(solved) :], job)
+    pairs = sorted(pairs, key=lambda pair: -sizes[pair[0]] - sizes[pair[1]])
+    few_and_large = len(pairs) < 2 * team.threads and sizes[list(pairs[0])].sum() * (p + 20) > 1e6
+    in_turn = len(pairs) == 1 or few_and_large or (space is None and callable(problems.kernel.name))
+    set_aside = 0
+    if space and space.kernel.name not in ("precomputed", "linear") and not problems.few:
+        needed = ClassBlocks.break_even(sizes, p, 1 if in_turn else team.threads, team.cache_bytes)
+        if needed < 0.9 and problems.likely_support(pairs[0], replace(team, buffers={})) > needed:
+            problems.blocks = ClassBlocks(space.points(np.float32), problems.members, team)
+            set_aside = problems.blocks.nbytes
+    job = replace(team, cache_bytes=team.cache_bytes - set_aside)
+    if in_turn:
+        return {pair: problems.solve(pair, job) for pair in pairs}
+    solutions = team.map(partial(problems.solve, job=job.for_one_thread()), pairs)
+    return dict(zip(pairs, solutions, strict=True))
 
 
 def _gather(
