@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from datasets import blobs
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from datasets import blobs
 from discrim import SVC
 from discrim.core.threads import thread_count
 from discrim.kernel.svm.jit import compiled

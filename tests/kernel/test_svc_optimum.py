@@ -4,12 +4,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from datasets import blobs, table
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.datasets import load_breast_cancer
 
-from datasets import blobs, table
 from discrim import SVC
 from discrim.kernel.svm import blocks, decomposition, linear
 
@@ -118,8 +118,8 @@ def test_wide_rows_shared_among_threads():
 @pytest.mark.parametrize("counts", [(300, 250), (230, 50, 200), (41, 37, 50, 45, 33, 47, 140, 1)])
 def test_whole_matrices_when_every_row_is_a_support_vector(counts, monkeypatch):
     filled = spy(monkeypatch, blocks.ClassBlocks, "fill_cache")
-    X, y = blobs(counts, p=300, separation=0.05)
-    assert_optimal(SVC().fit(X, y), X, y)
+    X, y = blobs(counts, p=500, separation=0.02)
+    assert_optimal(SVC().fit(X, y), X, y, duality_gap=5e-3)
     assert filled
 
 

@@ -8,14 +8,15 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 
-from discrim.core.arrays import Array, squared_norms
+from discrim.core.arrays import Array, result_dtype, squared_norms
 from discrim.core.blocks import spans
 from discrim.core.decision import Decision
 from discrim.core.errors import require_memory
 from discrim.core.progress import progress
 from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import BayesRuleClassifier, check_choice, check_number
+from discrim.estimators.base import RULES, BayesRuleClassifier, check_choice, check_number
 from discrim.estimators.kernel_base import KernelEstimator, weights_of
+from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
 from discrim.gaussian.moments import Moments
@@ -34,7 +35,7 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
     degree : int, default=3
     coef0 : float, default=0.0
         All four as in `SVC`.
-    shrinkage : float, default=0.1
+    shrinkage : float, default=0.2
         g in (1-g) S + g T, where S is the within-class covariance of the features and T is its
         mean variance times the identity. With 0 and the linear kernel, the model is LDA.
     n_landmarks : int, default=1000
@@ -71,7 +72,7 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
         gamma: str | float = "scale",
         degree: int = 3,
         coef0: float = 0.0,
-        shrinkage: float = 0.1,
+        shrinkage: float = 0.2,
         n_landmarks: int = 1000,
         n_components: int | None = None,
         priors: Any = None,
@@ -120,20 +121,22 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
 
         recipe = Recipe(shrinkage=float(self.shrinkage), target="identity", ddof=self.ddof)
         if kernel.name == "linear":
-            model = Model.of(rows, recipe)
-            axes = model.canonical.projection.linear.T
-            offset = (centre - model.moments.grand_mean[0]) @ axes
+            moments = Moments.of(rows, "pooled")
+            canonical = _canonical(Model(moments, recipe))
+            axes = canonical.projection.linear.T
+            offset = (centre - moments.grand_mean[0]) @ axes
             projection = FeatureMap(kernel, centre, None, axes, offset)
         else:
             features = FeatureMap.spanning(X, self._landmarks(rows), kernel, centre)
-            model = Model(_moments(features, rows), recipe)
-            axes = model.canonical.projection.linear.T
-            projection = features.then(axes, -model.moments.grand_mean[0] @ axes)
+            moments = _moments(features, rows)
+            canonical = _canonical(Model(moments, recipe))
+            axes = canonical.projection.linear.T
+            projection = features.then(axes, -moments.grand_mean[0] @ axes)
         if kernel.name == "precomputed":
             projection = replace(projection, landmarks=present[projection.landmarks])
 
         self.classes_, self.class_counts_ = classes, counts
-        self.projection_, self.centroids_ = projection, model.canonical.centroids
+        self.projection_, self.centroids_ = projection, canonical.centroids
         self.decision_, self.n_components_ = decision, self.n_components or axes.shape[1]
         self._remember_columns(given.X.shape[1], given.names)
         return self
@@ -156,7 +159,9 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
         ndarray of shape (n, n_components)
             Scores with mean zero. Axes that the features lack score zero.
         """
-        return self._scores(X, lambda Z: Z @ np.eye(Z.shape[1], self.n_components_))
+        X, check = self._read_new(X)
+        first = np.eye(self.centroids_.shape[1], self.n_components_)
+        return self.projection_.apply(X, lambda Z: (Z @ first).astype(result_dtype(X)), check)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns of `transform`: kerneldiscriminant0 and so on."""
@@ -165,17 +170,14 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
             self._match_input_features(input_features)
         return np.array([f"kerneldiscriminant{j}" for j in range(self.n_components_)], dtype=object)
 
-    def _apply(self, X: Any, rule: Callable[[Decision, Array], Array]) -> Array:
+    def _apply(self, X: Any, method: str) -> Array:
+        X, check = self._read_new(X)
+
         def finish(Z: np.ndarray) -> Array:
             log_densities = self.centroids_ @ Z.T - squared_norms(self.centroids_)[:, None] / 2
-            return rule(self.decision_, log_densities.T)
+            return RULES[method](self.decision_, log_densities.T.astype(result_dtype(X)))
 
-        return self._scores(X, finish)
-
-    def _scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        X, check = self._read_new(X)
-        out = self.projection_.apply(X, finish, check)
-        return out.astype(np.float32) if X.dtype == np.float32 and out.dtype.kind == "f" else out
+        return self.projection_.apply(X, finish, check)
 
     def _decide_again(self) -> None:
         self.decision_ = Decision.resolve(
@@ -193,6 +195,19 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
         """The priors in use."""
         self._require_fitted()
         return self.decision_.priors
+
+
+def _canonical(model: Model) -> Canonical:
+    """Return Fisher's axes. The core's advice on a singular covariance is for LDA, so give ours."""
+    try:
+        return model.canonical
+    except ValueError as error:
+        if model.recipe.shrinkage or "singular" not in str(error):
+            raise
+        raise ValueError(
+            "With shrinkage=0 the within-class covariance of the kernel's features is singular. "
+            "Use a positive shrinkage."
+        ) from None
 
 
 def _moments(features: FeatureMap, rows: Rows) -> Moments:

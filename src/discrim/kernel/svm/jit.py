@@ -28,3 +28,5 @@ compiled = partial(_compile, fastmath=_EXACT_ORDER)
 compiled_sums = partial(_compile, fastmath=_ANY_ORDER)
 # Called only from compiled code, so it needs no entry point for Python.
 helper = _njit(no_cpython_wrapper=True, fastmath=_EXACT_ORDER)
+# A helper that allocates nothing, and so counts no references: threads would fight over the counts.
+leaf = _njit(no_cpython_wrapper=True, fastmath=_EXACT_ORDER, _nrt=False)

@@ -9,7 +9,7 @@ from scipy import sparse
 from discrim.core.arrays import Array, dense
 from discrim.core.blocks import block_size, spans
 from discrim.kernel.functions import NAMES, Kernel
-from discrim.kernel.svm.jit import compiled, compiled_sums, helper
+from discrim.kernel.svm.jit import compiled, compiled_sums, helper, leaf
 from discrim.kernel.svm.simd import HEIGHT, LANES, gaussian_tile, product_tile
 
 LINEAR, RBF, POLY, SIGMOID, PRECOMPUTED = range(len(NAMES))
@@ -94,7 +94,7 @@ def pack(points: Points, rows: np.ndarray) -> Panels:
     return Panels(rows, panels)
 
 
-@helper
+@leaf
 def fill_strip(
     points: Points, rows: np.ndarray, panels: Panels, start: int, width: int, strip: np.ndarray
 ) -> None:
@@ -130,7 +130,7 @@ def new_strip(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.empty(HEIGHT, np.intp), np.empty((HEIGHT + 1, STRIP), X.dtype)
 
 
-@helper
+@leaf
 def add_strip(
     weights: np.ndarray, strip: np.ndarray, width: int, out: np.ndarray, start: int
 ) -> None:
