@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from discrim.kernel.svm.jit import compiled
+from discrim.kernel.svm.job import Job
 
 
 class Cache(NamedTuple):
@@ -30,8 +31,9 @@ class Cache(NamedTuple):
         self.owner[:-1] = -1
 
 
-def empty_cache(memory: np.ndarray, n: int, dtype: np.dtype, patience: int) -> Cache:
-    """Lay a cache for rows of length n over the bytes of `memory`."""
+def empty_cache(job: Job, n: int, dtype: np.dtype, patience: int) -> Cache:
+    """Lay a cache for rows of length n over this thread's memory."""
+    memory = job.memory(n * n * dtype.itemsize)
     slots = min(n, memory.size // (n * dtype.itemsize))
     owner = np.full(slots + 1, -1)
     owner[-1] = 0

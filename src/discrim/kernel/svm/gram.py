@@ -85,7 +85,7 @@ class TiledGram(Gram):
         p = self.panels.packed.shape[1]
         self.row_work = float(p + rounds.FINISH_WORK)
         patience = 64 // p if p else 2
-        self.cache = empty_cache(job.memory(), len(index), self.points.X.dtype, patience)
+        self.cache = empty_cache(job, len(index), self.points.X.dtype, patience)
 
     def block(self, working: np.ndarray) -> np.ndarray:
         """Return K[working][:, working]."""
@@ -139,7 +139,7 @@ class CalledGram(Gram):
         self.rows = X[index]
         self.against_rows = kernel.against(self.rows)
         self.row_work = 1000.0
-        self.cache = empty_cache(job.memory(), len(index), np.dtype(float), 0)
+        self.cache = empty_cache(job, len(index), np.dtype(float), 0)
 
     def block(self, working: np.ndarray) -> np.ndarray:
         """Return K[working][:, working]."""

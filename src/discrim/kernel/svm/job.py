@@ -76,8 +76,9 @@ class Job:
         if gap is not None:
             self.report(0, gap)
 
-    def memory(self) -> np.ndarray:
-        """Return this thread's bytes for kernel rows. Pages never touched cost nothing."""
-        if get_ident() not in self.buffers:
-            self.buffers[get_ident()] = np.empty(self.cache_bytes, np.uint8)
-        return self.buffers[get_ident()]
+    def memory(self, wanted: int) -> np.ndarray:
+        """Return this thread's bytes for kernel rows: those wanted, as far as the budget goes."""
+        thread, size = get_ident(), min(wanted, self.cache_bytes)
+        if thread not in self.buffers or self.buffers[thread].size < size:
+            self.buffers[thread] = np.empty(size, np.uint8)
+        return self.buffers[thread]

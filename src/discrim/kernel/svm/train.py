@@ -25,9 +25,7 @@ def train(
     members = [order[end - size : end] for size, end in zip(sizes.tolist(), ends, strict=True)]
     pairs = list(combinations(range(len(sizes)), 2))
     problems = Problems(X, members, C, kernel, centre, job.cache_bytes)
-    job = replace(
-        job, cache_bytes=min(job.cache_bytes - problems.matrix_bytes, 8 * len(codes) ** 2)
-    )
+    job = replace(job, cache_bytes=job.cache_bytes - problems.matrix_bytes)
     if len(codes) ** 2 * (X.shape[1] + 50) < 5e7:  # over before a thread has started
         solved = {pair: problems.solve(pair, job) for pair in pairs}
     else:
