@@ -40,7 +40,9 @@ def test_posteriors_equal_r(model):
     answers = reference("penguins")[0]
     run(f"fit p.csv -t class -m {model} --features {','.join(answers['features'])} -o m")
     found = predictions("m p.csv").filter(like="p_").dropna()
-    np.testing.assert_allclose(found[:200], answers[model]["result"]["posterior"], atol=1e-8)
+    np.testing.assert_allclose(
+        found[:200], answers[model]["result"]["eval"]["posterior"], atol=1e-8
+    )
 
 
 def test_fit_accounts_for_rows_and_columns_on_standard_error():
