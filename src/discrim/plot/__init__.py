@@ -1,1 +1,8 @@
-"""Matplotlib figures."""
+"""Matplotlib figures. Each function draws on `ax`, or on new axes, and returns the axes."""
+
+from discrim.plot.canonical import loadings, projection
+from discrim.plot.performance import confusion, roc
+from discrim.plot.regions import boundaries
+from discrim.plot.style import PALETTE
+
+__all__ = ["PALETTE", "boundaries", "confusion", "loadings", "projection", "roc"]

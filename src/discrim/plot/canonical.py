@@ -1,0 +1,219 @@
+"""Canonical scores, and how the features load on them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from discrim.core.arrays import as_float, reciprocal, to_host
+from discrim.core.blocks import block, block_size, spans
+from discrim.core.rows import Rows
+from discrim.estimators.base import check_number
+from discrim.estimators.lda import LDA
+from discrim.gaussian.moments import Moments
+from discrim.plot import marks
+from discrim.plot.rules import Rule, call
+from discrim.plot.style import INK, Key, axes, legend, name_axes, name_point, name_ticks
+from discrim.plot.view import View, canonical_model, canonical_names, feature_names, read
+
+_GREYS = (INK, "#AAAAAA")
+
+
+def projection(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    components: tuple[int, int] = (0, 1),
+    loadings: int = 6,
+    ellipses: float | None = None,
+    sample_weight: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the canonical scores of the rows, with an ellipse for each class and the loadings.
+
+    Where there is one axis only, as with two classes, this draws histograms along it, and the cut
+    of a linear model.
+
+    Parameters
+    ----------
+    model : classifier
+        Fitted. The scores come from its `transform`, or if it has none from an LDA of the rows.
+    X : array-like, data frame or sparse matrix of shape (n, p)
+    y : array-like of shape (n,)
+    components : pair of int, default=(0, 1)
+        The columns of `transform` to draw.
+    loadings : int, default=6
+        How many features get an arrow, strongest first; see `loadings`. All share one scale.
+    ellipses : float, optional
+        The share of each class that its ellipse holds, as in `boundaries`.
+    sample_weight : array-like of shape (n,), optional
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from discrim import LDA, plot
+    >>> X, y = load_wine(return_X_y=True)
+    >>> plot.projection(LDA().fit(X, y), X, y).get_ylabel()
+    'Canonical axis 2 (31.3%)'
+    """
+    check_number("loadings", loadings, 0)
+    check_number("ellipses", ellipses, 0.0, 0.9999, [None])
+    rows = read(model, X, y, sample_weight)
+    scores, names = _scores(model, rows, X, components)
+    ax = axes(ax)
+    if len(names) == 1:
+        key = marks.histograms(ax, scores, np.ones(len(rows.classes)))
+        key += _cut(ax, model, rows, scores, X)
+        name_axes(ax, names[0], "Density within class")
+    else:
+        key, (means, covariances) = (
+            marks.points(ax, marks.sample(scores)),
+            marks.class_moments(scores),
+        )
+        key += marks.ellipses(ax, means, covariances, ellipses)
+        marks.centres(ax, scores, means)
+        ax.autoscale_view()
+        if loadings:
+            _arrows(ax, *_strongest(rows, scores, loadings))
+        name_axes(ax, *names)
+    legend(ax, key)
+    return ax
+
+
+def loadings(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    components: tuple[int, int] = (0, 1),
+    most: int = 15,
+    sample_weight: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw bars for the pooled within-class correlation of features with the canonical scores.
+
+    These are the entries of the structure matrix of SPSS.
+
+    Parameters
+    ----------
+    model, X, y, components, sample_weight, ax
+        As in `projection`.
+    most : int, default=15
+        How many features to draw, strongest first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import LDA, plot
+    >>> X, y = load_iris(return_X_y=True)
+    >>> len(plot.loadings(LDA().fit(X, y), X, y, most=3).get_yticks())
+    3
+    """
+    check_number("most", most, 1)
+    rows = read(model, X, y, sample_weight)
+    scores, names = _scores(model, rows, X, components)
+    features, values = _strongest(rows, scores, most)
+    ax, at, height = axes(ax), np.arange(len(features)), 0.75 / len(names)
+    for j, column in enumerate(values.T):
+        ax.barh(at + height * (j - (len(names) - 1) / 2), column, height, color=_GREYS[j])
+    ax.axvline(0, color=INK, lw=0.6)
+    ax.set(xlim=(-1, 1), ylim=(len(features) - 0.4, -0.6))
+    name_ticks(ax.yaxis, at, features)
+    p = rows.X.shape[1]
+    name_axes(ax, "Correlation within classes", f"Strongest {most} of {p:,}" if p > most else "")
+    legend(ax, [(Patch(color=grey), name) for grey, name in zip(_GREYS, names, strict=False)])
+    return ax
+
+
+def _scores(
+    model: Any, rows: Rows, original: Any, components: tuple[int, int]
+) -> tuple[Rows, list[str]]:
+    """Return the rows' scores on one or two axes, and the names of the axes."""
+    if isinstance(model, LDA) or not hasattr(model, "transform"):
+        lda = canonical_model(model, rows)
+        names = canonical_names(lda)
+        chosen = _chosen(components, len(names))
+        weights = to_host(lda.scalings_)[:, chosen]
+        Z = View(to_host(lda.xbar_), weights, weights, names).project(rows.X)
+    else:
+        Z = as_float(call(model, "transform", rows.X, original))
+        names = [f"Discriminant score {j + 1}" for j in range(Z.shape[1])]
+        chosen = _chosen(components, len(names))
+        Z = Z[:, chosen]
+    return replace(rows, X=Z), [names[j] for j in chosen]
+
+
+def _chosen(components: tuple[int, int], count: int) -> list[int]:
+    if count == 1 and tuple(components) == (0, 1):
+        return [0]
+    if len(components) != 2 or not set(components) <= set(range(count)):
+        raise ValueError(f"components must be two numbers from 0 to {count - 1}; got {components}.")
+    return list(components)
+
+
+def _cut(ax: Axes, model: Any, rows: Rows, scores: Rows, original: Any) -> Key:
+    """Draw where the prediction changes, if the model is linear and its score decides it."""
+    if not (hasattr(model, "transform") and hasattr(model, "coef_") and len(model.classes_) == 2):
+        return []
+    ends = [scores.X.argmin(), scores.X.argmax()]
+    (low, high), (first, last) = scores.X[ends, 0], as_float(rows.X[ends])
+    if low == high:
+        return []
+    pattern = ((last - first) / (high - low))[:, None]
+    line = View(first - low * pattern[:, 0], pattern, pattern, [""])
+    z = np.linspace(low, high, 2001)
+    labels = Rule(model, line, original)("predict", z[:, None])
+    return [
+        (ax.axvline(cut, color=INK, lw=1.2, label="_boundary"), "Cut")
+        for cut in ((z[1:] + z[:-1]) / 2)[labels[1:] != labels[:-1]]
+    ]
+
+
+def _strongest(rows: Rows, scores: Rows, most: int) -> tuple[list[str], np.ndarray]:
+    """Return the features that correlate most with the scores within classes, and how much."""
+    moments = Moments.of(rows, "diagonal")
+    Z = scores.X - marks.class_moments(scores)[0][rows.codes]
+    weighted = Z if rows.weights is None else Z * rows.weights[:, None]
+    products = sum(
+        (as_float(block(rows.X, b)) - moments.grand_mean).T @ weighted[b]
+        for b in spans(len(Z), block_size(rows.X, rows.X.shape[1]))
+    )
+    squares = np.outer(moments.scatter.squares.sum(axis=0), (Z * weighted).sum(axis=0))
+    correlations, names = products * reciprocal(np.sqrt(squares)), feature_names(rows)
+    order = np.argsort(-np.linalg.norm(correlations, axis=1), kind="stable")[:most]
+    return [names[j] for j in order], correlations[order]
+
+
+def _arrows(ax: Axes, features: list[str], correlations: np.ndarray) -> None:
+    """Draw arrows from the origin, as long as the axes allow, and keep their names apart."""
+    limits = np.array([ax.get_xlim(), ax.get_ylim()])
+    if not correlations.any():
+        return
+    origin = np.where(limits.prod(axis=1) < 0, 0, limits.mean(axis=1))
+    room = np.where(correlations > 0, limits[:, 1] - origin, origin - limits[:, 0])
+    tips = origin + 0.7 * correlations / np.max(abs(correlations) / room)
+    width, height = np.ptp(limits, axis=1)
+    placed: list[tuple[float, float]] = []
+    for i in np.argsort(abs(tips[:, 1] - origin[1])):
+        (x, y), up = tips[i], np.copysign(0.04 * height, tips[i, 1] - origin[1])
+        ax.annotate("", (x, y), origin, arrowprops={"arrowstyle": "->", "color": INK, "shrinkA": 0})
+        level = y + up * 0.7
+        while any(abs(x - u) < 0.22 * width and abs(level - v) < abs(up) for u, v in placed):
+            level += up / 2
+        if level != y + up * 0.7:
+            ax.add_line(Line2D([x, x], [y, level], color=INK, lw=0.5, ls=":"))
+        placed.append((x, level))
+        name_point(ax, features[i], x, level)

@@ -1,0 +1,183 @@
+"""How well rows were classified: the confusion matrix and the ROC curve."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import PercentFormatter
+from sklearn.metrics import auc, roc_curve
+
+from discrim.core.arrays import reciprocal, to_host
+from discrim.core.errors import listed, name_classes
+from discrim.core.inputs import as_weights
+from discrim.core.labels import encode, union
+from discrim.plot.style import (
+    INK,
+    PALETTE,
+    Key,
+    axes,
+    colour,
+    crowded,
+    legend,
+    name_axes,
+    name_ticks,
+    short,
+)
+
+_SHADES = LinearSegmentedColormap.from_list("discrim", ["white", PALETTE[0]])
+_MOST_COUNTED, _MOST_NAMED = 30, 40
+_STEPS = 1000
+
+
+def confusion(*source: Any, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
+    """Draw the confusion matrix: true classes in rows, shaded by their share of the row.
+
+    Parameters
+    ----------
+    *source
+        One of `evaluation`, from `evaluate`; `y, predicted`; or `model, X, y`.
+    sample_weight : array-like of shape (n,), optional
+        An evaluation brings its own.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from discrim import plot
+    >>> ax = plot.confusion(["a", "a", "b"], ["a", "b", "b"])
+    >>> [text.get_text() for text in ax.texts]
+    ['1', '1', '0', '1']
+    """
+    y, predicted, known, sample_weight = _outcomes(source, "predicted", sample_weight)
+    (true, rows), (chosen, columns) = encode(y), encode(predicted)
+    _require_same_length(rows, columns)
+    classes = union(union(true, chosen), true if known is None else known)
+    K, weights = len(classes), as_weights(sample_weight, to_host(rows)[:, None])
+    cells = K * classes.searchsorted(true)[rows] + classes.searchsorted(chosen)[columns]
+    counts = np.bincount(cells, weights, K * K).reshape(K, K)
+    shares = counts * reciprocal(counts.sum(axis=1, keepdims=True))
+
+    ax = axes(ax)
+    image = ax.imshow(shares, cmap=_SHADES, vmin=0, vmax=1, interpolation="nearest")
+    cell = min(ax.bbox.width, ax.bbox.height) * 72 / ax.figure.dpi / K  # in points
+    texts = {at: _count(n) for at, n in np.ndenumerate(counts[:_MOST_COUNTED, :_MOST_COUNTED])}
+    size = min(11, 1.5 * cell / max(2, *map(len, texts.values())))
+    if K <= _MOST_COUNTED and size >= 4.5:
+        for (i, j), text in texts.items():
+            if counts[i, j] or not crowded(classes):
+                ink = "white" if shares[i, j] > 0.6 else INK
+                ax.text(j, i, text, ha="center", va="center", size=size, color=ink, in_layout=False)
+    else:
+        bar = ax.inset_axes((1.03, 0, 0.04, 1))
+        ax.figure.colorbar(image, bar, format=PercentFormatter(1), label="Share of true class")
+    at = range(0, K, -(-K // _MOST_NAMED))
+    size = min(10, 0.85 * cell * at.step)
+    upright = max(len(short(label)) for label in classes) * 0.6 * size < cell * at.step
+    slant = {} if upright else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    name_ticks(ax.xaxis, at, classes[at], size=size, **slant)
+    name_ticks(ax.yaxis, at, classes[at], size=size)
+    name_axes(ax, "Predicted class", "True class")
+    return ax
+
+
+def roc(
+    *source: Any, positive: Any = None, sample_weight: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the ROC curve with its area: one for two classes, else each class against the rest.
+
+    Parameters
+    ----------
+    *source
+        One of `evaluation`, from `evaluate`; `y, scores`; or `model, X, y`. The scores have a
+        column for each class, in sorted order, or are a vector that is high for `positive`.
+    positive : label, optional
+        The class to detect; by default the second of two, or each in turn.
+    sample_weight : array-like of shape (n,), optional
+        An evaluation brings its own.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from discrim import plot
+    >>> ax = plot.roc(["no", "no", "yes", "yes"], [0.1, 0.4, 0.35, 0.8])
+    >>> ax.get_legend().get_texts()[0].get_text()
+    'yes (AUC 0.750)'
+    """
+    y, scores, known, sample_weight = _outcomes(source, "posterior", sample_weight)
+    (present, codes), scores = encode(y), to_host(scores)
+    _require_same_length(codes, scores)
+    codes, classes = to_host(codes), (present if known is None else known).tolist()
+    weights = as_weights(sample_weight, codes[:, None])
+    if positive is not None and positive not in classes:
+        raise ValueError(f"positive is {positive!r}, but the classes are {listed(classes)}.")
+    if scores.ndim == 1 and len(classes) == 2:
+        flipped = known is None and positive == classes[0]
+        scores = np.outer(scores, [1, -1] if flipped else [-1, 1])
+    if len(present) < 2:
+        raise ValueError(f"y holds one class only, {name_classes(present)}; two are needed.")
+    if scores.shape[1:] != (len(classes),):
+        raise ValueError(
+            f"The scores have shape {scores.shape}, but need a column for each of "
+            f"{name_classes(classes)}."
+        )
+    wanted = [positive] if positive is not None else classes[len(classes) == 2 :]
+    code = {label: k for k, label in enumerate(present.tolist())}
+    curves = {
+        k: roc_curve(codes == code[label], scores[:, k], sample_weight=weights)[:2]
+        for k, label in enumerate(classes)
+        if label in wanted and label in code
+    }
+    if not curves:
+        raise ValueError(f"y has no rows of {name_classes(wanted)}.")
+
+    ax, key, areas = axes(ax), Key(), {k: auc(*curve) for k, curve in curves.items()}
+    ax.plot([0, 1], [0, 1], color="#999999", lw=0.8, ls=":")
+    named = sorted(areas, key=areas.__getitem__)[:5] if crowded(curves) else list(areas)
+    for k, (false, true) in curves.items():
+        moved = np.diff(np.floor((false + true) * _STEPS)) > 0  # the rest would not show
+        shown = np.r_[True, moved] | np.r_[moved, True]
+        (line,) = ax.plot(false[shown], true[shown], color="#BBBBBB", lw=0.7)
+        if k in named:
+            line.set(color=colour(named.index(k) if crowded(curves) else k), lw=1.8, zorder=3)
+            key.append((line, f"{short(classes[k])} (AUC {areas[k]:.3f})"))
+        else:
+            rest = line, f"{len(areas) - len(named)} classes with a higher AUC"
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
+    name_axes(ax, "False positive rate", "True positive rate")
+    legend(ax, [*key, rest] if crowded(curves) else key, "lower right")
+    return ax
+
+
+def _outcomes(source: tuple[Any, ...], what: str, weights: Any) -> tuple[Any, Any, Any, Any]:
+    """Return the labels, what was predicted for them, the classes if known, and the weights."""
+    match source:
+        case (result,) if hasattr(result, "predicted"):
+            if result.predicted.ndim > 1:
+                raise ValueError("This evaluation has a time axis; draw it with plot.time_course.")
+            return result.truth, getattr(result, what), result.classes, result._weights
+        case (y, outcome) if not hasattr(y, "predict"):
+            return y, outcome, None, weights
+        case (model, X, y) if hasattr(model, "predict"):
+            scoring = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+            if len(model.classes_) == 2 and hasattr(model, "decision_function"):
+                scoring = "decision_function"  # posteriors that round to 1 would tie
+            outcome = getattr(model, "predict" if what == "predicted" else scoring)(X)
+            return y, outcome, to_host(model.classes_), weights
+    raise TypeError("Pass an evaluation; or y and the predictions; or a fitted model, X and y.")
+
+
+def _require_same_length(y: Any, outcome: Any) -> None:
+    if len(y) != len(outcome):
+        raise ValueError(f"y has {len(y)} labels, but there are {len(outcome)} predictions.")
+
+
+def _count(n: float) -> str:
+    return f"{n:,.0f}" if n % 1 == 0 or n >= 100 else f"{n:.3g}"

@@ -1,0 +1,215 @@
+"""Decision regions and their boundaries."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
+from scipy import ndimage
+from sklearn.pipeline import Pipeline
+
+from discrim.core.arrays import dense, to_host
+from discrim.core.rows import Rows
+from discrim.estimators.base import check_number
+from discrim.estimators.gaussian import GaussianClassifier
+from discrim.plot import marks
+from discrim.plot.rules import Rule, call, grid
+from discrim.plot.style import INK, Key, axes, colour, crowded, legend, name_axes, short
+from discrim.plot.view import View, read
+
+_TINT = 0.13
+_DASHES = ("--", ":", "-.")
+
+
+def boundaries(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    compare: Any = None,
+    ellipses: float | None = None,
+    sample_weight: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the regions in which a fitted classifier predicts each class, with the rows.
+
+    With one feature, this draws prior x density for each class and the cuts. With two it draws
+    regions, points and ellipses, and with more it draws them in the canonical plane. A support
+    vector machine also shows its margins and support vectors.
+
+    Parameters
+    ----------
+    model : classifier
+        Any fitted scikit-learn classifier or Pipeline.
+    X : array-like, data frame or sparse matrix of shape (n, p)
+    y : array-like of shape (n,)
+    compare : classifier, or mapping from name to classifier, optional
+        Other fitted models, whose boundaries are drawn in broken lines.
+    ellipses : float, optional
+        The share of each class that its ellipse holds: by default 0.95, or 0.5 with more than eight
+        classes; 0 draws none. They show a Gaussian model's own covariances, or else the rows'.
+    sample_weight : array-like of shape (n,), optional
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import LDA, QDA, plot
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = plot.boundaries(LDA().fit(X, y), X, y, compare=QDA().fit(X, y))
+    >>> ax.get_xlabel()
+    'Canonical axis 1 (99.1%)'
+    """
+    check_number("ellipses", ellipses, 0.0, 0.9999, [None])
+    rows = read(model, X, y, sample_weight)
+    view = View.of(model, rows)
+    rule, scores = Rule(model, view, X), replace(rows, X=view.project(rows.X))
+    if not isinstance(compare, Mapping):
+        compare = {} if compare is None else {_name(compare): compare}
+    ax = axes(ax)
+    if len(view.names) == 1:
+        key, limits = _line(ax, rule, scores)
+    else:
+        key, limits = _plane(ax, rule, scores, ellipses)
+        key += _support(ax, rule, rows, limits)
+    if compare:
+        key.append((Line2D([], [], color=INK, lw=1), _name(model)))
+    for i, (name, other) in enumerate(compare.items()):
+        rival, style = Rule(other, view, X), _DASHES[i % len(_DASHES)]
+        if len(view.names) == 1:
+            _cuts(ax, limits[0], rival.chooser()(limits.T), style)
+        else:
+            _outline(ax, rival.regions(limits), limits, style, 1.5)
+        key.append((Line2D([], [], color=INK, ls=style), short(name)))
+    legend(ax, key)
+    return ax
+
+
+def _name(model: Any) -> str:
+    return type(_last_step(model)).__name__
+
+
+def _last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def _limits(Z: np.ndarray, margin: float) -> np.ndarray:
+    """Return the range of each column with a margin, of shape (d, 2)."""
+    low, high = np.nanmin(Z, axis=0), np.nanmax(Z, axis=0)
+    pad = np.where(high > low, margin * (high - low), 0.5)
+    return np.column_stack([low - pad, high + pad])
+
+
+def _line(ax: Axes, rule: Rule, rows: Rows) -> tuple[Key, np.ndarray]:
+    """Draw one dimension. Return the legend, and the points at which the model was asked."""
+    model, (low, high) = rule.model, _limits(rows.X, 0.1)[0]
+    x, areas = np.linspace(low, high, 2001), rows.counts / rows.counts.sum()
+    curves = rule.view.complete and hasattr(model, "priors_") and hasattr(model, "score_samples")
+    if curves:
+        density = np.exp(rule("score_samples", x[:, None]))
+        if np.all(rows.X % 1 == 0) and np.mean(density > 0) < 0.05:  # a discrete distribution
+            x = np.unique(np.rint(x))
+            density = np.exp(rule("score_samples", x[:, None]))
+        for k, joint in enumerate(rule("predict_proba", x[:, None]).T * density):
+            ax.plot(x, joint, ".-" if len(x) < 200 else "-", color=colour(k), lw=1.8)
+        areas[: len(model.priors_)] = to_host(model.priors_)
+    key = marks.histograms(ax, rows, areas, 0.3 if curves else 0.5)
+    codes = rule.chooser()(x[:, None])
+    edges = [low, *_cuts(ax, x, codes, "-"), high]
+    for i, k in enumerate(codes[np.diff(codes, prepend=-1) != 0]):
+        ax.axvspan(edges[i], edges[i + 1], color=colour(k), alpha=_TINT / 2, lw=0, zorder=0)
+    ax.set(xlim=(low, high), ylim=(0, None))
+    name_axes(ax, rule.view.names[0], "Prior \N{MULTIPLICATION SIGN} density")
+    return key, x[None]
+
+
+def _cuts(ax: Axes, x: np.ndarray, codes: np.ndarray, style: str) -> np.ndarray:
+    cuts = ((x[1:] + x[:-1]) / 2)[codes[1:] != codes[:-1]]
+    for cut in cuts:
+        ax.axvline(cut, color=INK, ls=style, lw=1.2, label="_boundary")
+    return cuts
+
+
+def _plane(ax: Axes, rule: Rule, rows: Rows, coverage: float | None) -> tuple[Key, np.ndarray]:
+    """Draw two dimensions. Return the legend and the limits."""
+    shown, (means, covariances) = marks.sample(rows), marks.class_moments(rows)
+    if isinstance(rule.model, GaussianClassifier):
+        K = len(rule.model.classes_)
+        means[:K], covariances[:K] = rule.view.gaussians(rule.model)
+        means[:K][rule.model.moments_.counts == 0] = np.nan
+    limits = _limits(np.vstack([shown.X, means]), 0.08)
+    codes = rule.regions(limits)
+    tints = to_rgba_array([colour(k) for k in range(len(rows.classes))], _TINT)
+    ax.imshow(
+        (255 * tints).round().astype(np.uint8)[codes],
+        extent=tuple(limits.ravel()),
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+    )
+    _outline(ax, codes, limits, "-", 0.5 if crowded(rows.classes) else 1)
+    key = marks.points(ax, shown)
+    key += marks.ellipses(ax, means, covariances, coverage)
+    marks.centres(ax, rows, means)
+    ax.set(xlim=limits[0], ylim=limits[1])
+    name_axes(ax, *rule.view.names)
+    return key, limits
+
+
+def _outline(ax: Axes, codes: np.ndarray, limits: np.ndarray, style: str, width: float) -> None:
+    """Draw each boundary once: that of every class with the classes after it."""
+    x, y = np.linspace(*limits.T, len(codes)).T
+    for k, box in enumerate(ndimage.find_objects(codes + 1)):
+        if box is None:
+            continue
+        up, across = (slice(max(side.start - 8, 0), side.stop + 8) for side in box)
+        near = codes[up, across]
+        side = ndimage.gaussian_filter(1.0 * (near == k) - (near > k), 1.5)  # evens out the steps
+        side = np.ma.masked_where(near < k, side)
+        if side.min() < 0 < side.max():
+            line = ax.contour(
+                x[across], y[up], side, [0], colors=INK, linestyles=style, linewidths=width
+            )
+            line.set(label="_boundary", zorder=4)
+
+
+def _support(ax: Axes, rule: Rule, rows: Rows, limits: np.ndarray) -> Key:
+    """Draw the margins and ring the support vectors, if the model is a support vector machine."""
+    machine, key = _last_step(rule.model), Key()
+    if not hasattr(machine, "support_vectors_"):
+        return key
+    if len(machine.classes_) == 2:
+        points = grid(limits, 120)
+        values = rule("decision_function", points.reshape(-1, 2)).reshape(120, 120)
+        if levels := [level for level in (-1, 1) if values.min() < level < values.max()]:
+            style: dict[str, Any] = {"colors": INK, "linestyles": "--", "linewidths": 0.7}
+            ax.contour(*points.transpose(2, 0, 1), values, levels, **style).set_label("_margin")
+            key.append((Line2D([], [], color=INK, ls="--", lw=0.7), "Margin"))
+    vectors = to_host(dense(machine.support_vectors_))
+    if machine is not rule.model and len(rule.model) > 1:
+        vectors = _before_steps(rule, rows, vectors)
+    if len(vectors):
+        Z = rule.view.project(vectors[:: -(-len(vectors) // marks.MOST_POINTS)])
+        size, width = (70, 0.8) if len(Z) < 200 else (25, 0.3)
+        rings = ax.scatter(
+            *Z.T, size, facecolors="none", edgecolors=INK, lw=width, label="_support"
+        )
+        key.append((rings, "Support vector"))
+    return key
+
+
+def _before_steps(rule: Rule, rows: Rows, vectors: np.ndarray) -> np.ndarray:
+    """Return the rows that a Pipeline made its support vectors; none if these are other rows."""
+    support = to_host(rule.model[-1].support_)
+    if support.max() < len(rows.codes):
+        X = dense(rows.X[support])
+        if np.allclose(call(rule.model[:-1], "transform", X, rule.original), vectors):
+            return X
+    return vectors[:0]

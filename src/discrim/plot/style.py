@@ -1,0 +1,78 @@
+"""What all figures share: axes, the palette, and text that stays text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.patheffects import withStroke
+
+# Okabe and Ito's colours, which all common kinds of colour blindness can tell apart.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#C9BC1F")
+MARKERS = "o^sDvPX"  # seven, so that 56 classes each get their own pair of colour and marker
+INK = "#222222"
+
+# Matplotlib would otherwise read a label such as "$5 to $10" as mathematics.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+HALO: dict[str, Any] = {"path_effects": [withStroke(linewidth=2.5, foreground="white")]}
+
+Key = list[tuple[Artist, str]]
+
+
+def axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or the axes of a new figure. Only the latter needs pyplot."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def colour(k: int) -> str:
+    """Return the colour of the k-th class."""
+    return PALETTE[k % len(PALETTE)]
+
+
+def marker(k: int) -> str:
+    """Return the marker of the k-th class."""
+    return MARKERS[k % len(MARKERS)]
+
+
+def crowded(classes: Sequence[Any] | Any) -> bool:
+    """Tell whether colours repeat, so that classes are better named in place than in a legend."""
+    return len(classes) > len(PALETTE)
+
+
+def short(label: Any, most: int = 32) -> str:
+    """Return a label on one line, without its middle if it is long."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(label)).split())
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def name_axes(ax: Axes, x: str, y: str) -> None:
+    """Label both axes."""
+    ax.set_xlabel(short(x, 60), **LITERAL)
+    ax.set_ylabel(short(y, 60), **LITERAL)
+
+
+def name_ticks(axis: Axis, positions: Iterable[float], labels: Iterable[Any], **style: Any) -> None:
+    """Put labels at positions along an axis."""
+    axis.set_ticks(list(positions), [short(label, 24) for label in labels], **LITERAL, **style)
+
+
+def name_point(ax: Axes, label: Any, x: float, y: float, **style: Any) -> None:
+    """Write a label over whatever is drawn at a point."""
+    style = {"ha": "center", "va": "center", "size": "small", "color": INK, **style}
+    ax.text(x, y, short(label, 20), zorder=6, clip_on=True, **LITERAL, **HALO, **style)
+
+
+def legend(ax: Axes, key: Key, loc: Any = "best") -> None:
+    """Draw a legend of (artist, label) pairs."""
+    if not key:
+        return
+    handles = [handle for handle, _ in key]
+    # The labels go in afterwards, since Matplotlib drops those that begin with an underscore.
+    box = ax.legend(handles, [""] * len(key), loc=loc, fontsize="small", framealpha=0.85)
+    for text, (_, label) in zip(box.get_texts(), key, strict=True):
+        text.set(text=label, **LITERAL)

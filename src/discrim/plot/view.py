@@ -1,0 +1,155 @@
+"""The line or plane through feature space in which rows and models are drawn."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.validation import check_is_fitted
+
+from discrim.core.arrays import Array, as_float, like, on_host, reciprocal, to_host
+from discrim.core.blocks import block, block_size, spans
+from discrim.core.errors import DiscrimWarning
+from discrim.core.inputs import require_finite, require_same_names
+from discrim.core.labels import union
+from discrim.core.rows import Rows
+from discrim.estimators.gaussian import GaussianClassifier
+from discrim.estimators.lda import LDA
+from discrim.plot.marks import sample
+
+
+def read(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
+    """Return the rows that have weight, on the host, coded so that the model's classes come first.
+
+    A class then keeps its colour in every figure of a model, whichever rows are drawn.
+    """
+    check_is_fitted(model)
+    rows = Rows.read(X, y, sample_weight)
+    names = getattr(model, "feature_names_in_", None)
+    if names is not None and rows.names is not None:
+        require_same_names(rows.names, names)
+    if (p := rows.X.shape[1]) != getattr(model, "n_features_in_", p):
+        raise ValueError(
+            f"X has {p} features, but {type(model).__name__} is expecting {model.n_features_in_}."
+        )
+    if not on_host(rows.X):
+        weights = None if rows.weights is None else to_host(rows.weights)
+        rows = replace(rows, X=to_host(rows.X), codes=to_host(rows.codes), weights=weights)
+    require_finite(rows.X, rows.names, rows.weights)
+    if rows.weights is not None and not rows.weights.all():
+        if not rows.weights.any():
+            raise ValueError("sample_weight is zero for every row: nothing is left to draw.")
+        rows = rows.take(rows.weighted())
+    known = to_host(model.classes_).tolist()
+    union(to_host(model.classes_), rows.classes)  # refuses text labels for a model of numbers
+    code = {label: k for k, label in enumerate(dict.fromkeys(known + rows.classes.tolist()))}
+    return replace(
+        rows,
+        codes=np.array([code[label] for label in rows.classes.tolist()])[rows.codes],
+        classes=np.fromiter(code, object, len(code)),
+        names=rows.names if names is None else tuple(names),
+    )
+
+
+def feature_names(rows: Rows) -> list[str]:
+    """Return the column names, or x0, x1 and so on."""
+    return list(rows.names or (f"x{j}" for j in range(rows.X.shape[1])))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence warnings about the fits and grids that only serve the drawing."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DiscrimWarning)
+        yield
+
+
+def canonical_model(model: Any, rows: Rows) -> LDA:
+    """Return the model if it is an LDA, or else an LDA of the rows."""
+    if isinstance(model, LDA):
+        return model
+    with quietly():
+        return LDA().fit(rows.X, rows.codes, rows.weights)
+
+
+def canonical_names(lda: LDA) -> list[str]:
+    """Name each canonical axis, with its share of the between-class variance."""
+    values = to_host(lda.eigenvalues_)
+    if len(values) == 1:
+        return ["Canonical axis 1"]
+    shares = values * reciprocal(values.sum())
+    return [f"Canonical axis {j + 1} ({share:.1%})" for j, share in enumerate(shares)]
+
+
+def covariance_times(model: GaussianClassifier, weights: np.ndarray) -> np.ndarray:
+    """Return Sigma_k @ weights, of shape (1 or K, p, d), without forming Sigma for wide data."""
+    A: Array = like(weights.T[None], model.means_)
+    return to_host(model._model.estimate.blend.times(A)).mT
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Coordinates z = (x - centre) @ weights, and the point x = centre + patterns @ z.
+
+    Attributes
+    ----------
+    centre : ndarray of shape (p,)
+    weights, patterns : ndarray of shape (p, d)
+    names : list of str
+        The names of the d axes.
+    """
+
+    centre: np.ndarray
+    weights: np.ndarray
+    patterns: np.ndarray
+    names: list[str]
+
+    @classmethod
+    def of(cls, model: Any, rows: Rows) -> Self:
+        """Return the features themselves if there are one or two, or else the canonical plane."""
+        if (p := rows.X.shape[1]) <= 2:
+            return cls(np.zeros(p), np.eye(p), np.eye(p), feature_names(rows))
+        lda = canonical_model(model, rows)
+        weights, names = to_host(lda.scalings_)[:, :2], canonical_names(lda)[:2]
+        if len(names) == 1 and (second := _remainder(lda, sample(rows))) is not None:
+            weights, names = np.hstack([weights, second]), [*names, "Largest remaining variation"]
+        return cls(to_host(lda.xbar_), weights, covariance_times(lda, weights)[0], names)
+
+    @property
+    def complete(self) -> bool:
+        """Whether the view leaves no direction out."""
+        return self.weights.shape[0] == self.weights.shape[1]
+
+    def project(self, X: Array) -> np.ndarray:
+        """Return the coordinates of rows."""
+        blocks = spans(X.shape[0], block_size(X, X.shape[1]))
+        return np.concatenate(
+            [(as_float(block(X, b)) - self.centre) @ self.weights for b in blocks]
+        )
+
+    def lift(self, Z: np.ndarray) -> np.ndarray:
+        """Return the rows of the view that have the coordinates Z."""
+        return self.centre + Z @ self.patterns.T
+
+    def gaussians(self, model: GaussianClassifier) -> tuple[np.ndarray, np.ndarray]:
+        """Return the means and covariances that a model gives the coordinates."""
+        means = self.project(to_host(model.means_))
+        covariances = self.weights.T @ covariance_times(model, self.weights)
+        return means, np.broadcast_to(covariances, (len(means), *covariances.shape[1:]))
+
+
+def _remainder(lda: LDA, rows: Rows) -> np.ndarray | None:
+    """Return a second axis for two classes: the first principal component of what the first leaves.
+
+    Like a canonical axis, it has unit variance within classes and is uncorrelated with the first.
+    """
+    first, pattern = to_host(lda.scalings_), to_host(lda.patterns_)
+    D = as_float(rows.X) - to_host(lda.xbar_)
+    scale = reciprocal(D.std(axis=0))
+    component = randomized_svd((D - D @ first @ pattern.T) * scale, 1, random_state=0)[2] * scale
+    second = component.T - first @ (pattern.T @ component.T)
+    variance = (second.T @ covariance_times(lda, second)[0]).item()
+    return second / np.sqrt(variance) if variance > 1e-12 else None
