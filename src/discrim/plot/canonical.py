@@ -209,7 +209,9 @@ def _arrows(ax: Axes, features: list[str], correlations: np.ndarray) -> None:
     placed: list[tuple[float, float]] = []
     for i in np.argsort(abs(tips[:, 1] - origin[1])):
         (x, y), up = tips[i], np.copysign(0.04 * height, tips[i, 1] - origin[1])
-        ax.annotate("", (x, y), origin, arrowprops={"arrowstyle": "->", "color": INK, "shrinkA": 0})
+        ax.annotate(
+            "", (x, y), tuple(origin), arrowprops={"arrowstyle": "->", "color": INK, "shrinkA": 0}
+        )
         level = y + up * 0.7
         while any(abs(x - u) < 0.22 * width and abs(level - v) < abs(up) for u, v in placed):
             level += up / 2

@@ -111,7 +111,7 @@ def roc(
     >>> ax.get_legend().get_texts()[0].get_text()
     'yes (AUC 0.750)'
     """
-    y, scores, known, sample_weight = _outcomes(source, "posterior", sample_weight)
+    y, scores, known, sample_weight = _outcomes(source, "scores", sample_weight)
     (present, codes), scores = encode(y), to_host(scores)
     _require_same_length(codes, scores)
     codes, classes = to_host(codes), (present if known is None else known).tolist()
@@ -162,7 +162,8 @@ def _outcomes(source: tuple[Any, ...], what: str, weights: Any) -> tuple[Any, An
         case (result,) if hasattr(result, "predicted"):
             if result.predicted.ndim > 1:
                 raise ValueError("This evaluation has a time axis; draw it with plot.time_course.")
-            return result.truth, getattr(result, what), result.classes, result._weights
+            outcome = result.predicted if what == "predicted" else result._predictions.evidence
+            return result.truth, outcome, result.classes, result._weights
         case (y, outcome) if not hasattr(y, "predict"):
             return y, outcome, None, weights
         case (model, X, y) if hasattr(model, "predict"):
@@ -179,5 +180,5 @@ def _require_same_length(y: Any, outcome: Any) -> None:
         raise ValueError(f"y has {len(y)} labels, but there are {len(outcome)} predictions.")
 
 
-def _count(n: float) -> str:
+def _count(n: Any) -> str:
     return f"{n:,.0f}" if n % 1 == 0 or n >= 100 else f"{n:.3g}"

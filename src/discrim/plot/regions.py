@@ -165,7 +165,7 @@ def _plane(ax: Axes, rule: Rule, rows: Rows, coverage: float | None) -> tuple[Ke
 
 def _outline(ax: Axes, codes: np.ndarray, limits: np.ndarray, style: str, width: float) -> None:
     """Draw each boundary once: that of every class with the classes after it."""
-    x, y = np.linspace(*limits.T, len(codes)).T
+    x, y = (np.linspace(a, b, len(codes)) for a, b in limits)
     for k, box in enumerate(ndimage.find_objects(codes + 1)):
         if box is None:
             continue
@@ -199,7 +199,7 @@ def _support(ax: Axes, rule: Rule, rows: Rows, limits: np.ndarray) -> Key:
         Z = rule.view.project(vectors[:: -(-len(vectors) // marks.MOST_POINTS)])
         size, width = (70, 0.8) if len(Z) < 200 else (25, 0.3)
         rings = ax.scatter(
-            *Z.T, size, facecolors="none", edgecolors=INK, lw=width, label="_support"
+            Z[:, 0], Z[:, 1], size, facecolors="none", edgecolors=INK, lw=width, label="_support"
         )
         key.append((rings, "Support vector"))
     return key

@@ -22,7 +22,9 @@ def call(model: Any, method: str, X: Any, original: Any) -> np.ndarray:
     if isinstance(model, GaussianClassifier) and isinstance(X, np.ndarray):
         X = like(X, model.means_)
     if (names := getattr(model, "feature_names_in_", None)) is not None:
-        backend = nw.get_native_namespace(original) if hasattr(original, "columns") else "polars"
+        backend: Any = (
+            nw.get_native_namespace(original) if hasattr(original, "columns") else "polars"
+        )
         X = nw.from_numpy(X, list(names), backend=backend).to_native()
     with quietly():
         return to_host(getattr(model, method)(X))
@@ -91,4 +93,4 @@ class Rule:
 
 def grid(limits: np.ndarray, size: int) -> np.ndarray:
     """Return the points of a square grid, of shape (size, size, 2), with x along its rows."""
-    return np.stack(np.meshgrid(*np.linspace(*limits.T, size).T), axis=-1)
+    return np.stack(np.meshgrid(*(np.linspace(a, b, size) for a, b in limits)), axis=-1)
