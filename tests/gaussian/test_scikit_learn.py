@@ -14,12 +14,28 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from discrim import LDA, QDA, RDA, NaiveBayes
+from discrim import (
+    LDA,
+    QDA,
+    RDA,
+    FisherDiscriminant,
+    LeastSquaresClassifier,
+    NaiveBayes,
+    ShrunkenCentroids,
+)
 
 MODELS = [LDA(), QDA(), RDA(), NaiveBayes(), NaiveBayes(pooled=True)]
 
 
-@parametrize_with_checks(MODELS)
+@parametrize_with_checks(
+    [
+        *MODELS,
+        FisherDiscriminant(),
+        FisherDiscriminant("min_error"),
+        LeastSquaresClassifier(),
+        ShrunkenCentroids(),
+    ]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

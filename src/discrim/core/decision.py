@@ -64,6 +64,13 @@ class Decision:
         xp, log_odds = namespace(scores), self._log_odds(scores)
         return log_odds - xp.log(xp.sum(xp.exp(log_odds), axis=-1, keepdims=True))
 
+    def log_evidence(self, scores: Array) -> Array:
+        """Return the log of the sum over the classes of prior x density."""
+        xp, joint = namespace(scores), self.log_joint(scores)
+        top = xp.max(joint, axis=-1, keepdims=True)
+        top = xp.where(xp.isfinite(top), top, 0.0)
+        return top[..., 0] + xp.log(xp.sum(xp.exp(joint - top), axis=-1))
+
     def choose(self, scores: Array) -> Array:
         """Return the code of the most probable class, or of the least expected cost."""
         if self.costs is None:

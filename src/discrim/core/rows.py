@@ -67,13 +67,13 @@ class Rows:
         """Forget the classes that have no weight. Their rows stay, under another class's code."""
         if self.weights is None or (present := self.counts > 0).all():
             return self
+        if not present.any():
+            raise ValueError("sample_weight is zero for every row: no weight is left to fit.")
         recode = like(np.maximum(present.cumsum() - 1, 0), self.codes)
         return replace(self, codes=take(recode, self.codes, -1), classes=self.classes[present])
 
 
 def require_two_classes(classes: np.ndarray) -> None:
     """Refuse data that leave nothing to tell apart."""
-    if len(classes) == 0:
-        raise ValueError("sample_weight is zero for every row: no weight is left to fit.")
-    if len(classes) == 1:
+    if len(classes) < 2:
         raise ValueError(f"y holds one class only, {name_classes(classes)}; two are needed.")

@@ -35,6 +35,9 @@ SCORE_ERROR = {4: 1e-4, 8: 1e-11}
 # Past this error no expansion about one centre is used, and distances are taken class by class.
 EXPANSION_ERROR = 1e-9
 
+# Scores, or sums of weights, that differ by less than this share are equal.
+TIE = 1e-11
+
 # Priors typed with two decimals, such as three times 0.33, still count as summing to one.
 PRIOR_SUM = 0.011
 

@@ -88,6 +88,8 @@ class Estimator(BaseEstimator):
     def _match_input_features(self, input_features: Any) -> None:
         """Check the argument of `get_feature_names_out`, in the words that scikit-learn uses."""
         self._require_fitted()
+        if input_features is None:
+            return
         fitted = self.__dict__.get("feature_names_in_")
         if fitted is not None and list(input_features) != list(fitted):
             raise ValueError("input_features is not equal to feature_names_in_")

@@ -177,12 +177,9 @@ class GaussianClassifier(BayesRuleClassifier):
         before = self.moments_ if self.__sklearn_is_fitted__() else None
         if before is not None:
             self._match_columns(rows.X.shape[-1], rows.names)
-        if rows.counts.any():
-            rows = rows.without_weightless_classes()
-        elif before is not None:
-            return self
-        else:
-            require_two_classes(rows.classes[:0])
+            if rows.weights is not None and not rows.counts.any():
+                return self
+        rows = rows.without_weightless_classes()
         moments = Moments.of(rows, recipe.kind if before is None else before.kind)
         if before is not None:
             moments = self._serving(before + moments, recipe)

@@ -8,14 +8,15 @@ from sklearn.utils import Tags
 
 from discrim.core.arrays import Array, like, namespace, reciprocal
 from discrim.estimators.base import check_number
-from discrim.estimators.gaussian import GaussianClassifier, shrunk_recipe
+from discrim.estimators.densities import GaussianDensities
+from discrim.estimators.gaussian import shrunk_recipe
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.moments import Moments
 
 
-class LDA(TransformerMixin, GaussianClassifier):
+class LDA(TransformerMixin, GaussianDensities):
     """Linear discriminant analysis: Gaussian classes that share one covariance.
 
     It is also Fisher's projection: `transform` gives the canonical scores.
@@ -104,8 +105,7 @@ class LDA(TransformerMixin, GaussianClassifier):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns of `transform`: lda0, lda1 and so on."""
-        if input_features is not None:
-            self._match_input_features(input_features)
+        self._match_input_features(input_features)
         count = self._projection.linear.shape[-2]
         return np.array([f"lda{j}" for j in range(count)], dtype=object)
 
@@ -114,21 +114,14 @@ class LDA(TransformerMixin, GaussianClassifier):
         return self._model.canonical.first(self.n_components)
 
     @property
-    def _uncentred(self) -> Polynomial:
-        model = self._model
-        form = model.gaussians.linear if model.rank is None else model.discriminants
-        assert isinstance(form, Polynomial)
-        return form.about(None)
-
-    @property
     def coef_(self) -> Array:
         """The weights of `decision_function`: (K, p), or (1, p) for two classes."""
-        return _contrast(self._uncentred.linear)
+        return _contrast(self._model.linear.linear)
 
     @property
     def intercept_(self) -> Array:
         """The constants of `decision_function`, with the log priors: (K,), or (1,)."""
-        constant = self._uncentred.constant
+        constant = self._model.linear.about(None).constant
         return _contrast((constant + like(self._fitted.decision.log_priors, constant)).mT)[:, 0]
 
     @property

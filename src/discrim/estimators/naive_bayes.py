@@ -4,11 +4,11 @@ from typing import Any
 
 from discrim.core.arrays import Array, namespace
 from discrim.estimators.base import check_choice
-from discrim.estimators.gaussian import GaussianClassifier
+from discrim.estimators.densities import GaussianDensities
 from discrim.gaussian.estimate import Recipe
 
 
-class NaiveBayes(GaussianClassifier):
+class NaiveBayes(GaussianDensities):
     """Gaussian classes whose columns are independent.
 
     Where a column is constant within a class, that class takes the column's pooled variance.

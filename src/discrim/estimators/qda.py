@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from discrim.estimators.gaussian import GaussianClassifier, shrunk_recipe
+from discrim.estimators.densities import GaussianDensities
+from discrim.estimators.gaussian import shrunk_recipe
 from discrim.gaussian.estimate import Recipe
 
 
-class QDA(GaussianClassifier):
+class QDA(GaussianDensities):
     """Quadratic discriminant analysis: Gaussian classes, each with its own covariance.
 
     Parameters
@@ -52,7 +53,7 @@ class QDA(GaussianClassifier):
         return shrunk_recipe(self, pooling=0.0)
 
 
-class RDA(GaussianClassifier):
+class RDA(GaussianDensities):
     """Regularised discriminant analysis: between QDA and LDA.
 
     Parameters

@@ -1,6 +1,7 @@
 """The one formula behind LDA, QDA, RDA and naive Bayes, and the choice of its factored form."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,22 +39,26 @@ class Blend:
     def matrices(self) -> Array:
         """Return the covariances, of shape (..., G, p, p)."""
         if self.scatter is None:
-            return add_diagonal(zeros((1, self.ridge.shape[-1]), self.ridge).mT, self.ridge)
+            return add_diagonal(zeros(2 * self.ridge.shape[-1:], self.ridge), self.ridge)
         scatter = self.scatter.as_dense() if isinstance(self.scatter, Thin) else self.scatter
         mixed = like(self.shared[..., None, None], self.ridge) * scatter.as_pooled().matrices
         if not scatter.pooled:
             mixed = mixed + like(self.own[..., None, None], self.ridge) * scatter.matrices
         return add_diagonal(mixed, self.ridge)
 
-    def times(self, A: Array) -> Array:
-        """Return A Sigma, for A of shape (..., G, n, p), without forming Sigma for wide data."""
+    def times(self, A: Array, some: slice = slice(None)) -> Array:
+        """Return A Sigma for some groups, without forming Sigma for wide data."""
         if isinstance(self.scatter, Dense):
-            return A @ self.matrices()
-        product = A * self.ridge[..., None, :]
+            return A @ self._dense[..., some, :, :]
+        product = A * self.ridge[..., some, None, :]
         if self.scatter is None:
             return product
-        weights = self._row_weights(self.scatter)[..., None, :]
+        weights = self._row_weights(self.scatter)[..., some, None, :]
         return product + self.scatter.combine(self.scatter.project(A) * weights)
+
+    @cached_property
+    def _dense(self) -> Array:
+        return self.matrices()
 
     def factor(self) -> Covariance:
         """Return the factored form that suits the scatter."""

@@ -160,9 +160,12 @@ class ByDistance:
 Form = Polynomial | Triangular | ByDistance
 
 
-def evaluate(form: Form, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
-    """Return `finish` of a form's values on all rows, in float32 if X is."""
-    xp, dtype = namespace(X), result_dtype(X)
+def evaluate(
+    form: Form, X: Array, names: Names, finish: Callable[[Array], Array], precise: bool = False
+) -> Array:
+    """Return `finish` of a form's values on all rows: in float32 if X is, unless `precise`."""
+    xp = namespace(X)
+    dtype = xp.float64 if precise else result_dtype(X)
     with np.errstate(all="ignore"):
         fast = form.for_dtype(dtype)
 

@@ -17,9 +17,7 @@ from discrim.gaussian.risk import least_risk
 from discrim.gaussian.scatter import Diagonal
 from discrim.gaussian.shrinkage import by_formula
 
-# The textbook estimate is trusted with this many degrees of freedom per column,
-ENOUGH = 3
-# and with this few columns whenever it exists.
+# With this few columns, the textbook estimate is trusted whenever it exists.
 HAND_SIZED = 3
 
 
@@ -37,6 +35,8 @@ class Recipe:
         models, one for each value.
     target : {"diagonal", "identity"}
     ddof : float
+    enough : float
+        The degrees of freedom per column with which "auto" trusts the textbook estimate.
     chosen : ndarray, optional
         What the named way chose for these moments, as a model file records it.
     """
@@ -46,6 +46,7 @@ class Recipe:
     shrinkage: Any = "auto"
     target: str = "diagonal"
     ddof: float = 1
+    enough: float = 3
     chosen: np.ndarray | None = None
 
     @property
@@ -87,12 +88,6 @@ def estimate(moments: Moments, recipe: Recipe, rows: Rows | None = None) -> Esti
     """Estimate and factor the covariances. Only Ledoit-Wolf needs the `rows`."""
     moments = moments.pooled() if recipe.pooling == 1 else moments
     columns = screen(moments, recipe.diagonal)
-    if moments.degrees_of_freedom(recipe.ddof) <= 0 and columns.squares.any():
-        raise ValueError(
-            f"sample_weight sums to {moments.counts.sum():.4g}, which leaves no degrees of freedom "
-            f"for {np.count_nonzero(moments.counts)} classes. Weights are frequencies: scale them "
-            "to sum to the number of rows, or pass ddof=0."
-        )
     if recipe.diagonal:
         blend = _blend(moments, recipe, columns, pooling := np.full(1, recipe.pooling), np.ones(1))
         return Estimate(
@@ -130,6 +125,18 @@ def estimate(moments: Moments, recipe: Recipe, rows: Rows | None = None) -> Esti
     return Estimate(covariance, blend, columns, g, pooling, notes)
 
 
+def require_freedom(moments: Moments, columns: Columns, ddof: float) -> float:
+    """Return the divisor of the pooled scatter, or refuse weights that leave none."""
+    divisor = moments.degrees_of_freedom(ddof)
+    if divisor <= 0 and columns.squares.any():
+        raise ValueError(
+            f"sample_weight sums to {moments.counts.sum():.4g}, which leaves no degrees of freedom "
+            f"for {np.count_nonzero(moments.counts)} classes. Weights are frequencies: scale them "
+            "to sum to the number of rows."
+        )
+    return divisor if divisor > 0 else 1.0
+
+
 def _shrinkage(moments: Moments, recipe: Recipe, columns: Columns, rows: Rows | None) -> np.ndarray:
     if recipe.chosen is not None:
         return recipe.chosen
@@ -143,7 +150,9 @@ def _shrinkage(moments: Moments, recipe: Recipe, columns: Columns, rows: Rows | 
         )
         return np.asarray((1 - recipe.pooling) * own + recipe.pooling * pooled)
     p = columns.keep.sum(axis=-1)
-    scarce = columns.starved | ((moments.degrees_of_freedom() < ENOUGH * p) & (p > HAND_SIZED))
+    scarce = columns.starved | (
+        (max(moments.degrees_of_freedom(), 0) < recipe.enough * p) & (p > HAND_SIZED)
+    )
     if not scarce.any():
         return np.zeros(1)
     target = _target(columns.squares[..., None, :], columns.keep, recipe.target)[..., 0, :]
@@ -159,7 +168,7 @@ def _pooling(
     v, p = np.maximum(moments.counts - 1, 0), np.maximum(columns.keep.sum(-1, keepdims=True), 1)
     weak = singular | (moments.counts <= recipe.ddof)
     if recipe.method == "auto":
-        weak = weak | ((v < ENOUGH * p) & (p > HAND_SIZED))
+        weak = weak | ((v < recipe.enough * p) & (p > HAND_SIZED))
     return np.maximum(recipe.pooling, weak * p / (v + p))
 
 
@@ -167,11 +176,9 @@ def _blend(
     moments: Moments, recipe: Recipe, columns: Columns, pooling: np.ndarray, g: np.ndarray
 ) -> Blend:
     xp, model = namespace(moments.origin), moments.origin
-    divisor = moments.degrees_of_freedom(recipe.ddof)
-    own, shared = np.zeros(1), pooling / (divisor if divisor > 0 else 1)
-    variances = pooled = like(
-        columns.squares[..., None, :] / (divisor if divisor > 0 else 1), model
-    )
+    divisor = require_freedom(moments, columns, recipe.ddof)
+    own, shared = np.zeros(1), pooling / divisor
+    variances = pooled = like(columns.squares[..., None, :] / divisor, model)
     if recipe.pooling < 1:
         own = (1 - pooling) * reciprocal(moments.counts - recipe.ddof)
         squares = xp.where(_is_constant(moments), 0.0, moments.scatter.squares)

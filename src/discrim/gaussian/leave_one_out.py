@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from discrim.core.arrays import Array, like, namespace, squared_norms, take
-from discrim.gaussian.estimate import ENOUGH, HAND_SIZED
+from discrim.gaussian.estimate import HAND_SIZED
 from discrim.gaussian.model import Model
 
 # (X, codes, u) -> (log densities of shape (n, K), the share left of shape (n,))
@@ -28,7 +28,7 @@ def closed_form(model: Model) -> Formula | None:
         return None
     p = estimate.columns.keep.sum()
     least = moments.degrees_of_freedom() if recipe.pooling else moments.counts.min() - 1
-    if recipe.method == "auto" and p > HAND_SIZED and least - 1 < ENOUGH * p:
+    if recipe.method == "auto" and p > HAND_SIZED and least - 1 < recipe.enough * p:
         return None
     return _linear(model) if recipe.pooling else _quadratic(model)
 

@@ -1,21 +1,21 @@
 """A Gaussian model: moments and a recipe, solved when first needed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from discrim.core.arrays import Array, as_float, like, namespace, reciprocal, to_host
-from discrim.core.blocks import block, block_size, spans
-from discrim.core.decision import Decision
+from discrim.core.arrays import like
 from discrim.core.rows import Rows
 from discrim.gaussian.canonical import Canonical
-from discrim.gaussian.densities import Form, Gaussians, evaluate
+from discrim.gaussian.densities import Form, Gaussians
 from discrim.gaussian.estimate import Estimate, Recipe, estimate
+from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.moments import Moments
 from discrim.gaussian.risk import GRID, largest_good
-
-_FOLDS = 5
+from discrim.gaussian.tuning import brier_scores
+from discrim.gaussian.typicality import Typicality
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,52 +68,28 @@ class Model:
         return Canonical.of(self.gaussians, self.moments.counts)
 
     @cached_property
+    def typicality(self) -> Typicality:
+        """The law of a new row's distance from its class."""
+        return Typicality.of(self.moments, self.recipe, self.estimate)
+
+    @cached_property
+    def linear(self) -> Polynomial:
+        """The linear discriminant functions, for a shared covariance."""
+        return (
+            self.gaussians.linear if self.rank is None else self.canonical.discriminants(self.rank)
+        )
+
+    @property
     def discriminants(self) -> Form:
         """The log densities up to a constant per row."""
-        if self.rank is None:
-            return self.gaussians.discriminants
-        return self.canonical.discriminants(self.rank)
+        return self.gaussians.discriminants if self.rank is None else self.linear
 
 
 def _cross_validate(rows: Rows, moments: Moments, recipe: Recipe) -> float:
-    """Return the shrinkage with the least Brier score in real refits on five folds."""
-    rows, grid = rows.take(rows.weighted()), GRID[::-2][::-1]
-    folds = _folds(rows, moments)
-    parts = [rows.take(np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-    summaries, risk = [Moments.of(part, recipe.kind) for part in parts], np.zeros(len(grid))
-    for held, part in enumerate(parts if len(parts) > 1 else []):
-        first, *others = summaries[:held] + summaries[held + 1 :]
-        training = sum(others, start=first)
-        decision = Decision.resolve(
-            None, None, rows.classes, moments.counts * (training.counts > 0)
-        )
-        for i, g in enumerate(grid):
-            model = Model(training, replace(recipe, shrinkage=g, ddof=0))
-            risk[i] += _brier(evaluate(model.discriminants, part.X, None, decision.posterior), part)
-    return float(largest_good(grid, risk / moments.counts.sum()))
+    """Return the shrinkage with the least Brier score in real refits."""
+    grid = GRID[::-2][::-1]
 
+    def path(training: Moments) -> Iterator[Form]:
+        return (Model(training, replace(recipe, shrinkage=g, ddof=0)).discriminants for g in grid)
 
-def _brier(posterior: Array, rows: Rows) -> float:
-    P, codes = to_host(posterior).astype(float), to_host(rows.codes)
-    P[np.arange(len(P)), codes] -= 1
-    loss = (P * P).sum(axis=1) / 2
-    return loss.sum() if rows.weights is None else loss @ to_host(rows.weights)
-
-
-def _folds(rows: Rows, moments: Moments) -> np.ndarray:
-    """Deal out each class's rows in the order of a fixed random projection.
-
-    The folds then depend on neither the order nor the units of the data, and equal rows share a
-    fold, so weights still equal repeats.
-    """
-    xp, (n, p), codes = namespace(moments.origin), rows.X.shape, to_host(rows.codes)
-    direction = like(np.random.default_rng(0).normal(size=p), moments.origin)
-    direction = direction * reciprocal(xp.sqrt(xp.abs(moments.squares)))
-    blocks = (as_float(block(rows.X, span)) for span in spans(n, block_size(rows.X, p)))
-    keys = np.concatenate(
-        [to_host(xp.sum((X - moments.grand_mean) * direction, axis=-1)) for X in blocks]
-    )
-    order = np.lexsort((keys, codes))
-    folds = np.empty(n, int)
-    folds[order] = np.cumsum(np.diff(keys[order], prepend=np.inf) != 0) % _FOLDS
-    return folds
+    return float(largest_good(grid, brier_scores(rows, moments, path)))

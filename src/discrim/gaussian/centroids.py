@@ -1,0 +1,68 @@
+"""Nearest shrunken centroids (Tibshirani and others, 2002; ESL section 18.2), from moments."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from discrim.core.arrays import reciprocal
+from discrim.gaussian.columns import screen
+from discrim.gaussian.covariance import DiagonalCovariance
+from discrim.gaussian.densities import Gaussians
+from discrim.gaussian.estimate import require_freedom
+from discrim.gaussian.moments import Moments
+
+_PATH_LENGTH = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Centroids:
+    """The standardised gaps d_kj between each class mean and the grand mean.
+
+    d_kj = (mean_kj - mean_j) / (m_k (s_j + s_0)), with m_k^2 = 1/n_k - 1/N, the pooled standard
+    deviations s_j, and their median s_0.
+
+    Attributes
+    ----------
+    centre, spread : ndarray of shape (1, p)
+        The grand mean, and how far from it rows usually lie.
+    deviations : ndarray of shape (p,)
+        s_j + s_0; zero for a constant column.
+    errors : ndarray of shape (K, 1)
+        m_k.
+    gaps : ndarray of shape (K, p)
+        d_kj.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    deviations: np.ndarray
+    errors: np.ndarray
+    gaps: np.ndarray
+
+    @classmethod
+    def of(cls, moments: Moments) -> Self:
+        """Standardise the class means."""
+        columns, counts = screen(moments, diagonal=True), moments.counts[:, None]
+        s = np.sqrt(columns.squares / require_freedom(moments, columns, 1) + columns.floor)
+        deviations = (s + np.median(s[columns.keep])) * columns.keep if s.any() else s
+        errors = np.sqrt(np.maximum(reciprocal(counts) - 1 / counts.sum(), 0))
+        gaps = moments.centred_means * reciprocal(errors * deviations)
+        return cls(moments.grand_mean, (s + columns.reach)[None], deviations, errors, gaps)
+
+    def thresholds(self) -> np.ndarray:
+        """Return thresholds from zero up to the one that leaves no column."""
+        # Noise lies below 5 or so, and the steps must stay fine there however large the signal.
+        return np.sinh(np.linspace(0, np.arcsinh(np.abs(self.gaps).max() / 3), _PATH_LENGTH)) * 3
+
+    def support(self, threshold: float) -> np.ndarray:
+        """Tell which columns survive the threshold."""
+        return (np.abs(self.gaps) > threshold).any(axis=0)
+
+    def gaussians(self, threshold: float) -> Gaussians:
+        """Return the densities about the soft-thresholded means."""
+        shrunk = self.gaps - self.gaps.clip(-threshold, threshold)
+        covariance = DiagonalCovariance(reciprocal(self.deviations)[None])
+        rank = np.asarray(np.count_nonzero(self.deviations))
+        means = shrunk * self.errors * self.deviations
+        return Gaussians(self.centre, means, covariance, self.spread, rank)

@@ -1,0 +1,59 @@
+"""Two consequences of the canonical axes: Fisher's cut-point, and least squares on indicators."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from discrim.core import tolerances
+from discrim.core.arrays import squared_norms
+from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.model import Model
+from discrim.gaussian.moments import Moments
+from discrim.gaussian.scatter import Thin
+
+
+def criterion(moments: Moments, w: np.ndarray) -> np.ndarray:
+    """Return J(w) = w'S_B w / w'S_W w for each row of w, with S_B = (m_1 - m_2)(m_1 - m_2)'."""
+    scatter = moments.pooled().scatter
+    if isinstance(scatter, Thin):
+        within = squared_norms(scatter.project(w[None]))[0]
+    else:
+        within = np.vecdot(w @ moments.within, w)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (w @ np.subtract(*moments.centred_means)) ** 2 / np.abs(within)
+
+
+def bayes_cut(centroids: np.ndarray, counts: np.ndarray) -> float:
+    """Return the score at which two classes of unit variance are equally probable."""
+    log_odds, gap = np.log(counts[0] / counts[1]), centroids[1] - centroids[0]
+    return float(centroids.mean() + log_odds / max(gap, tolerances.EPSILON))
+
+
+def least_error_cut(scores: np.ndarray, signed_weights: np.ndarray, near: float) -> float:
+    """Return the cut with the least weighted error; among equals, the nearest to `near`.
+
+    A row's weight is positive if it belongs above the cut, and negative if it belongs below.
+    """
+    order = scores.argsort()
+    scores = scores[order]
+    errors = np.append(0, signed_weights[order].cumsum())  # up to a constant
+    edges = np.concatenate([[scores[0] - 1], scores, [scores[-1] + 1]])
+    errors[np.diff(edges) <= tolerances.TIE * (1 + np.abs(edges[1:]))] = np.inf  # not between ties
+    best = np.flatnonzero(errors <= errors.min() + tolerances.TIE * np.abs(signed_weights).max())
+    cuts = (edges[best] + edges[best + 1]) / 2
+    return float(cuts[np.abs(cuts - near).argmin()])
+
+
+def least_squares(model: Model) -> Polynomial:
+    """Return the regression of the class indicators on the columns.
+
+    The canonical scores span all that the columns say of the class, and are uncorrelated, with
+    total sums of squares N + between. So each indicator is regressed on them one by one.
+    """
+    canonical, counts = model.canonical, model.moments.counts
+    total = model.moments.degrees_of_freedom(model.recipe.ddof) + canonical.between
+    slopes = counts[:, None] * canonical.centroids / total
+    projection = canonical.projection
+    return replace(
+        projection, linear=slopes @ projection.linear, constant=counts[None] / counts.sum()
+    )
