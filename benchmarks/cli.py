@@ -22,7 +22,8 @@ import pickle, sys
 import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 table = pd.read_csv(sys.argv[1])
-model = LinearDiscriminantAnalysis(solver="lsqr").fit(table.drop(columns="group"), table["group"])
+model = LinearDiscriminantAnalysis(solver=sys.argv[3])
+model.fit(table.drop(columns="group"), table["group"])
 pickle.dump(model, open(sys.argv[2], "wb"))
 """
 PEER_PREDICT = """
@@ -91,9 +92,10 @@ def start_up(folder):
 
 def fit(folder):
     path = table(folder, "csv")
-    ours = measure([*DISCRIM, "fit", path, "-t", "group", "-o", folder / "ours"], 2)
-    peer = measure([sys.executable, "-c", PEER_FIT, path, folder / "peer"], 2)
-    row("fit 1M x 50 CSV, against pandas and scikit-learn", ours, peer, "3x")
+    ours = measure([*DISCRIM, "fit", path, "-t", "group", "-o", folder / "ours"], 3)
+    for solver in ("svd", "lsqr"):  # The default, and the fastest.
+        peer = measure([sys.executable, "-c", PEER_FIT, path, folder / "peer", solver])
+        row(f"fit 1M x 50 CSV, against pandas and scikit-learn's {solver}", ours, peer, "3x")
 
 
 def predict(folder):

@@ -87,8 +87,7 @@ def files(tmp_path, monkeypatch):
 
 
 def fitted(model, paths, shard=False):
-    fit_files(model, paths, Roles("y"), ReadOptions(), shard)
-    return model
+    return fit_files(lambda: model, paths, Roles("y"), ReadOptions(), shard)[0]
 
 
 @pytest.mark.parametrize("make", [LDA, QDA, NaiveBayes, lambda: LDA(shrinkage="ledoit-wolf")])
@@ -113,7 +112,7 @@ def test_merged_shards_give_the_model_of_all_rows(files, make):
 def test_merge_names_a_mismatch(files):
     paths, X, y = files
     lda, narrow = fitted(LDA(), paths), LDA()
-    fit_files(narrow, paths, Roles("y", exclude=["z"]), ReadOptions())
+    fit_files(lambda: narrow, paths, Roles("y", exclude=["z"]), ReadOptions())
     for other, message in [
         (fitted(NaiveBayes(), paths), "One is LDA and the other NaiveBayes"),
         (fitted(LDA(shrinkage=0.2), paths), "differ in shrinkage"),

@@ -3,6 +3,9 @@
 A command's file imports only Typer at the top, and the rest when it runs, so `--help` is quick.
 """
 
+import atexit
+import gc
+import sys
 from typing import Annotated
 
 import typer
@@ -46,4 +49,9 @@ for command in (fit, predict, merge):
 
 def main() -> None:
     """Run the command line."""
+    # Importing SciPy and scikit-learn makes many objects and no garbage: searching them, as they
+    # come and again at exit, takes a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    sys.setswitchinterval(2e-4)  # A thread that imports must not hold up those that read.
     app(prog_name="discrim")

@@ -7,6 +7,7 @@ from typer import Argument
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
+from discrim.io.catalog import SCATTER, model_name
 
 if TYPE_CHECKING:
     from discrim.io.schema import Schema
@@ -46,9 +47,15 @@ def fit(
     from discrim.io.models import save
     from discrim.io.source import ReadOptions
 
-    estimator = opt.build_model(model, priors, param, standardize)
-    roles = Roles(target, features, exclude, id, weights, categorical, missing)
-    tally = fit_files(estimator, files, roles, ReadOptions(encoding, sheet, decimal), shard)
+    opt.parse_priors(priors)  # A slip in it must not wait for the files to be read.
+    estimator, tally = fit_files(
+        lambda: opt.build_model(model, priors, param, standardize),
+        files,
+        Roles(target, features, exclude, id, weights, categorical, missing),
+        ReadOptions(encoding, sheet, decimal),
+        shard,
+        scatter=None if param else SCATTER.get(model_name(model)),
+    )
     save(estimator, output)
     tell_what_was_used(estimator.schema_, tally)
     say(f"Saved {estimator} to {output}.")

@@ -17,6 +17,15 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "svc": ("SVC", {}),
 }
 
+# The scatter that each Gaussian model needs, unless a parameter says otherwise.
+SCATTER = {
+    "lda": "pooled",
+    "qda": "class",
+    "rda": "class",
+    "naive-bayes": "diagonal",
+    "diagonal-lda": "diagonal",
+}
+
 _ALIASES = {"nb": "naive-bayes", "dlda": "diagonal-lda", "nsc": "shrunken-centroids", "svm": "svc"}
 
 

@@ -1,15 +1,15 @@
 """Fitting a model on files, and merging models that were fitted on shards."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from sklearn.base import clone
 
 from discrim.core.errors import listed
 from discrim.core.progress import progress
-from discrim.estimators.gaussian import NEED_ROWS, Fitted, GaussianClassifier
+from discrim.core.threads import thread_count
 from discrim.gaussian.model import Model
 from discrim.io.classify import schema_of
 from discrim.io.formats import open_table
@@ -23,27 +23,41 @@ from discrim.io.table import Tally, check_classes, read_sources
 
 def is_mergeable(model: Any) -> bool:
     """Tell whether a model is a function of its moments, so that it streams and merges."""
+    from discrim.estimators.gaussian import NEED_ROWS, GaussianClassifier
+
     return isinstance(model, GaussianClassifier) and model._recipe().method not in NEED_ROWS
 
 
 def fit_files(
-    model: Any, paths: Sequence[Path], roles: Roles, options: ReadOptions, shard: bool = False
-) -> Tally:
-    """Fit a model on the rows of some files, and give it their schema as `schema_`.
+    build: Callable[[], Any],
+    paths: Sequence[Path],
+    roles: Roles,
+    options: ReadOptions,
+    shard: bool = False,
+    scatter: str | None = None,
+) -> tuple[Any, Tally]:
+    """Fit the model that `build` makes on the rows of some files, and give it their `schema_`.
 
-    A `shard` is only summarised, for `merge`, so it may hold a single class.
+    A `shard` is only summarised, for `merge`, so it may hold a single class. If the `scatter` that
+    the model needs is given, the files are read while it is built: importing scikit-learn takes
+    as long as reading 400 MB.
     """
     if absent := [path for path in paths if not path.expanduser().exists()]:
         raise FileNotFoundError(f"{absent[0]} does not exist.")
-    if shard and not is_mergeable(model):
-        raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in shards.")
     schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
-    name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
-    if is_mergeable(model):
-        summary = _summarize(paths, schema, model._recipe().kind, options)
+    thread_count()  # This lists the loaded libraries, which is not safe while others load.
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(build)
+        if scatter is None and is_mergeable(building.result()):
+            scatter = building.result()._recipe().kind
+        summary = _summarize(paths, schema, scatter, options) if scatter else None
+    model, name = building.result(), f"{paths[0]}{' and the other files' * (len(paths) > 1)}"
+    if summary:
         schema, tally = summary.schema, summary.tally
         _check(name, schema, tally, shard)
         _fit_moments(model, summary.moments, shard)
+    elif shard:
+        raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in shards.")
     else:
         expected = [roles.target, *schema.columns]
         table = read_sources((open_table(path, expected, options) for path in paths), schema)
@@ -53,7 +67,7 @@ def fit_files(
         frame = pl.DataFrame(X, schema=schema.feature_names, orient="row")
         model.fit(frame, y, **({} if weights is None else {"sample_weight": weights}))
     model.schema_ = schema
-    return tally
+    return model, tally
 
 
 def _summarize(paths: Sequence[Path], schema: Schema, kind: str, options: ReadOptions) -> Summary:
@@ -76,6 +90,8 @@ def _check(name: str, schema: Schema, tally: Tally, shard: bool) -> None:
 
 
 def _fit_moments(model: Any, moments: Any, shard: bool) -> None:
+    from discrim.estimators.gaussian import Fitted
+
     if shard:
         unsolved = Model(moments, model._recipe(), model._rank())
         model._adopt(Fitted(unsolved, model.priors, model.costs, partial=True))
@@ -100,7 +116,7 @@ def merge(models: Iterable[tuple[str, Any]], shard: bool = False) -> Any:
             total = part if total is None else total + part
         except ValueError as error:
             raise ValueError(f"Cannot merge {name} with {first_name}. {error}") from None
-    merged = clone(first)
+    merged = type(first)(**first.get_params())
     _fit_moments(merged, total.moments if isinstance(total, Summary) else total, shard)
     if isinstance(total, Summary):
         merged.schema_ = total.schema

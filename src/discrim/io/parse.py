@@ -1,6 +1,7 @@
 """From raw frames to numbers and words, with each bad cell named."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -108,12 +109,21 @@ def parse(source: Source, schema: Schema, *, training: bool) -> Iterator[Parsed]
     Otherwise it is the reason why that one row is not classified.
     """
     reader, empty = _Reader(source, schema, training), True
-    for frame in source.frames(reader.numeric + reader.weights):
+    for frame in _read_ahead(source.frames(reader.numeric + reader.weights)):
         if frame.height:
             empty = False
             yield reader.parse(frame)
     if empty:
         raise TableError(f"{source.name} has a header but no rows.")
+
+
+def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read the next frame on another thread while this one is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = pool.submit(next, frames, None)
+            yield frame
 
 
 class _Reader:

@@ -95,11 +95,11 @@ class Delimited(Source):
         frame = None
         # Polars would keep the quotes of a cell that starts with a space.
         if b'"' not in chunk or f'{self.separator} "'.encode() not in chunk:
-            data = f"{self.separator.join(self.keys)}\n".encode() + chunk
-            with suppress(pl.exceptions.PolarsError):
-                frame = self._typed(data, numeric) if numeric else None
-            with suppress(pl.exceptions.PolarsError):
-                frame = self._polars(data, ()) if frame is None else frame
+            with suppress(pl.exceptions.PolarsError, OSError):
+                frame = self._typed(chunk, numeric) if numeric else None
+            if frame is None:  # Under a header, a short first row is no obstacle.
+                with suppress(pl.exceptions.PolarsError):
+                    frame = self._polars(f"{self.separator.join(self.keys)}\n".encode() + chunk, ())
         if frame is None:
             frame = self._lenient(chunk.decode(), row)
         return frame.with_columns(pl.int_range(row, row + pl.len()).alias(ROW))
@@ -119,6 +119,7 @@ class Delimited(Source):
         floats = {str(i) for i in numeric}
         return pl.read_csv(
             data,
+            has_header=not numeric,
             separator=self.separator,
             schema={key: pl.Float64 if key in floats else pl.String for key in self.keys},
             null_values=dict.fromkeys(floats, "NA") if floats and b"N" in data else None,
@@ -155,6 +156,12 @@ def _chunk(file: IO[Any], size: int) -> bytes:
     """Read about `size` bytes, up to a line end that is not inside quotes."""
 
     def read(size: int) -> bytes:
+        if size and isinstance(file, io.BufferedReader):  # Find the end first, to spare a copy.
+            start = file.tell()
+            file.seek(start + size)
+            size += len(file.readline())
+            file.seek(start)
+            return file.read(size)
         data = file.read(size) + file.readline()
         return data.encode() if isinstance(data, str) else data
 
