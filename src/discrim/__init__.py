@@ -20,6 +20,7 @@ _MODULES: dict[str, str] = {
     "FisherDiscriminant": "estimators.linear",
     "LeastSquaresClassifier": "estimators.linear",
     "ShrunkenCentroids": "estimators.shrunken_centroids",
+    "BayesClassifier": "estimators.bayes",
     "summarize": "estimators.gaussian",
     "Moments": "gaussian.moments",
     "evaluate": "evaluation.cross_validation",

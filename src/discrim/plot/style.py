@@ -6,7 +6,6 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.patheffects import withStroke
 
 # Okabe and Ito's colours, which all common kinds of colour blindness can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#C9BC1F")
@@ -15,7 +14,7 @@ INK = "#222222"
 
 # Matplotlib would otherwise read a label such as "$5 to $10" as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-HALO: dict[str, Any] = {"path_effects": [withStroke(linewidth=2.5, foreground="white")]}
+_BACKING = {"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.65, "linewidth": 0}
 
 Key = list[tuple[Artist, str]]
 
@@ -64,7 +63,7 @@ def name_ticks(axis: Axis, positions: Iterable[float], labels: Iterable[Any], **
 def name_point(ax: Axes, label: Any, x: float, y: float, **style: Any) -> None:
     """Write a label over whatever is drawn at a point."""
     style = {"ha": "center", "va": "center", "size": "small", "color": INK, **style}
-    ax.text(x, y, short(label, 20), zorder=6, clip_on=True, **LITERAL, **HALO, **style)
+    ax.text(x, y, short(label, 20), zorder=6, clip_on=True, bbox=_BACKING, **LITERAL, **style)
 
 
 def legend(ax: Axes, key: Key, loc: Any = "best") -> None:
