@@ -13,8 +13,7 @@ from discrim.estimators.base import RULES, BayesRuleClassifier, check_number
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, evaluate
 from discrim.gaussian.moments import Moments
-from discrim.gaussian.risk import largest_good
-from discrim.gaussian.tuning import brier_scores
+from discrim.gaussian.tuning import brier_scores, largest_good
 
 
 class ShrunkenCentroids(BayesRuleClassifier):
@@ -70,7 +69,7 @@ class ShrunkenCentroids(BayesRuleClassifier):
             centroids = Centroids.of(training)
             return (centroids.gaussians(threshold).linear for threshold in thresholds)
 
-        scores = brier_scores(rows, moments, path)
+        scores = brier_scores(rows, moments, path, sharpness=(1, 3, 9, 27))
         self._solve(moments, float(largest_good(thresholds, scores)))
         self.thresholds_, self.cv_scores_ = thresholds, scores
         return self

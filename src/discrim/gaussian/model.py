@@ -13,8 +13,8 @@ from discrim.gaussian.densities import Form, Gaussians
 from discrim.gaussian.estimate import Estimate, Recipe, estimate
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.moments import Moments
-from discrim.gaussian.risk import GRID, largest_good
-from discrim.gaussian.tuning import brier_scores
+from discrim.gaussian.risk import GRID
+from discrim.gaussian.tuning import brier_scores, largest_good
 from discrim.gaussian.typicality import Typicality
 
 

@@ -9,7 +9,9 @@ With H = ((1-g) S + g T)^-1 and d = m_a - m_b, a new row of class a has log odds
     mean      d'Hd / 2 - tr(SH) / (n_a (1 - u))
     variance  d'HSHd / (1 - u)^2                   where u = (1-g) tr(SH) / v
 
-and u, the mean leverage of a training row, undoes the optimism of measuring H by its own S.
+and u, the mean leverage of a training row, undoes the optimism of measuring H by its own S. The
+estimate rests on few degrees of freedom where the model nearly interpolates the rows, so each g is
+charged about one standard error.
 """
 
 import numpy as np
@@ -29,8 +31,12 @@ GRID = np.append(_ODDS / (1 + _ODDS), 1.0)
 _MOST_CLASSES = 128
 # The Brier loss at log odds t, 1 / (1 + e^t)^2, is close to Phi(-(t + 0.95) / sqrt(2)).
 _BRIER_SHIFT, _BRIER_VARIANCE = 0.95, 2.0
-# Among values that are about as good, the largest gives the least overconfident posteriors.
-_SLACK, _FLOOR = 1.02, 1e-3
+# The standard deviation of one row's Brier loss, for a hard problem.
+_DOUBT = 0.35
+# Real rows have uneven leverages, which near interpolation add this much to the Gaussian noise.
+_UNEVEN, _ONSET = 0.6, 6
+# Where the risk is flat, prefer the middle of the grid to its ends.
+_PREFERENCE = 0.002 * np.log1p(np.abs(np.log(np.append(_ODDS, 1e3)) - 0.5))
 
 
 def least_risk(moments: Moments, target: np.ndarray, starved: np.ndarray) -> np.ndarray:
@@ -52,19 +58,19 @@ def least_risk(moments: Moments, target: np.ndarray, starved: np.ndarray) -> np.
 
     means = means[..., None, :, :]
     inner = (means * H[..., None, :]) @ means.mT + outside[..., None, :, :] / g[..., None]
-    bias = trace[..., None, None] / (slack * counts[..., None, :, None])
+    margin = 1 + _UNEVEN * (1 - slack) ** _ONSET
+    bias = margin * trace[..., None, None] / (slack * counts[..., None, :, None])
     mean = nominal * _distances(inner) / 2 - bias
     variance = nominal * _distances((means * (values * H * H)[..., None, :]) @ means.mT) / slack**2
 
-    wins = ndtr((mean + _BRIER_SHIFT) / np.sqrt(variance + _BRIER_VARIANCE))
+    wins = ndtr((mean + _BRIER_SHIFT) / np.sqrt(margin * variance + _BRIER_VARIANCE))
     loss = 1 - wins.prod(axis=-1, where=~np.eye(len(some), dtype=bool))
-    return largest_good(GRID, loss @ moments.counts[some] / moments.counts[some].sum())
+    risk = loss @ moments.counts[some] / moments.counts[some].sum()
 
-
-def largest_good(grid: np.ndarray, risk: np.ndarray) -> np.ndarray:
-    """Return the largest value of a rising grid whose risk is about the least."""
-    good = risk <= _SLACK * risk.min(axis=-1, keepdims=True) + _FLOOR
-    return (good * grid).max(axis=-1)
+    # Satterthwaite's count of the residual degrees of freedom.
+    residual, untouched = g * H * (values > 0), v - rank[..., None]
+    total, squares = residual.sum(axis=-1) + untouched, (residual**2).sum(axis=-1) + untouched
+    return GRID[(risk + _DOUBT * np.sqrt(squares) * reciprocal(total) + _PREFERENCE).argmin(-1)]
 
 
 def _spectrum(moments: Moments, classes: np.ndarray, scale: Array) -> tuple[np.ndarray, ...]:

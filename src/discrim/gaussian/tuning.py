@@ -1,10 +1,18 @@
 """Cross-validation inside `fit`, for a parameter that a model chooses for itself."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from discrim.core.arrays import Array, as_float, class_order, like, namespace, reciprocal, to_host
+from discrim.core.arrays import (
+    as_float,
+    class_order,
+    like,
+    namespace,
+    reciprocal,
+    squared_norms,
+    to_host,
+)
 from discrim.core.blocks import block, block_size, spans
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows
@@ -14,14 +22,25 @@ from discrim.gaussian.moments import Moments
 FOLDS = 5
 # More held-out rows than this, in a fold, would not change the choice.
 _MOST_SCORED = 4000
+# Brier scores this close count as equal.
+_CLOSE = 1e-3
 
 
-def brier_scores(rows: Rows, moments: Moments, path: Callable[[Moments], Iterable[Form]]) -> Array:
-    """Return the cross-validated Brier score of each model that `path` makes of given moments."""
+def brier_scores(
+    rows: Rows,
+    moments: Moments,
+    path: Callable[[Moments], Iterable[Form]],
+    sharpness: Sequence[float] = (1,),
+) -> np.ndarray:
+    """Return the cross-validated Brier score of each model that `path` makes of given moments.
+
+    Each model's scores are first multiplied by whichever `sharpness` serves it best, which judges
+    a model by how it ranks the classes and forgives it for being too timid.
+    """
     order, folds = _deal(rows, moments)
     members = [order[folds == fold] for fold in np.unique(folds)]
     summaries = [Moments.of(rows.take(np.sort(each)), moments.kind) for each in members]
-    loss, weight = 0.0, 0.0
+    losses, weight = [], 0.0
     for held, each in enumerate(members):
         first, *others = summaries[:held] + summaries[held + 1 :] or summaries
         training, part = sum(others, start=first), rows.take(each[:: 1 + len(each) // _MOST_SCORED])
@@ -30,10 +49,18 @@ def brier_scores(rows: Rows, moments: Moments, path: Callable[[Moments], Iterabl
         )
         weights = np.ones(part.X.shape[0]) if part.weights is None else to_host(part.weights)
         truth = to_host(part.codes)[:, None] == np.arange(len(rows.classes))
-        posteriors = (evaluate(form, part.X, None, decision.posterior) for form in path(training))
-        loss += np.array([weights @ ((to_host(P) - truth) ** 2).sum(1) for P in posteriors])
+        factors = np.reshape(sharpness, (-1, 1, 1))
+        scores = (to_host(evaluate(form, part.X, None, lambda s: s)) for form in path(training))
+        errors = (decision.posterior(factors * each) - truth for each in scores)
+        losses.append([squared_norms(error) @ weights for error in errors])
         weight += weights.sum()
-    return loss / (2 * weight)
+    return np.sum(losses, axis=0).min(axis=-1) / (2 * weight)
+
+
+def largest_good(grid: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Return the largest value of a rising grid whose risk is about the least."""
+    good = risk <= risk.min(axis=-1, keepdims=True) + _CLOSE
+    return (good * grid).max(axis=-1)
 
 
 def _deal(rows: Rows, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
