@@ -25,6 +25,8 @@ _MODULES: dict[str, str] = {
     "Moments": "gaussian.moments",
     "evaluate": "evaluation.cross_validation",
     "Evaluation": "evaluation.result",
+    "analyze": "report.analysis",
+    "Report": "report.report",
     "DiscrimWarning": "core.errors",
 }
 

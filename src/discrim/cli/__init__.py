@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 import discrim
+from discrim.cli.analyze import analyze
 from discrim.cli.console import guarded
 from discrim.cli.fit import fit
 from discrim.cli.merge import merge
@@ -43,7 +44,7 @@ def _about(
     """
 
 
-for command in (fit, predict, merge):
+for command in (analyze, fit, predict, merge):
     app.command()(guarded(command))
 
 

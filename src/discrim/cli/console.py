@@ -2,7 +2,6 @@
 
 import functools
 import io
-import re
 import signal
 import sys
 import threading
@@ -13,12 +12,7 @@ from typing import Any
 
 import typer
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey rather than show."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+from discrim.core.text import printable
 
 
 def say(message: str, label: str = "", color: str | None = None) -> None:

@@ -1,1 +1,7 @@
-"""The analysis as data, and its text, HTML and JSON renderers."""
+"""The analysis as data, and its text, HTML and JSON forms.
+
+Table -> Study -> sections of Exhibits -> Report -> render
+
+`study` fits and validates the model. Each file in `sections` turns a part of the study into tables.
+`render` shows those tables, and computes nothing.
+"""

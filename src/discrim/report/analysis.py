@@ -1,0 +1,169 @@
+"""`analyze`: from a table to a report."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+import discrim
+from discrim.core.errors import DiscrimWarning
+from discrim.core.progress import progress
+from discrim.io.catalog import make_model
+from discrim.io.names import TableError
+from discrim.io.source import ReadOptions
+from discrim.io.table import Table, read_like, read_table
+from discrim.report import summary
+from discrim.report.report import Report
+from discrim.report.sections import cases, classification, data, functions, stepwise, tests
+from discrim.report.study import Study
+
+SECTIONS = (
+    data.section,
+    stepwise.section,
+    tests.differences,
+    tests.assumptions,
+    functions.section,
+    classification.section,
+    cases.section,
+)
+# The confusion matrices and the distances grow with its square.
+MAX_GROUPS = 1_000
+
+
+def analyze(
+    table: Any,
+    target: str,
+    *,
+    features: Iterable[str] | None = None,
+    exclude: Iterable[str] | None = None,
+    id: str | None = None,
+    weights: str | None = None,
+    priors: Any = None,
+    model: Any = "lda",
+    stepwise: Any = False,
+    cv: int | str | None = None,
+    test: Any = None,
+    categorical: Iterable[str] | None = None,
+    missing: Iterable[str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+) -> Report:
+    """Run a whole discriminant analysis of a table: tests, coefficients and classification.
+
+    Text columns are dummy-coded, incomplete rows are left out and counted, and rows without a
+    label are classified.
+
+    Parameters
+    ----------
+    table : path, or pandas or Polars data frame
+        A CSV, TSV, Parquet, Excel, SPSS, Stata or SAS file, or a table in memory.
+    target : str
+        The column of group labels.
+    features, exclude : list of str, optional
+        The only columns to use, or columns not to use.
+    id, weights : str, optional
+        The columns of row names and of frequency weights.
+    priors : None, "equal", sequence or mapping by label, default=None
+        None keeps the model's own, which are proportional to the group sizes unless it says so.
+    model : str or classifier, default="lda"
+        What classifies the rows: a name as on the command line, or an estimator. The tests and
+        coefficients are always those of the textbook linear analysis.
+    stepwise : bool or StepwiseSelector, default=False
+        Select the variables by Wilks' lambda. Cross-validation repeats that in each fold.
+    cv : int or "loo", optional
+        By default leave-one-out where that is quick, and otherwise 10 folds.
+    test : path or data frame, optional
+        Further rows, which are classified and scored but not fitted on.
+    categorical : list of str, optional
+        Columns whose values are categories, exactly as written.
+    missing : list of str, optional
+        Further marks of a missing value, such as "-999".
+    encoding, sheet, decimal : str, optional
+        The encoding of a text file if not UTF-8, the sheet of a workbook, and the decimal mark.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import analyze
+    >>> report = analyze(load_iris(as_frame=True).frame, "target")
+    >>> report["accuracy"].select("sample", "errors").rows()
+    [('cross-validated', 3), ('resubstitution', 3)]
+    """
+    if not (cv is None or cv == "loo" or (isinstance(cv, int | np.integer) and cv > 1)):
+        raise ValueError(f"cv must be a number of folds from 2 up, or 'loo'; got {cv!r}.")
+    learner, options = _learner(model, priors), ReadOptions(encoding, sheet, decimal)
+    selector = discrim.StepwiseSelector() if stepwise is True else stepwise or None
+    with progress("Analysing", len(SECTIONS) + 1) as advance:
+        rows = read_table(
+            table,
+            target,
+            features=features,
+            exclude=exclude,
+            id=id,
+            weights=weights,
+            categorical=categorical,
+            missing=missing,
+            options=options,
+        )
+        study = Study(rows, _test(test, rows, options), learner, selector, cv)
+        _check_size(study)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", DiscrimWarning)
+            _ = study.model
+        sections = []
+        with warnings.catch_warnings():  # Each fold would repeat what the model has just said.
+            warnings.simplefilter("ignore", DiscrimWarning)
+            for section in SECTIONS:
+                advance(1)
+                sections.append(section(study))
+    title = f"Discriminant analysis of {rows.schema.target}"
+    title += f" in {PurePath(table).name}" if isinstance(table, str | PurePath) else ""
+    cautions = [*dict.fromkeys(str(each.message) for each in caught), *summary.cautions(study)]
+    sections = [section for section in sections if section.exhibits]
+    return Report(title, summary.findings(study), cautions, sections, study)
+
+
+def _learner(model: Any, priors: Any) -> Any:
+    if not isinstance(model, str) and (isinstance(model, type) or not hasattr(model, "predict")):
+        raise ValueError(f"model must be a name, such as 'qda', or a classifier; got {model!r}.")
+    learner = make_model(model) if isinstance(model, str) else clone(model)
+    if priors is None:
+        return learner
+    if "priors" not in learner.get_params():
+        raise ValueError(f"{type(learner).__name__} has no priors.")
+    proportional = isinstance(priors, str) and priors == "proportional"
+    return learner.set_params(priors=None if proportional else priors)
+
+
+def _test(test: Any, table: Table, options: ReadOptions) -> Table | None:
+    if test is None:
+        return None
+    rows = read_like(test, table.schema, options)
+    if not rows.complete.any():
+        why = "".join(f" In {n:,}, {reason}." for reason, n in rows.tally.left_out.most_common(3))
+        raise TableError(f"{rows.name} has no row that can be classified.{why}")
+    return rows
+
+
+def _check_size(study: Study) -> None:
+    table, K = study.table, len(study.groups)
+    where = f"{table.name}: the target {table.schema.target!r} has"
+    if K < 2:
+        raise TableError(
+            f"{where} only {study.groups[0]!r} in the rows used; two groups are needed."
+        )
+    if K > MAX_GROUPS:
+        raise TableError(
+            f"{where} {K:,} groups, and a report takes up to {MAX_GROUPS:,}. "
+            "The commands fit and compare take more."
+        )
+    if not table.schema.features:
+        raise TableError(f"{table.name} has no column that varies.")

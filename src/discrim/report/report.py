@@ -1,0 +1,96 @@
+"""The finished report."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from discrim.core.errors import listed
+from discrim.io.atomic import atomic_write
+from discrim.report.exhibit import Exhibit, Section
+from discrim.report.render import json, text
+from discrim.report.study import Study
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """What `analyze` found. Print it, show it in a notebook, or take a table: `report["manova"]`.
+
+    Attributes
+    ----------
+    title : str
+    summary : list of str
+        The findings, in a few sentences.
+    cautions : list of str
+        Whatever casts doubt on them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import analyze
+    >>> report = analyze(load_iris(as_frame=True).frame, "target")
+    >>> report["canonical_functions"]["eigenvalue"].round(3).to_list()
+    [32.192, 0.285]
+    """
+
+    title: str
+    summary: list[str]
+    cautions: list[str]
+    sections: list[Section]
+    study: Study
+
+    @property
+    def model(self) -> Any:
+        """The model, fitted on all the rows used."""
+        return self.study.model
+
+    @cached_property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Each table that is defined, whole and at full precision, as a Polars data frame."""
+        return {each.name: each.frame for each in self._exhibits() if not each.undefined}
+
+    @property
+    def undefined(self) -> dict[str, str]:
+        """The reason for each table that these data do not define."""
+        return {each.name: each.undefined for each in self._exhibits() if each.undefined}
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        if name in self.undefined:
+            raise KeyError(f"The table {name} is undefined. {self.undefined[name]}")
+        if name not in self.tables:
+            raise KeyError(f"There is no table {name!r}. There are {listed(self.tables, 99)}.")
+        return self.tables[name]
+
+    def to_text(self, width: int | None = None) -> str:
+        """Return the report as plain text, by default as wide as the terminal."""
+        lines = text.lines(self, width or shutil.get_terminal_size().columns)
+        return "\n".join(line for line, _ in lines)
+
+    def to_json(self) -> str:
+        """Return the summary and every table as JSON. What is undefined or infinite is null."""
+        return json.document(self)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return one self-contained page with the figures, and write it to `path` if given."""
+        from discrim.report.render import html
+
+        page = html.page(self)
+        if path is not None:
+            with atomic_write(path) as file:
+                file.write(page.encode())
+        return page
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        from discrim.report.render import html
+
+        return html.fragment(self)
+
+    def _exhibits(self) -> Iterator[Exhibit]:
+        return (exhibit for section in self.sections for exhibit in section.exhibits)

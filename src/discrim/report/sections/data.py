@@ -1,0 +1,124 @@
+"""What was analysed: rows, columns and groups."""
+
+import numpy as np
+
+from discrim.gaussian.moments import Moments
+from discrim.io.table import Table
+from discrim.report.exhibit import Column, Exhibit, Section, matrix
+from discrim.report.study import Study
+from discrim.report.wording import joined
+from discrim.stats.textbook import Textbook
+from discrim.stats.univariate import standard_deviations
+
+
+def section(study: Study) -> Section:
+    """Describe the data."""
+    exhibits = [rows("rows", "Rows", study.table, "used")]
+    return Section("Data", [*exhibits, _columns(study), _groups(study), *_spread(study)])
+
+
+def by_variable(
+    study: Study, which: np.ndarray, name: str, title: str, columns: list[Column], note: str = ""
+) -> Exhibit:
+    """Make a table with a row for each of some variables. A page has room for the strongest."""
+    names = Column("variable", np.array(study.rows.names, dtype=object)[which])
+    F = strength(study)[which]
+    return Exhibit(name, title, [names, *columns], note, priority=F, chosen="those of largest F")
+
+
+def strength(study: Study) -> np.ndarray:
+    """Give each variable's F, with the least value for one that has none."""
+    return np.nan_to_num(study.univariate.F, nan=-1)
+
+
+def rows(name: str, title: str, table: Table, use: str) -> Exhibit:
+    """Count the rows of a table by what became of them."""
+    weightless = table.complete & table.labelled & ~table.used
+    lost: dict[str, list[int]] = {}
+    for reason, row in zip(
+        table.reasons[~table.complete], table.rows[~table.complete], strict=True
+    ):
+        lost.setdefault(f"left out: {reason}", []).append(row)
+    fates = {
+        "no label: classified only": table.rows[table.complete & ~table.labelled],
+        "left out: the weight is zero or missing": table.rows[weightless],
+        **dict(sorted(lost.items(), key=lambda item: -len(item[1]))),
+    }
+    fates = {fate: numbers for fate, numbers in fates.items() if len(numbers)}
+    counts = np.array([table.used.sum(), *map(len, fates.values())])
+    columns = [
+        Column("status", [use, *fates], "prose"),
+        Column("rows", counts, "count"),
+        Column("share", counts / len(table.rows), "percent"),
+    ]
+    if fates:
+        columns.append(Column("row_numbers", ["", *map(joined, fates.values())], "prose"))
+    return Exhibit(name, title, columns, " ".join(table.notes), chosen="the most frequent")
+
+
+def _columns(study: Study) -> Exhibit:
+    schema, selected = study.table.schema, np.zeros(study.moments.n_features, bool)
+    selected[study.selected] = True
+    kept = selected.copy()
+    if isinstance(study.textbook, Textbook):
+        kept[study.selected] = study.textbook.kept
+    roles = {
+        schema.target: "the groups",
+        schema.id: "names the rows",
+        schema.weights: "frequency weights",
+    }
+    uses = {name: (role, "") for name, role in roles.items() if name is not None}
+    uses |= {name: ("left out", why) for name, why in schema.left_out.items()}
+    for name, levels in schema.levels.items():
+        coding = f"0/1 for {joined(levels[1:])}, against {levels[0]}"
+        uses[name] = ("coded", coding) if len(levels) > 1 else ("left out", "it is constant")
+    for j, (name, level) in enumerate(schema.features):
+        why = "it is constant" if np.isnan(study.univariate.F[j]) else "other columns determine it"
+        if not kept[j]:
+            variable = name if level is None else f"{name}={level}"
+            uses[variable] = ("left out", why if selected[j] else "it was not selected")
+        elif level is None:
+            uses[name] = ("used", "")
+    order = sorted(uses, key=lambda name: ("used", "coded", "left out").count(uses[name][0]))
+    use, detail = zip(*map(uses.__getitem__, order), strict=True)
+    columns = [Column("column", order), Column("use", use)]
+    columns += [Column("detail", detail, "prose")] * any(detail)
+    plain = np.array([each == "used" for each in use])
+    return Exhibit(
+        "columns", "Columns", columns, priority=-1.0 * plain, chosen="special ones first"
+    )
+
+
+def _groups(study: Study) -> Exhibit:
+    counts, given = study.moments.counts, getattr(study.learner, "priors", None)
+    columns = [
+        Column("group", study.groups),
+        Column("count", counts, "count"),
+        Column("proportion", counts / counts.sum(), "ratio"),
+    ]
+    note = "" if study.rows.weights is None else "Counts, here and below, are sums of weights. "
+    if study.priors is not None:
+        columns.append(Column("prior", study.priors, "ratio"))
+        if given is None:
+            note += (
+                "Priors are proportional to the counts, as in R. "
+                "SPSS, SAS and Stata default to equal priors (--priors equal)."
+            )
+        else:
+            note += "Priors are equal." if isinstance(given, str) else "Priors are as given."
+    return Exhibit("groups", "Groups", columns, note)
+
+
+def _spread(study: Study) -> list[Exhibit]:
+    moments, every = study.moments, np.arange(study.moments.n_features)
+    each = Moments.of(study.rows, "diagonal") if moments.kind == "pooled" else moments
+    v = moments.degrees_of_freedom()
+    pooled = np.sqrt(np.maximum(moments.squares, 0) / (v if v > 0 else np.nan))
+    means = matrix(study.groups, moments.means.T, "measure")
+    means.append(Column("all", moments.grand_mean[0], "measure"))
+    deviations = matrix(study.groups, standard_deviations(each).T, "measure")
+    deviations.append(Column("pooled", pooled, "measure"))
+    return [
+        by_variable(study, every, "means", "Group means", means),
+        by_variable(study, every, "standard_deviations", "Standard deviations", deviations),
+    ]

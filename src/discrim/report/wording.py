@@ -1,0 +1,70 @@
+"""Numbers and lists, as the report writes them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from discrim.stats.significance import FTest
+
+Style = Literal["text", "prose", "count", "measure", "weight", "ratio", "statistic", "percent", "p"]
+
+# The least significant digits and decimals. Readers score rows by hand with the weights.
+_DIGITS = {"measure": (4, 2), "weight": (5, 5)}
+
+
+def written(value: Any, style: Style) -> str:
+    """Write one value.
+
+    Examples
+    --------
+    >>> written(0.000123456, "measure"), written(1e-9, "p"), written(0.99999, "percent")
+    ('0.0001235', '<0.001', '>99.9%')
+    """
+    if style in ("text", "prose"):
+        return "" if value is None else str(value)
+    if value is None or math.isnan(value):
+        return "-"
+    if style == "p":
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    if style == "percent":  # Rounding must not turn a few errors into none.
+        return (
+            ">99.9%" if 0.9995 <= value < 1 else "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+        )
+    if not abs(value) < 1e12 or (style in _DIGITS and 0 < abs(value) < 1e-4):
+        return f"{value:.{5 if style == 'weight' else 3}e}"
+    if style == "count":
+        return f"{value:,.2f}".rstrip("0").rstrip(".")
+    if style in _DIGITS and value:
+        significant, decimals = _DIGITS[style]
+        return f"{value:.{max(decimals, significant - 1 - math.floor(math.log10(abs(value))))}f}"
+    return f"{value:z.3f}" if style == "ratio" else f"{value:z.2f}"
+
+
+def count(number: float, noun: str) -> str:
+    """Write "1 row" or "2 rows"."""
+    return f"{written(number, 'count')} {noun}{'s' * int(number != 1)}"
+
+
+def percent(share: float) -> str:
+    """Write a share as a percentage."""
+    return written(share, "percent")
+
+
+def joined(items: Sequence[Any], most: int = 4) -> str:
+    """Write "a, b and c", counting those past the first few."""
+    words = [str(item) for item in items[: most + 1]]
+    if len(items) > most + 1:
+        words[most:] = [f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def cited(test: FTest) -> str:
+    """Write an F test as a paper would."""
+    df1, df2 = (written(df, "count").replace(",", "") for df in (test.df1, test.df2))
+    p = "p < 0.001" if test.p < 0.001 else f"p = {test.p:.3f}"
+    return f"F({df1}, {df2}) = {written(test.F, 'statistic')}, {p}"
+
+
+def validation(folds: int | str) -> str:
+    """Name a way to cross-validate."""
+    return "leave-one-out cross-validation" if folds == "loo" else f"{folds}-fold cross-validation"
