@@ -12,6 +12,7 @@ import typer
 
 import discrim
 from discrim.cli.analyze import analyze
+from discrim.cli.compare import compare
 from discrim.cli.console import guarded
 from discrim.cli.fit import fit
 from discrim.cli.merge import merge
@@ -44,7 +45,7 @@ def _about(
     """
 
 
-for command in (analyze, fit, predict, merge):
+for command in (analyze, compare, fit, predict, merge):
     app.command()(guarded(command))
 
 

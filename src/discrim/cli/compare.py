@@ -1,0 +1,134 @@
+"""`discrim compare`: the models' cross-validated scores, side by side."""
+
+import json as json_module
+import math
+import warnings
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, echo
+
+import discrim
+from discrim.cli import options as opt
+from discrim.cli.console import say
+from discrim.cli.fit import tell_what_was_used
+from discrim.io.catalog import MODELS, make_model, model_name
+
+if TYPE_CHECKING:
+    from discrim.io.table import Table
+
+SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "kappa": "Kappa", "auc": "AUC"}
+# Unasked, a model that is refitted in each fold is run only up to this many rows in all folds.
+_REFITTED_ROWS = {"shrunken-centroids": 1_000_000, "kernel": 100_000, "svc": 100_000}
+
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--models",
+        "--model",
+        "-m",
+        metavar="NAMES",
+        help=f"Some of {', '.join(MODELS)}. By default, all that suit the table.",
+        rich_help_panel="Model",
+    ),
+]
+
+
+def compare(
+    file: opt.File,
+    target: opt.Target,
+    models: Models = None,
+    cv: opt.Cv = "5",
+    priors: opt.Priors = None,
+    standardize: opt.Standardize = True,
+    json: Annotated[bool, Option("--json", help="Print JSON, at full precision.")] = False,
+    features: opt.Features = None,
+    exclude: opt.Exclude = None,
+    id: opt.Id = None,
+    weights: opt.Weights = None,
+    categorical: opt.Categorical = None,
+    missing: opt.Missing = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Cross-validate the models on the same folds, and list them from the most accurate down.
+
+    Example: discrim compare penguins.csv --target species --models lda,qda,svc --cv 10
+    """
+    import polars as pl
+
+    from discrim.core.progress import progress
+    from discrim.core.rows import require_two_classes
+    from discrim.io.source import ReadOptions
+    from discrim.io.table import read_table
+
+    folds, given = opt.parse_cv(cv), opt.parse_priors(priors)
+    names = [model_name(name) for listed in models or [] for name in listed.split(",")]
+    table = read_table(
+        file,
+        target,
+        features=features,
+        exclude=exclude,
+        id=id,
+        weights=weights,
+        categorical=categorical,
+        missing=missing,
+        options=ReadOptions(encoding, sheet, decimal),
+    )
+    tell_what_was_used(table.schema, table.tally)
+    X, y, w = table.training()
+    require_two_classes(table.classes[: len(table.schema.classes)])
+    frame = pl.DataFrame(X, schema=table.schema.feature_names, orient="row")
+    names = list(dict.fromkeys(names)) or _suited(table, folds, given is not None)
+    results = []
+    with progress("Comparing", len(names)) as advance:
+        for name in names:
+            model = make_model(name, standardize, **({} if given is None else {"priors": given}))
+            results.append({"model": name, **_score(name, model, frame, y, w, folds)})
+            advance(1)
+    if all("error" in result for result in results):
+        raise ValueError("No model could be cross-validated.")
+    results.sort(key=lambda result: -result.get("accuracy", -1))
+    method = "leave-one-out" if folds == "loo" else f"{folds}-fold cross-validation"
+    if json:
+        echo(json_module.dumps({"method": method, "rows": len(y), "models": results}, indent=2))
+    else:
+        _print(results, method)
+
+
+def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
+    """Choose the models that apply to the table and will not take long."""
+    rows = table.tally.used
+    work = rows * (folds if isinstance(folds, int) else 10 * rows)
+    names = [name for name in MODELS if name != "fisher"]  # By default it predicts as lda does.
+    if with_priors:
+        names = [name for name in names if "priors" in make_model(name, False).get_params()]
+    if slow := [name for name in names if work > _REFITTED_ROWS.get(name, math.inf)]:
+        say(f"Skipped as slow on this many rows and folds: {', '.join(slow)}. See --models.")
+    return [name for name in names if name not in slow]
+
+
+def _score(name: str, model: Any, X: Any, y: Any, weights: Any, folds: int | str) -> dict[str, Any]:
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            result = discrim.evaluate(model, X, y, cv=folds, sample_weight=weights)
+        except ValueError as error:  # One model's refusal is no reason to lose the others.
+            say(f"{name}: {error}", "Warning", "yellow")
+            return {"error": str(error)}
+    for warning in caught:
+        say(f"{name}: {warning.message}", "Warning", "yellow")
+    scores = {key: getattr(result, key) for key in SCORES}
+    share = scores["accuracy"]
+    scores["standard_error"] = math.sqrt(share * (1 - share) / result.confusion.sum())
+    return {key: value if math.isfinite(value) else None for key, value in scores.items()}
+
+
+def _print(results: list[dict[str, Any]], method: str) -> None:
+    from discrim.evaluation.result import aligned
+
+    titles = {"accuracy": "", "standard_error": "SE"} | SCORES
+    rows = [
+        [row["model"], *("-" if row.get(key) is None else f"{row[key]:.3f}" for key in titles)]
+        for row in results
+    ]
+    echo(f"\nScores by {method}\n\n" + aligned([["Model", *titles.values()], *rows]))
