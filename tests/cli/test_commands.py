@@ -1,6 +1,7 @@
 """fit, predict, merge and compare, as a user runs them."""
 
 import io
+import json
 import subprocess
 import sys
 import zipfile
@@ -10,10 +11,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from datasets import DATA, reference
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from typer.testing import CliRunner
 
 import discrim
 from discrim.cli import app
+from discrim.io.catalog import MODELS, SCATTER
 
 PENGUINS = pd.read_csv(DATA / "penguins.csv")
 
@@ -164,3 +170,34 @@ def test_help_loads_no_heavy_library():
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "discrim fit penguins.csv" in out.stdout
     assert out.stdout.endswith("set()\n")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_each_model_fits_and_predicts(name):
+    run(f"fit p.csv -t sex -m {name} -o m")
+    found = predictions("m p.csv")
+    assert (found.predicted == PENGUINS.sex).sum() > (290 if name in ("svc", "kernel") else 220)
+    assert ("p_male" in found) == (name not in ("fisher", "least-squares", "svc"))
+    assert ("typicality" in found) == (name in SCATTER)
+
+
+def test_compare_scores_equal_r_and_refits():
+    answers, X, y, *_ = reference("penguins")
+    line = f"compare p.csv -t class --features {','.join(answers['features'])} --json"
+    loo = json.loads(run(f"{line} --cv loo --models lda,qda").stdout)
+    for row in loo["models"]:
+        errors = answers[row["model"]]["result"]["loo"]["errors"]
+        assert row["accuracy_low"] < row["accuracy"] == pytest.approx(1 - errors / len(y))
+    scores = {row["model"]: row["accuracy"] for row in json.loads(run(line).stdout)["models"]}
+    assert list(scores.values()) == sorted(scores.values(), reverse=True)
+    peer = cross_val_predict(make_pipeline(StandardScaler(), SVC()), X, y, cv=5)
+    assert scores["svc"] == pytest.approx((peer == y).mean())
+
+
+def test_compare_goes_on_past_a_model_that_refuses():
+    result = run("compare p.csv -t class -m fisher,lda")
+    assert "fisher: " in result.stderr
+    assert [line.split()[:2] for line in result.stdout.splitlines()[-2:]] == [
+        ["lda", "0.994"],
+        ["fisher", "-"],
+    ]

@@ -109,6 +109,8 @@ def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
 
 
 def _score(name: str, model: Any, X: Any, y: Any, weights: Any, folds: int | str) -> dict[str, Any]:
+    from scipy.stats import binomtest
+
     with warnings.catch_warnings(record=True) as caught:
         try:
             result = discrim.evaluate(model, X, y, cv=folds, sample_weight=weights)
@@ -118,15 +120,16 @@ def _score(name: str, model: Any, X: Any, y: Any, weights: Any, folds: int | str
     for warning in caught:
         say(f"{name}: {warning.message}", "Warning", "yellow")
     scores = {key: getattr(result, key) for key in SCORES}
-    share = scores["accuracy"]
-    scores["standard_error"] = math.sqrt(share * (1 - share) / result.confusion.sum())
+    count = max(1, round(result.confusion.sum()))
+    interval = binomtest(round(result.accuracy * count), count).proportion_ci(method="wilson")
+    scores |= {"accuracy_low": float(interval.low), "accuracy_high": float(interval.high)}
     return {key: value if math.isfinite(value) else None for key, value in scores.items()}
 
 
 def _print(results: list[dict[str, Any]], method: str) -> None:
     from discrim.evaluation.result import aligned
 
-    titles = {"accuracy": "", "standard_error": "SE"} | SCORES
+    titles = {"accuracy": "", "accuracy_low": "95% from", "accuracy_high": "to"} | SCORES
     rows = [
         [row["model"], *("-" if row.get(key) is None else f"{row[key]:.3f}" for key in titles)]
         for row in results

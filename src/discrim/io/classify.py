@@ -70,6 +70,8 @@ def schema_of(model: Any) -> Schema | None:
 def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tuple[Source, Schema]:
     """Open a table whose rows a model is to classify, and give the schema to read it with."""
     schema = schema_of(model)
+    if len(model.classes_) < 2:
+        raise ValueError("The model knows one class only. Merge it with the other shards first.")
     source = open_table(table, schema.columns if schema else (), options)
     names = source.header.names
     id = id and names[source.header.find(id)]
@@ -88,17 +90,19 @@ def answers(model: Any, table: Table) -> pl.DataFrame:
     """Classify one batch."""
     complete, classes = table.complete, to_host(model.classes_)
     X = table.X if complete.all() else table.X[complete]
-    codes, scores = np.zeros(len(complete), np.intp), np.empty((len(X), 0))
     names = [f"p_{label}" for label in classes.tolist()] * hasattr(model, "predict_proba")
     names += ["typicality"] * hasattr(model, "typicality")
+    codes = np.zeros(len(complete), np.intp)
+    values = np.full((len(complete), len(names)), np.nan, order="F")
     if len(X):
         with warnings.catch_warnings():  # The schema has matched the names already.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            codes[complete] = classes.searchsorted(model.predict(X))
-            methods = [name for name in ("predict_proba", "typicality") if hasattr(model, name)]
-            scores = np.column_stack([scores, *(getattr(model, name)(X) for name in methods)])
-    values = np.full((len(complete), len(names)), np.nan, order="F")
-    values[complete] = scores.reshape(len(X), len(names))
+            labels = model.predict(X)
+            codes[complete] = classes.searchsorted(labels)
+            if hasattr(model, "predict_proba"):
+                values[complete, : len(classes)] = model.predict_proba(X)
+            if hasattr(model, "typicality"):
+                values[complete, -1] = model.typicality(X, labels)
     incomplete = np.flatnonzero(~complete)
     predicted = pl.Series("predicted", classes.tolist()).gather(codes).scatter(incomplete, None)
     reason = pl.repeat(None, len(complete), dtype=pl.String, eager=True).alias("reason")

@@ -21,11 +21,18 @@ from discrim.io.stream import Summary, summarize_file
 from discrim.io.table import Tally, check_classes, read_sources
 
 
-def is_mergeable(model: Any) -> bool:
-    """Tell whether a model is a function of its moments, so that it streams and merges."""
+def scatter_for(model: Any) -> str | None:
+    """Give the scatter from which a model follows, or None if it needs all its rows at once."""
     from discrim.estimators.gaussian import NEED_ROWS, GaussianClassifier
 
-    return isinstance(model, GaussianClassifier) and model._recipe().method not in NEED_ROWS
+    if isinstance(model, GaussianClassifier):
+        return None if model._recipe().method in NEED_ROWS else model._recipe().kind
+    match type(model).__name__, model.get_params():
+        case ("LeastSquaresClassifier", _) | ("FisherDiscriminant", {"cut": "bayes" | "midpoint"}):
+            return "pooled"
+        case "ShrunkenCentroids", {"threshold": int() | float()}:
+            return "diagonal"
+    return None
 
 
 def fit_files(
@@ -48,8 +55,7 @@ def fit_files(
     thread_count()  # This lists the loaded libraries, which is not safe while others load.
     with ThreadPoolExecutor(1) as pool:
         building = pool.submit(build)
-        if scatter is None and is_mergeable(building.result()):
-            scatter = building.result()._recipe().kind
+        scatter = scatter or scatter_for(building.result())
         summary = _summarize(paths, schema, scatter, options) if scatter else None
     model, name = building.result(), f"{paths[0]}{' and the other files' * (len(paths) > 1)}"
     if summary:
@@ -92,7 +98,7 @@ def _check(name: str, schema: Schema, tally: Tally, shard: bool) -> None:
 def _fit_moments(model: Any, moments: Any, shard: bool) -> None:
     from discrim.estimators.gaussian import Fitted
 
-    if shard:
+    if shard and hasattr(model, "partial_fit"):
         unsolved = Model(moments, model._recipe(), model._rank())
         model._adopt(Fitted(unsolved, model.priors, model.costs, partial=True))
     else:
@@ -105,7 +111,7 @@ def merge(models: Iterable[tuple[str, Any]], shard: bool = False) -> Any:
     for name, model in models:
         if total is None:
             first_name, first = name, model
-        if not is_mergeable(model):
+        if not scatter_for(model):
             raise ValueError(
                 f"{name} holds {model}, which needs all its rows at once to be fitted."
             )

@@ -124,6 +124,8 @@ def _pack(content: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
             return {"$float": str(value)}
         if isinstance(value, bool | int | float | str | None):
             return value
+        if record := describe(value):
+            return {"$record": record[0], **pack(record[1])}
         if isinstance(value, list | tuple | range):
             items = [pack(item) for item in value]
             return {"$tuple": items} if isinstance(value, tuple) else items
@@ -131,8 +133,6 @@ def _pack(content: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
             if all(isinstance(key, str) and not key.startswith("$") for key in value):
                 return {key: pack(item) for key, item in value.items()}
             return {"$mapping": [pack([*pair]) for pair in value.items()]}
-        if record := describe(value):
-            return {"$record": record[0], **pack(record[1])}
         if not (hasattr(value, "__array__") or hasattr(value, "__dlpack__")):
             raise ModelFileError(
                 f"{value!r} is a Python object, which a model file cannot hold. Use pickle instead."

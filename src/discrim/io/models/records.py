@@ -4,7 +4,7 @@ Only these are ever built from a file. Their names and fields are the format: th
 tests/io/models_v1 must go on loading, whatever becomes of the classes.
 """
 
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, replace
 from importlib import import_module
 from typing import Any
 
@@ -21,15 +21,18 @@ _DATA = {
     "Dense": "gaussian.scatter",
     "Thin": "gaussian.scatter",
     "Recipe": "gaussian.estimate",
+    "Polynomial": "gaussian.forms",
     "Decision": "core.decision",
     "Kernel": "kernel.functions",
     "Machine": "kernel.svm.machine",
     "FeatureMap": "kernel.features",
+    "Step": "stats.stepwise",
+    "Steps": "evaluation.selection",
 }
 _ESTIMATORS = {
     *("LDA", "QDA", "RDA", "NaiveBayes", "ShrunkenCentroids"),
     *("FisherDiscriminant", "LeastSquaresClassifier", "KernelDiscriminant", "SVC"),
-    *("Standardized", "DiscriminantCV", "StepwiseSelector", "BayesClassifier"),
+    *("Standardized", "DiscriminantCV", "StepwiseSelector"),
 }
 
 
@@ -55,14 +58,20 @@ def describe(value: Any) -> tuple[str, dict[str, Any]] | None:
     if sparse.issparse(value):
         matrix = sparse.csr_array(value)
         return "CSR", {key: getattr(matrix, key) for key in ("data", "indices", "indptr", "shape")}
-    if name in _DATA and is_dataclass(value):
-        return name, {field.name: getattr(value, field.name) for field in fields(value)}
+    if name in _DATA and type(value) is _type(name):
+        if name in ("Step", "Steps"):
+            return name, value._asdict() if name == "Step" else {"steps": list(value)}
+        return name, {
+            field.name: getattr(value, field.name) for field in fields(value) if field.init
+        }
     if not is_estimator(value):
         return None
     record = {"params": value.get_params(deep=False)}
     record["fitted"] = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
     if (fitted := vars(value).get("_fitted")) is not None:
         record["gaussian"] = _describe_gaussian(fitted)
+    if (form := vars(value).get("_form")) is not None:
+        record["linear"] = form
     return name, record
 
 
@@ -74,6 +83,8 @@ def rebuild(name: str, record: dict[str, Any]) -> Any:
         )
         matrix.check_format()
         return matrix
+    if name == "Steps":
+        return _type(name)(record["steps"])
     if name in _DATA:
         return _checked(_type(name)(**record))
     model = _type(name)(**record["params"])
@@ -83,6 +94,10 @@ def rebuild(name: str, record: dict[str, Any]) -> Any:
         if not _is_fitted_name(key):
             raise ValueError(f"{key!r} is not the name of a fitted attribute")
         vars(model).setdefault(key, item)
+    if "linear" in record:
+        model._adopt(model.moments_, record["linear"])
+    if name == "ShrunkenCentroids" and record["fitted"]:
+        vars(model._solve(model.moments_, model.threshold_)).update(record["fitted"])
     return model
 
 
