@@ -27,6 +27,7 @@ _MODULES: dict[str, str] = {
     "Evaluation": "evaluation.result",
     "analyze": "report.analysis",
     "Report": "report.report",
+    "StepwiseSelector": "evaluation.selection",
     "DiscrimWarning": "core.errors",
 }
 

@@ -42,4 +42,6 @@ TIE = 1e-11
 PRIOR_SUM = 0.011
 
 # A shortcut that subtracts from a scatter must leave this share of it, or a refit takes its place.
-REMAINDER = 1e-3
+REMAINDER = 1e-2
+# Statistics that differ by less than this share are equal, whichever route computed them.
+TIE = 1e-9

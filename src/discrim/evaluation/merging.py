@@ -1,81 +1,22 @@
 """Cross-validation by merging: each fold is summarised once, and never subtracted."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from operator import add
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from discrim.core.arrays import Array, on_host, take
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.decision import Decision
-from discrim.core.errors import warn
 from discrim.core.rows import Rows
 from discrim.core.threads import parallel_map, share
-from discrim.estimators.gaussian import NEED_ROWS
-from discrim.estimators.lda import LDA
-from discrim.estimators.naive_bayes import NaiveBayes
-from discrim.estimators.qda import QDA, RDA
-from discrim.evaluation.folds import Folds, require_trainable
+from discrim.evaluation.folds import Folds
 from discrim.evaluation.guards import naming_fold
+from discrim.evaluation.learner import Learner
 from discrim.evaluation.predictions import Predictions, as_slice
-from discrim.gaussian.densities import evaluate
-from discrim.gaussian.estimate import Recipe
-from discrim.gaussian.model import Model
 from discrim.gaussian.moments import Moments
-
-Rule = Callable[[Array], Predictions]
-
-
-@dataclass(frozen=True, eq=False)
-class Learner:
-    """An estimator whose fit is a function of the moments alone."""
-
-    estimator: Any
-    recipe: Recipe
-
-    @classmethod
-    def of(cls, model: Any) -> Self | None:
-        """Return None for a model that needs the rows, or that a subclass may have changed."""
-        if type(model) not in (LDA, QDA, RDA, NaiveBayes):
-            return None
-        recipe = model._recipe()
-        return None if recipe.method in NEED_ROWS else cls(model, recipe)
-
-    @property
-    def kind(self) -> str:
-        """The least scatter that it needs."""
-        return self.recipe.kind
-
-    def decision(self, classes: np.ndarray, counts: np.ndarray) -> Decision:
-        """Return the priors and costs of the whole sample, which every fold shares."""
-        return Decision.resolve(self.estimator.priors, self.estimator.costs, classes, counts)
-
-    def model(self, training: Moments) -> Model:
-        """Fit one fold."""
-        self.estimator._check_size(training)
-        model = Model(training, self.recipe, self.estimator._rank())
-        for note in model.estimate.notes:
-            warn(note)
-        return model
-
-    def rule(self, training: Moments, decision: Decision) -> Rule:
-        """Fit one fold, and return the function that classifies its held-out rows."""
-        decision = among(decision, training)
-        form = self.model(training).discriminants
-        return lambda X: Predictions.decided(evaluate(form, X, None, decision.posterior), decision)
-
-
-def among(decision: Decision, training: Moments) -> Decision:
-    """Return the decision between the classes that have training rows."""
-    require_trainable(training.classes, training.counts)
-    if (present := training.counts > 0).all():
-        return decision
-    costs = decision.costs
-    costs = None if costs is None else np.where(present, costs, 2 * costs.max() + 1)
-    return Decision.resolve(None, costs, training.classes, decision.priors * present)
 
 
 def complements(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:

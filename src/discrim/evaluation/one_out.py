@@ -12,7 +12,8 @@ from discrim.core.decision import Decision
 from discrim.core.rows import Rows
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.guards import naming_fold
-from discrim.evaluation.merging import Learner, summarise
+from discrim.evaluation.learner import Learner
+from discrim.evaluation.merging import summarise
 from discrim.evaluation.predictions import Predictions
 from discrim.gaussian.leave_one_out import Formula, closed_form
 from discrim.gaussian.moments import Moments
@@ -31,7 +32,7 @@ def by_leaving_out(
         (len(rows.classes), n), dtype=result_dtype(rows.X), device=rows.codes.device
     ).mT
     doubtful = np.arange(n)
-    if formula := closed_form(learner.model(moments)):
+    if learner.plain and (formula := closed_form(learner.model(moments))):
         left = _apply(formula, rows, like(removed, rows.X), decision, posterior)
         stays = moments.counts[to_host(rows.codes)] - removed
         sure = (left > tolerances.REMAINDER) & (stays > tolerances.REMAINDER * removed)

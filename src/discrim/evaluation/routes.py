@@ -17,7 +17,8 @@ from discrim.core.rows import Rows, require_two_classes
 from discrim.core.threads import parallel_map
 from discrim.estimators.base import Estimator
 from discrim.evaluation.folds import Folds
-from discrim.evaluation.merging import Learner, by_merging
+from discrim.evaluation.learner import Learner
+from discrim.evaluation.merging import by_merging
 from discrim.evaluation.one_out import by_leaving_out
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.refit import by_refitting
@@ -120,7 +121,7 @@ def _over_time(
     advance: Callable[[float], None],
 ) -> Predictions:
     T, n, p = rows.X.shape
-    if (learner := Learner.of(model)) is None or folds.single_rows:
+    if (learner := Learner.of(model)) is None or not learner.plain or folds.single_rows:
         tables = (replace(rows, X=_compact(rows.X[t, ...])) for t in range(T))
         each = [_one_table(model, table, folds, groups, advance).at(None) for table in tables]
         return Predictions.stacked(each)
