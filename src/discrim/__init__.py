@@ -28,6 +28,9 @@ _MODULES: dict[str, str] = {
     "analyze": "report.analysis",
     "Report": "report.report",
     "StepwiseSelector": "evaluation.selection",
+    "DiscriminantCV": "evaluation.tuning",
+    "permutation_test": "evaluation.permutation",
+    "PermutationTest": "evaluation.permutation",
     "DiscrimWarning": "core.errors",
 }
 

@@ -45,3 +45,5 @@ PRIOR_SUM = 0.011
 REMAINDER = 1e-2
 # Statistics that differ by less than this share are equal, whichever route computed them.
 TIE = 1e-9
+# A series is summed until its terms are this share of the first.
+CONVERGED = 1e-11

@@ -50,6 +50,13 @@ class Folds:
         ends = np.bincount(self.fold, minlength=self.count).cumsum()
         return np.split(class_order(self.fold, self.count), ends[:-1])
 
+    def class_counts(self, rows: Rows) -> np.ndarray:
+        """Return the held-out weight of each class in each fold, of shape (folds, K)."""
+        K, weights = len(rows.classes), rows.weights
+        cells = self.fold * K + to_host(rows.codes)[self.rows]
+        weights = None if weights is None else to_host(weights)[self.rows]
+        return np.bincount(cells, weights, self.count * K).reshape(-1, K)
+
     def train(self, f: int) -> np.ndarray:
         """Return the rows outside fold f that its model is trained on."""
         return np.flatnonzero(self.fold != f) if self.trains is None else self.trains[f]

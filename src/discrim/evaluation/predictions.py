@@ -54,15 +54,9 @@ class Predictions:
         codes, evidence = self.codes[(*index, ...)], self.evidence[(*index, ...)]
         return type(self)(codes, evidence, self.probabilistic)
 
-    def score(
-        self, scoring: str, truth: np.ndarray, weights: np.ndarray | None, some: Any = slice(None)
-    ) -> np.ndarray:
-        """Score some of the predictions against their true codes."""
-        truth, weights = truth[..., some], None if weights is None else weights[some]
-        if scoring not in scores.FROM_CONFUSION:
-            return scores.auc(truth, to_host(self.evidence)[..., some, :], weights)
-        codes, classes = to_host(self.codes)[..., some], self.evidence.shape[-1]
-        return scores.FROM_CONFUSION[scoring](scores.confusion(truth, codes, classes, weights))
+    def outcome(self, scoring: str) -> np.ndarray:
+        """Return, on the host, what a score needs: the codes or the evidence."""
+        return to_host(self.codes if scoring in scores.FROM_CONFUSION else self.evidence)
 
 
 def as_slice(positions: np.ndarray) -> np.ndarray | slice:

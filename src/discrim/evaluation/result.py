@@ -106,16 +106,12 @@ class Evaluation:
     @cached_property
     def auc(self) -> Any:
         """The area under the ROC curve; with more classes, the mean of each against the rest."""
-        return plain(self._predictions.score("auc", self._truth, self._weights))
+        return plain(scores.auc(self._truth, self._predictions.outcome("auc"), self._weights))
 
     @cached_property
     def fold_scores(self) -> np.ndarray:
         """The accuracy in each fold, of shape (folds, [T])."""
-        right = to_host(self._predictions.codes) == self._truth
-        weights = np.ones(len(self._truth)) if self._weights is None else self._weights
-        hits = [np.bincount(self.fold, each * weights) for each in np.atleast_2d(right)]
-        shares = scores.ratio(np.array(hits), np.bincount(self.fold, weights))
-        return shares.T if self._timed else shares[0]
+        return self.by_fold()
 
     def by_fold(self, scoring: str = "accuracy") -> np.ndarray:
         """Return a score in each fold, of shape (folds, [T]); NaN where it is undefined.
@@ -125,10 +121,8 @@ class Evaluation:
         scoring : {"accuracy", "balanced_accuracy", "kappa", "auc"}, default="accuracy"
         """
         scores.check_scoring(scoring)
-        if scoring == "accuracy":
-            return self.fold_scores
-        held_out, places = self._predictions, self._folds.places
-        return np.array([held_out.score(scoring, self._truth, self._weights, at) for at in places])
+        outcome, K = self._predictions.outcome(scoring), len(self.classes)
+        return scores.by_fold(scoring, self._truth, outcome, K, self._weights, self._folds)
 
     @property
     def _timed(self) -> bool:

@@ -1,6 +1,7 @@
 """The choice of the fastest route whose predictions equal those of refitting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -36,8 +37,8 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         raise TypeError(f"model must be a classifier, such as LDA(); got {model!r}.")
     if get_tags(model).estimator_type not in ("classifier", None):
         raise TypeError(f"model must be a classifier, such as LDA(); got {model!r}.")
-    if not hasattr(X, "shape") and np.ndim(X[:1] if isinstance(X, list | tuple) else X) != 1:
-        X = as_matrix(X, batched=True)[0] if _reads_numbers(model) else np.asarray(X)
+    if not hasattr(X, "shape") and _reads_numbers(model):
+        X = as_matrix(X, batched=True)[0]
     names, n = None, X.shape[0] if hasattr(X, "shape") else len(X)
     if (axes := len(getattr(X, "shape", (n,)))) > 3:
         raise ValueError(f"X has shape {X.shape}, but must be rows x features [x time points].")
@@ -74,23 +75,25 @@ def held_out(
     advance: Callable[[float], None],
 ) -> Predictions:
     """Predict every fold at every time point. The amounts passed to `advance` sum to one."""
-    try:
+    with naming_cell(model, rows):
         if not is_timed(rows):
             return _one_table(model, rows, folds, groups, advance)
         return _over_time(model, rows, folds, groups, lambda done: advance(done / rows.X.shape[0]))
-    except ValueError:
-        name_bad_cell(model, rows)
-        raise
 
 
-def name_bad_cell(model: Any, rows: Rows) -> None:
+@contextmanager
+def naming_cell(model: Any, rows: Rows) -> Iterator[None]:
     """Name a missing value by its row in X, where a fit could only name its row in a fold."""
-    if _reads_numbers(model):
-        X, names = as_matrix(rows.X, batched=True)
-        try:
-            require_finite(X, names or rows.names)
-        except ValueError as error:
-            raise error from None
+    try:
+        yield
+    except ValueError as error:
+        if _reads_numbers(model):
+            try:
+                X, names = as_matrix(rows.X, batched=True)
+                require_finite(X, names or rows.names)
+            except ValueError as cause:
+                error.args = cause.args
+        raise
 
 
 def _reads_numbers(model: Any) -> bool:

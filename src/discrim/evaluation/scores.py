@@ -5,7 +5,10 @@ from math import prod
 
 import numpy as np
 
+from discrim.core.arrays import Array
+from discrim.core.decision import Decision
 from discrim.estimators.base import check_choice
+from discrim.evaluation.folds import Folds
 
 
 def confusion(
@@ -85,6 +88,44 @@ FROM_CONFUSION: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "balanced_accuracy": balanced_accuracy,
     "kappa": kappa,
 }
+
+
+def score(
+    scoring: str, truth: np.ndarray, outcome: np.ndarray, classes: int, weights: np.ndarray | None
+) -> np.ndarray:
+    """Return the named score of `outcome`: predicted codes, or for AUC the evidence."""
+    if scoring not in FROM_CONFUSION:
+        return auc(truth, outcome, weights)
+    return FROM_CONFUSION[scoring](confusion(truth, outcome, classes, weights))
+
+
+def by_fold(
+    scoring: str,
+    truth: np.ndarray,
+    outcome: np.ndarray,
+    classes: int,
+    weights: np.ndarray | None,
+    folds: Folds,
+) -> np.ndarray:
+    """Return the named score in each fold, of shape (folds, ...)."""
+    if scoring == "accuracy":  # without a loop, as there may be a fold for every row
+        weights = np.ones(len(truth)) if weights is None else weights
+        hits = [
+            np.bincount(folds.fold, (each == truth) * weights) for each in np.atleast_2d(outcome)
+        ]
+        shares = ratio(np.array(hits), np.bincount(folds.fold, weights))
+        return shares.T.reshape(folds.count, *outcome.shape[:-1])
+    axis = -1 if scoring in FROM_CONFUSION else -2
+    parts = (
+        (truth[at], outcome.take(at, axis), classes, None if weights is None else weights[at])
+        for at in folds.places
+    )
+    return np.array([score(scoring, *part) for part in parts])
+
+
+def outcome_rule(scoring: str, decision: Decision) -> Callable[[Array], Array]:
+    """Return the function from log densities to the outcome that a score needs."""
+    return decision.choose if scoring in FROM_CONFUSION else decision.posterior
 
 
 def check_scoring(scoring: str) -> None:

@@ -1,0 +1,146 @@
+"""Each score of a null distribution is that of refitting with the shuffled labels."""
+
+import numpy as np
+import pytest
+from datasets import blobs
+from scipy import sparse, stats
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import StratifiedShuffleSplit
+
+from discrim import LDA, QDA, DiscrimWarning, NaiveBayes, evaluate, permutation_test
+
+pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+
+
+def refitted(model):
+    """The same model under another type, for which no shortcut is taken."""
+    return type("Refitted", (type(model),), {})(**model.get_params())
+
+
+def assert_equals_refitting(model, X, y, count=8, **options):
+    fast, slow = (
+        permutation_test(each, X, y, 3, count, random_state=1, **options)
+        for each in (model, refitted(model))
+    )
+    np.testing.assert_allclose(fast.null, slow.null, atol=1e-12)
+    np.testing.assert_allclose(fast.score, slow.score, atol=1e-12)
+    assert np.ptp(fast.null) > 0
+
+
+MODELS = [
+    LDA(),
+    LDA(shrinkage=0.3),
+    LDA(shrinkage=1, priors="equal", ddof=0),
+    LDA(shrinkage=0.6, target="identity", costs={(0, 1): 3}),
+    LDA(shrinkage="oas", rank=1),
+    QDA(),
+    NaiveBayes(),
+]
+
+
+@pytest.mark.parametrize(("counts", "p"), [((30, 21), 5), ((20, 15, 16), 4), ((15, 12, 9), 50)])
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_null_equals_refitting(model, counts, p):
+    X, y = blobs(counts, p, separation=0.2)
+    scoring = "auc" if model.costs is None else "kappa"
+    assert_equals_refitting(model, X * np.logspace(-1, 1, p) + 1e4, y, scoring=scoring)
+
+
+@pytest.mark.parametrize("model", MODELS[:2], ids=repr)
+def test_constant_and_redundant_columns(model):
+    X, y = blobs(separation=0.2)
+    assert_equals_refitting(model, np.column_stack([X, X[:, 0] + X[:, 1], 0 * y + 3]), y)
+    assert_equals_refitting(model, sparse.csr_array(X), y)
+
+
+@pytest.mark.parametrize("model", MODELS[:2], ids=repr)
+def test_shuffles_that_happen_to_separate_the_classes(model):
+    X, y = np.random.default_rng(0).normal(size=(12, 2)), np.arange(12) % 2
+    X[:, 0] = np.arange(12) // 2 % 2
+    assert_equals_refitting(model, X, y, count=60)
+
+
+@pytest.mark.parametrize("model", [LDA(shrinkage=0.2), QDA(), refitted(LDA())], ids=repr)
+def test_every_time_point_gets_the_same_shuffles(model):
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    X = rng.normal(size=(40, 3, 4))
+    X[:, :, 2] += 2 * y[:, None]
+    test = permutation_test(model, X, y, 3, 19, random_state=3)
+    for t in range(4):
+        one = permutation_test(model, X[:, :, t], y, 3, 19, random_state=3)
+        np.testing.assert_allclose(test.null[:, t], one.null)
+        assert test.p_value[t] == one.p_value == one.corrected_p_value
+    beaten = test.null.max(axis=1)[:, None] >= test.score
+    np.testing.assert_allclose(test.corrected_p_value, (1 + beaten.sum(axis=0)) / 20)
+    assert (test.corrected_p_value <= 0.05).tolist() == [False, False, True, False]
+    np.testing.assert_allclose(test.score, evaluate(model, X, y, 3).accuracy)
+    assert "1 of 4 time points" in repr(test)
+
+
+def test_p_values_of_noise_are_uniform():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [22, 18])
+    X = rng.normal(size=(40, 4, 400))  # each time point is a data set of its own
+    p = permutation_test(LDA(), X, y, n_permutations=199, random_state=0, scoring="auc").p_value
+    assert stats.kstest(p, "uniform").pvalue > 0.01
+    assert np.mean(permutation_test(LDA(), X, y, 5, 199, random_state=0).p_value <= 0.05) < 0.07
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Records each fit's rows and labels."""
+
+    seen: list
+
+    def fit(self, X, y):
+        self.seen.append((X[:, 0].astype(int), y))
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X), int)
+
+
+def fits(y, cv, **options):
+    Spy.seen = []
+    permutation_test(Spy(), np.arange(len(y))[:, None], y, cv, 5, random_state=0, **options)
+    return Spy.seen
+
+
+def test_labels_are_shuffled_within_groups():
+    groups = np.arange(48) // 8
+    y = (np.arange(48) % 8 <= groups).astype(int)
+    seen = fits(y, 3, groups=groups)
+    assert all(
+        (np.bincount(groups[r], given) == np.bincount(groups[r], y[r])).all() for r, given in seen
+    )
+    assert all((given != y[rows]).any() for rows, given in seen[3:])
+
+
+@pytest.mark.parametrize("cv", [4, StratifiedShuffleSplit(4, test_size=6, random_state=0)])
+def test_folds_stay_stratified(cv):
+    y = np.repeat([0, 1], 12)
+    seen = fits(y, cv)
+    assert {given.sum() for _, given in seen} == {9}
+    assert all((given != y[rows]).any() for rows, given in seen[4:])
+
+
+def test_leave_one_out_shuffles_all_rows():
+    X, y = blobs((15, 15), separation=2)
+    score, null, p = permutation_test(LDA(), X, y, "loo", 49, random_state=0)
+    assert (score, p) == (evaluate(LDA(), X, y, "loo").accuracy, 0.02)
+    assert 0.4 < null.mean() < 0.6
+
+
+def test_seeds():
+    X, y = blobs()
+    seeds = 0, 0, 1, np.random.RandomState(0)
+    a, b, c, d = (permutation_test(LDA(), X, y, 5, 20, random_state=s).null for s in seeds)
+    assert (a == b).all()
+    assert (a != c).any()
+    assert d.shape == (20,)
+
+
+def test_groups_of_one_class_are_pointed_out():
+    X, y = blobs()
+    with pytest.warns(DiscrimWarning, match="Every group holds one class"):
+        test = permutation_test(LDA(), X, y, 3, 9, groups=3 * y + np.arange(len(y)) % 3)
+    assert test.p_value == 1
