@@ -20,6 +20,7 @@ from discrim import (
     DiscrimWarning,
     KernelDiscriminant,
     NaiveBayes,
+    ShrunkenCentroids,
     Standardized,
     StepwiseSelector,
     evaluate,
@@ -41,6 +42,7 @@ CASES = [
     (QDA(**EQUAL), {"shrinkage": VALUES, "target": ["diagonal", "identity"]}),
     (RDA(**EQUAL), {"pooling": [0, 0.4, 1], "shrinkage": VALUES[1:]}),
     (NaiveBayes(**EQUAL), {"pooled": [True, False]}),
+    (ShrunkenCentroids(**EQUAL), {"threshold": [0, 0.5, 1.5]}),
     (make_pipeline(StepwiseSelector(), LDA(**EQUAL)), {"stepwiseselector__max_features": [1, 3]}),
 ]
 
@@ -151,3 +153,11 @@ def test_nested_tuning_is_repeated_inside_each_fold_and_keeps_groups():
 @parametrize_with_checks([DiscriminantCV(LDA(), {"shrinkage": [0.1, 0.5]}, cv=3)])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_the_default_thresholds_find_the_few_columns_that_matter():
+    X, y = np.random.default_rng(0).normal(size=(60, 500)), np.arange(60) % 2
+    X[:, :3] += 2 * y[:, None]
+    support = DiscriminantCV(ShrunkenCentroids()).fit(X, y).best_estimator_.get_support()
+    assert support[:3].sum() >= 2
+    assert support.sum() < 20

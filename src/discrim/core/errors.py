@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 _ALWAYS_FITS = 2**27
+_INSIDE = ("discrim.", "functools", "contextlib")
 
 
 class DiscrimWarning(UserWarning):
@@ -21,7 +22,7 @@ class TooLargeError(ValueError, MemoryError):
 def warn(message: str, category: type[Warning] = DiscrimWarning) -> None:
     """Warn, pointing at the first caller outside the package."""
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith(("discrim.", "functools")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_INSIDE):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
 

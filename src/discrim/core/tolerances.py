@@ -43,7 +43,5 @@ PRIOR_SUM = 0.011
 
 # A shortcut that subtracts from a scatter must leave this share of it, or a refit takes its place.
 REMAINDER = 1e-2
-# Statistics that differ by less than this share are equal, whichever route computed them.
-TIE = 1e-9
 # A series is summed until its terms are this share of the first.
 CONVERGED = 1e-11

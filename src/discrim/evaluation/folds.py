@@ -78,6 +78,8 @@ def make_folds(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
     if isinstance(cv, str) and cv == "loo":
         if groups is None:
             return Folds(np.arange(n), np.arange(n), n, "leave-one-out", one_copy=True)
+        if not groups.any():
+            raise ValueError("groups holds one group only, so nothing is left to train on.")
         return Folds(np.arange(n), groups, groups.max() + 1, "leave-one-group-out")
     if isinstance(cv, Integral) and int(cv) >= 2:
         return _dealt(int(cv), data, groups)

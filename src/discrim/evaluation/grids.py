@@ -13,7 +13,9 @@ from discrim.core.rows import Rows
 from discrim.estimators.lda import LDA
 from discrim.estimators.naive_bayes import NaiveBayes
 from discrim.estimators.qda import QDA, RDA
+from discrim.estimators.shrunken_centroids import ShrunkenCentroids
 from discrim.estimators.standardized import Standardized
+from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.moments import Moments
 from discrim.gaussian.risk import GRID
 
@@ -29,6 +31,8 @@ def default_grid(model: Any, rows: Rows) -> dict[str, list[Any]]:
         return {"shrinkage": SHRINKAGE}
     if isinstance(model, NaiveBayes):
         return {"pooled": [True, False]}
+    if isinstance(model, ShrunkenCentroids):
+        return {"threshold": Centroids.of(_moments(rows)).thresholds()[::-1].tolist()}
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         if len(model) > 1 and not isinstance(last, LDA | QDA | RDA | NaiveBayes):

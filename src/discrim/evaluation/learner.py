@@ -10,12 +10,15 @@ from sklearn.pipeline import Pipeline
 from discrim.core.arrays import Array, take
 from discrim.core.decision import Decision
 from discrim.core.errors import warn
+from discrim.estimators.base import check_number
 from discrim.estimators.gaussian import NEED_ROWS
 from discrim.estimators.lda import LDA
 from discrim.estimators.naive_bayes import NaiveBayes
 from discrim.estimators.qda import QDA, RDA
+from discrim.estimators.shrunken_centroids import ShrunkenCentroids
 from discrim.evaluation.folds import require_trainable
 from discrim.evaluation.predictions import Predictions
+from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
@@ -25,10 +28,12 @@ from discrim.stats.stepwise import Stepwise
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """A Gaussian classifier, alone or after a stepwise selection."""
+    """A Gaussian classifier or shrunken centroids, alone or after a stepwise selection."""
 
     estimator: Any
     recipe: Recipe
+    rank: int | None = None
+    threshold: float | None = None
     stepwise: Stepwise | None = None
 
     @classmethod
@@ -40,10 +45,17 @@ class Learner:
 
             if type(model[0]) is StepwiseSelector:
                 stepwise, model = model[0]._stepwise(), model[1]
+        if type(model) is ShrunkenCentroids and not isinstance(model.threshold, str):
+            check_number("threshold", model.threshold, 0.0, others=["auto"])
+            return cls(model, Recipe(diagonal=True), None, float(model.threshold), stepwise)
         if type(model) not in (LDA, QDA, RDA, NaiveBayes):
             return None
         recipe = model._recipe()
-        return None if recipe.method in NEED_ROWS else cls(model, recipe, stepwise)
+        return (
+            None
+            if recipe.method in NEED_ROWS
+            else cls(model, recipe, model._rank(), None, stepwise)
+        )
 
     @property
     def kind(self) -> str:
@@ -55,22 +67,26 @@ class Learner:
     @property
     def plain(self) -> bool:
         """Whether it is one `Model` of all the columns, which batches and formulas can serve."""
-        return self.stepwise is None
+        return self.stepwise is None and self.threshold is None
 
     def decision(self, classes: np.ndarray, counts: np.ndarray) -> Decision:
         """Return the priors and costs of the whole sample, which every fold shares."""
         return Decision.resolve(self.estimator.priors, self.estimator.costs, classes, counts)
 
     def model(self, training: Moments) -> Model:
-        """Fit the classifier."""
+        """Fit the Gaussian classifier."""
         self.estimator._check_size(training)
-        return noted(Model(training, self.recipe, self.estimator._rank()))
+        return noted(Model(training, self.recipe, self.rank))
 
     def rule(self, training: Moments, decision: Decision) -> Callable[[Array], Predictions]:
         """Fit one fold, and return the function that classifies its held-out rows."""
         decision = among(decision, training)
         chosen = self.stepwise.run(training)[0] if self.stepwise else None
-        form = self.model(training if chosen is None else training.select(chosen)).discriminants
+        training = training if chosen is None else training.select(chosen)
+        if self.threshold is None:
+            form = self.model(training).discriminants
+        else:
+            form = Centroids.of(training).gaussians(self.threshold).discriminants
 
         def classify(X: Array) -> Predictions:
             X = X if chosen is None else take(X, chosen, -1)

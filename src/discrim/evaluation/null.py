@@ -99,7 +99,7 @@ class Shuffling:
         for f, test in enumerate(self.folds.places):
             train = self.folds.train(f)
             fit = Relabelled.of(rows.take(train), take(rows.X, test, -2), learner.recipe)
-            if fit is None or learner.estimator._rank() is not None:
+            if fit is None or learner.rank is not None:
                 return self._in_batches(rows, orders, advance)
             fits.append((fit, train))
         rule = scores.outcome_rule(self.scoring, learner.decision(rows.classes, rows.counts))

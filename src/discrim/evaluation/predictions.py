@@ -1,8 +1,8 @@
 """Predictions: what every route of cross-validation returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -49,10 +49,14 @@ class Predictions:
         codes = xp.concat([part.codes for part in parts])
         return cls(codes, xp.concat([part.evidence for part in parts]), parts[0].probabilistic)
 
-    def at(self, *index: Any) -> Self:
-        """Index the batch axes."""
-        codes, evidence = self.codes[(*index, ...)], self.evidence[(*index, ...)]
-        return type(self)(codes, evidence, self.probabilistic)
+    def take(self, positions: np.ndarray) -> Self:
+        """Return the predictions of some rows."""
+        codes, evidence = take(self.codes, positions, -1), take(self.evidence, positions, -2)
+        return replace(self, codes=codes, evidence=evidence)
+
+    def as_batch(self) -> Self:
+        """Add a leading axis."""
+        return replace(self, codes=self.codes[None, ...], evidence=self.evidence[None, ...])
 
     def outcome(self, scoring: str) -> np.ndarray:
         """Return, on the host, what a score needs: the codes or the evidence."""

@@ -58,7 +58,7 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Rows:
     codes = like(codes, X)
     rows = Rows(X, codes, as_weights(sample_weight, codes[:, None]), classes, names)
     rows = rows.without_weightless_classes()
-    require_two_classes(rows.classes if rows.weights is None or rows.counts.any() else classes[:0])
+    require_two_classes(rows.classes)
     return rows
 
 
@@ -126,7 +126,7 @@ def _over_time(
     T, n, p = rows.X.shape
     if (learner := Learner.of(model)) is None or not learner.plain or folds.single_rows:
         tables = (replace(rows, X=_compact(rows.X[t, ...])) for t in range(T))
-        each = [_one_table(model, table, folds, groups, advance).at(None) for table in tables]
+        each = [_one_table(model, table, folds, groups, advance).as_batch() for table in tables]
         return Predictions.stacked(each)
 
     def batch(span: slice) -> Predictions:

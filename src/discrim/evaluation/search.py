@@ -19,9 +19,10 @@ from discrim.evaluation.guards import naming_fold
 from discrim.evaluation.learner import Learner, among, noted
 from discrim.evaluation.merging import on_rows, pieces, training_moments
 from discrim.evaluation.routes import held_out
+from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.model import Model
 from discrim.gaussian.moments import Moments
-from discrim.gaussian.paths import LEAST, rank_path, shrinkage_path
+from discrim.gaussian.paths import LEAST, rank_path, shrinkage_path, threshold_path
 
 
 @dataclass(eq=False)
@@ -75,7 +76,7 @@ class Search:
         some: list[np.ndarray],
         f: int,
     ) -> Iterator[tuple[int, np.ndarray]]:
-        """Predict one fold with candidates that differ in their shrinkage or their rank alone."""
+        """Predict one fold with candidates that differ in shrinkage, rank or threshold alone."""
         with self._attempt(list(members)), naming_fold(f):
             if len(members) > 1 and (form := _joint_form(list(members.values()), training)):
                 rule = scores.outcome_rule(self.scoring, among(decision, training))
@@ -102,9 +103,11 @@ def _families(learners: dict[int, Learner]) -> list[list[int]]:
     for i, learner in learners.items():
         recipe, estimator = learner.recipe, learner.estimator
         rule = repr((np.array(estimator.priors).tolist(), np.array(estimator.costs).tolist()))
-        if not learner.plain or recipe.diagonal:
-            key: Any = i
-        elif estimator._rank() is not None:
+        if learner.threshold is not None and learner.stepwise is None:
+            key: Any = "threshold", rule
+        elif not learner.plain or recipe.diagonal:
+            key = i
+        elif learner.rank is not None:
             key = "rank", astuple(recipe), rule
         elif recipe.method is None and recipe.shrinkage >= LEAST:
             key = "shrinkage", astuple(replace(recipe, shrinkage=None)), rule
@@ -116,9 +119,11 @@ def _families(learners: dict[int, Learner]) -> list[list[int]]:
 
 def _joint_form(family: list[Learner], training: Moments) -> Callable[[Array], Array] | None:
     """Return the map from rows (1, n, p) to log densities (candidates, n, K), if there is one."""
-    recipe, ranks = family[0].recipe, [learner.estimator._rank() for learner in family]
-    if ranks[0] is None:
-        values = np.array([learner.recipe.shrinkage for learner in family], float)
+    recipe, ranks = family[0].recipe, [each.rank for each in family if each.rank is not None]
+    if thresholds := [each.threshold for each in family if each.threshold is not None]:
+        return threshold_path(Centroids.of(training), thresholds)
+    if not ranks:
+        values = np.array([each.recipe.shrinkage for each in family], float)
         return shrinkage_path(noted(Model(training, replace(recipe, shrinkage=0.5))), values)
     if max(ranks) > min(training.n_features, len(training.classes) - 1):
         return None  # each then fits, or fails, by itself

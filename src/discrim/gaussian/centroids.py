@@ -59,8 +59,8 @@ class Centroids:
         """Tell which columns survive the threshold."""
         return (np.abs(self.gaps) > threshold).any(axis=0)
 
-    def gaussians(self, threshold: float) -> Gaussians:
-        """Return the densities about the soft-thresholded means."""
+    def gaussians(self, threshold: float | np.ndarray) -> Gaussians:
+        """Return the densities about the soft-thresholded means; thresholds may have batch axes."""
         shrunk = self.gaps - self.gaps.clip(-threshold, threshold)
         covariance = DiagonalCovariance(reciprocal(self.deviations)[None])
         rank = np.asarray(np.count_nonzero(self.deviations))

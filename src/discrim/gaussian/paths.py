@@ -1,4 +1,4 @@
-"""The models for many values of the shrinkage or the rank, from one eigendecomposition.
+"""The models for many values of the shrinkage, rank or threshold, from one factorisation.
 
 In units where the target T is the identity, (1-g) C + g T has the eigenvectors of C, and the
 eigenvalues (1-g) l + g.
@@ -12,6 +12,7 @@ from discrim.core import tolerances
 from discrim.core.arrays import Array, as_float, like, namespace, reciprocal, squared_norms
 from discrim.core.linalg import outer_scaled
 from discrim.gaussian.canonical import Canonical
+from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
 from discrim.gaussian.scatter import Thin
@@ -59,6 +60,11 @@ def rank_path(canonical: Canonical, ranks: list[int]) -> Callable[[Array], Array
     centroids = centroids * like(1.0 * used, centroids)
     constant = -squared_norms(centroids)[..., None] / 2
     return lambda X: (centroids @ projection(X).mT + constant).mT
+
+
+def threshold_path(centroids: Centroids, thresholds: list[float]) -> Polynomial:
+    """Return the map from rows (1, n, p) to log densities (thresholds, n, K)."""
+    return centroids.gaussians(np.reshape(thresholds, (-1, 1, 1))).linear.for_dtype(np.float64)
 
 
 def _quadratic(

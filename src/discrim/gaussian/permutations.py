@@ -19,10 +19,11 @@ from scipy.linalg import null_space
 from discrim.core import tolerances
 from discrim.core.arrays import as_float, reciprocal, squared_norms
 from discrim.core.rows import Rows
-from discrim.gaussian.covariance import solve
-from discrim.gaussian.estimate import Recipe, is_scarce
-from discrim.gaussian.model import Model
+from discrim.gaussian.blend import Blend
+from discrim.gaussian.covariance import Covariance, solve
+from discrim.gaussian.estimate import Recipe, estimate
 from discrim.gaussian.moments import Moments
+from discrim.gaussian.scatter import Diagonal
 
 # A labelling that explains more than this share of a column would converge too slowly.
 _MOST_EXPLAINED = 0.8
@@ -34,8 +35,10 @@ class Relabelled:
 
     Attributes
     ----------
-    total : Model
-        Of the training rows as one class, so that its covariance is D / n.
+    covariance : Covariance
+        D.
+    squares : ndarray of shape (T, 1, p)
+        The diagonal of the total scatter; zero for a column that is left out.
     train, test : ndarray of shape (T, rows, p)
         Centred on the training mean.
     counts : ndarray of shape (K,)
@@ -43,7 +46,8 @@ class Relabelled:
     recipe : Recipe
     """
 
-    total: Model
+    covariance: Covariance
+    squares: np.ndarray
     train: np.ndarray
     test: np.ndarray
     counts: np.ndarray
@@ -52,18 +56,21 @@ class Relabelled:
     @classmethod
     def of(cls, train: Rows, test: np.ndarray, recipe: Recipe) -> Self | None:
         """Return None unless the shrinkage is the same for every labelling."""
-        counts, n = train.counts, len(train.codes)
+        counts = train.counts
         if recipe.kind != "pooled" or recipe.method not in (None, "auto") or not counts.all():
             return None
-        whole = replace(train, codes=np.zeros(n, np.intp), classes=train.classes[:1])
-        total = Model(Moments.of(whole, "pooled"), replace(recipe, ddof=0))
-        if recipe.method == "auto":
-            p, recipe = total.estimate.columns.keep.sum(axis=-1), replace(recipe, shrinkage=0.0)
-            if total.estimate.shrinkage.any() or is_scarce(n - len(counts), p).any():
-                return None
-        origin, offset = total.moments.origin, total.moments.offset
-        X, test = ((as_float(rows) - origin) - offset for rows in (train.X, test))
-        return cls(total, X, test, counts, recipe)
+        known = estimate(Moments.of(train, "pooled"), recipe)
+        if recipe.method and known.shrinkage.any():
+            return None
+        g, keep = known.shrinkage, known.columns.keep  # no labelling makes a column less redundant
+        whole = replace(train, codes=np.zeros_like(train.codes), classes=train.classes[:1])
+        total = Moments.of(whole, "pooled")
+        assert not isinstance(total.scatter, Diagonal)
+        squares = total.scatter.squares * keep[:, None, :]
+        ridge = g * _target(squares, squares > 0, recipe.target)
+        covariance = Blend(total.scatter, np.zeros(1), 1 - g, ridge, keep).factor()
+        X, test = ((as_float(rows) - total.origin) - total.offset for rows in (train.X, test))
+        return cls(covariance, squares, X, test, counts, replace(recipe, shrinkage=float(g[0])))
 
     def log_densities(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Score the test rows under each of P labellings of the training rows.
@@ -90,14 +97,10 @@ class Relabelled:
 
     def _solve_shrunk(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return U (D - diag(e))^-1, and where that was out of reach."""
-        columns = self.total.estimate.columns
-        between, total = squared_norms(U, axis=-2), columns.squares[:, None, :]
-        explained = between * reciprocal(total)
-        doubtful = explained.max(axis=-1) > _MOST_EXPLAINED
-        if self.recipe.target == "identity":
-            kept = np.maximum(columns.keep.sum(axis=-1), 1)[:, None, None]
-            between = (between * columns.keep[:, None, :]).sum(axis=-1, keepdims=True) / kept
-        e = (self.recipe.shrinkage * between * ~doubtful[..., None])[..., None, :]
+        between = squared_norms(U, axis=-2)
+        doubtful = (between * reciprocal(self.squares)).max(axis=-1) > _MOST_EXPLAINED
+        target = _target(between, self.squares > 0, self.recipe.target)
+        e = (self.recipe.shrinkage * target * ~doubtful[..., None])[..., None, :]
         Y = term = self._solve(U)
         size = np.vdot(Y * e, Y)  # in the norm in which each term shrinks
         while True:
@@ -109,14 +112,19 @@ class Relabelled:
 
     def _solve(self, U: np.ndarray) -> np.ndarray:
         """Return U D^-1."""
-        (T, n, p), covariance = self.train.shape, self.total.estimate.covariance
+        T, n, p = self.train.shape
         rows = U.reshape(T, 1, -1, p)
-        return (rows @ self._inverse if p <= n else solve(covariance, rows) / n).reshape(U.shape)
+        return (rows @ self._inverse if p <= n else solve(self.covariance, rows)).reshape(U.shape)
 
     @cached_property
     def _inverse(self) -> np.ndarray:
-        _, n, p = self.train.shape
-        return solve(self.total.estimate.covariance, np.eye(p)) / n
+        return solve(self.covariance, np.eye(self.train.shape[-1]))
+
+
+def _target(squares: np.ndarray, used: np.ndarray, target: str) -> np.ndarray:
+    if target == "diagonal":
+        return squares * used
+    return used * (squares * used).sum(-1, keepdims=True) * reciprocal(used.sum(-1, keepdims=True))
 
 
 def _largest_eigenvalue(G: np.ndarray) -> np.ndarray:
