@@ -84,7 +84,7 @@ def _own_variances(model: Model) -> bool:
     """Tell whether no class takes a variance from the others."""
     ridge, v = model.estimate.blend.ridge, model.moments.counts[:, None] - model.recipe.ddof
     implied = ridge * like(v, ridge)
-    own = abs(implied - model.moments.scatter.squares) <= tolerances.TIE * implied
+    own = abs(implied - model.moments.scatter.squares) < tolerances.TIE * implied
     return bool(namespace(own).all(own | like(~model.estimate.columns.keep, own)))
 
 
