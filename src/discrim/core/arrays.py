@@ -14,20 +14,27 @@ Array: TypeAlias = Any
 # Up to this many classes, work with the class axis first, so that loops run along the rows.
 FEW_CLASSES = 32
 
+_NUMPY = (np.ndarray, np.generic)
+
 
 def on_host(x: Array) -> bool:
     """Tell whether `x` belongs to NumPy or SciPy rather than to a device library."""
-    return isinstance(x, np.ndarray | np.generic) or not compat.is_array_api_obj(x)
+    return isinstance(x, _NUMPY) or not compat.is_array_api_obj(x)
+
+
+def is_sparse(x: Array) -> bool:
+    """Tell whether `x` is a SciPy sparse array, quickly where it is not."""
+    return type(x) is not np.ndarray and sparse.issparse(x)
 
 
 def namespace(x: Array) -> Any:
     """Return the array-API namespace of `x`."""
-    return np if on_host(x) else compat.array_namespace(x)
+    return np if type(x) is np.ndarray or on_host(x) else compat.array_namespace(x)
 
 
 def to_host(x: Array) -> np.ndarray:
     """Return `x` as a NumPy array, copying it from its device if need be."""
-    if on_host(x):
+    if type(x) is np.ndarray or on_host(x):
         return np.asarray(x)
     if compat.is_torch_array(x):
         return x.detach().cpu().numpy()
@@ -36,7 +43,7 @@ def to_host(x: Array) -> np.ndarray:
 
 def like(values: Any, model: Array, dtype: Any = None) -> Array:
     """Return `values` in the library and on the device of `model`."""
-    if on_host(model):
+    if type(model) is np.ndarray or on_host(model):
         return np.asarray(to_host(values), dtype=dtype)
     xp = namespace(model)
     if namespace(values) is not xp:
@@ -54,15 +61,15 @@ def zeros(shape: tuple[int, ...], model: Array) -> Array:
 
 def as_float(x: Array, dtype: Any = None) -> Array:
     """Return `x` dense and in `dtype`, float64 by default, without a needless copy."""
-    if not isinstance(x, np.ndarray) and not sparse.issparse(x):
-        xp = namespace(x)
-        return xp.astype(x, dtype or xp.float64, copy=False)
-    return dense(x).astype(dtype or np.float64, copy=False)
+    if on_host(x):
+        return dense(x).astype(dtype or np.float64, copy=False)
+    xp = namespace(x)
+    return xp.astype(x, dtype or xp.float64, copy=False)
 
 
 def dense(x: Array) -> Array:
     """Return `x` with its zeros written out."""
-    return x.toarray() if sparse.issparse(x) else x
+    return x.toarray() if is_sparse(x) else x
 
 
 def result_dtype(x: Array) -> Any:
@@ -73,7 +80,7 @@ def result_dtype(x: Array) -> Any:
 
 def take(x: Array, indices: Array, axis: int) -> Array:
     """Gather along an axis, by indices that may be on the host."""
-    if sparse.issparse(x):
+    if is_sparse(x):
         return x[indices] if axis == -2 else x[:, indices]
     if not on_host(x):
         return namespace(x).take(x, like(indices, x), axis=axis)
@@ -88,6 +95,18 @@ def reciprocal(x: Array) -> Array:
     return 1 / xp.where(x > 0, x, xp.inf)
 
 
+def total(x: Array, axis: int | None = None) -> Array:
+    """Sum everything, or along an axis that is kept. NumPy's own `sum` is slow on small input."""
+    add = np.add.reduce if type(x) is np.ndarray else namespace(x).sum
+    return add(x, axis=axis, keepdims=axis is not None)
+
+
+def largest(x: Array, axis: int) -> Array:
+    """Return the maximum along an axis that is kept."""
+    maximum = np.maximum.reduce if type(x) is np.ndarray else namespace(x).max
+    return maximum(x, axis=axis, keepdims=True)
+
+
 def squared_norms(x: Array, axis: int = -1) -> Array:
     """Sum the squares along the last axis, or the one before it."""
     if on_host(x):
@@ -98,7 +117,8 @@ def squared_norms(x: Array, axis: int = -1) -> Array:
 def class_sums(x: Array, codes: Array, classes: int, weights: Array | None = None) -> Array:
     """Sum the weighted rows of each class: (..., n, p) to (..., classes, p)."""
     n = codes.shape[0]
-    if sparse.issparse(x) or (on_host(x) and x.ndim == 2 and classes > FEW_CLASSES):
+    large = on_host(x) and x.ndim == 2 and classes * x.size > 2**17
+    if is_sparse(x) or (large and (classes > 4 or x.shape[1] > 16)):
         data = np.ones(n) if weights is None else weights
         return dense(sparse.csc_array((data, codes, np.arange(n + 1)), shape=(classes, n)) @ x)
     if compat.is_torch_array(x) and classes > FEW_CLASSES:

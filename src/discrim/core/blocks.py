@@ -1,18 +1,19 @@
 """Row blocks: small enough for the cache on the host, and large on a device."""
 
 from collections.abc import Callable, Iterator
-from math import prod
+from math import isfinite, prod
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, namespace, on_host
+from discrim.core.arrays import Array, namespace, on_host, total
 from discrim.core.threads import share
 
 Result = TypeVar("Result")
 
-HOST_CELLS = 2**16
+# 2 MB: smaller blocks would fit a faster cache, but leave the threads waiting for the GIL.
+HOST_CELLS = 2**18
 DEVICE_CELLS = 2**26
 
 
@@ -22,9 +23,9 @@ def block_size(X: Array, width: int, least: int = 1) -> int:
     return max(least, cells // (max(width, 1) * prod(X.shape[:-2])), 1)
 
 
-def spans(n: int, size: int) -> list[slice]:
-    """Cut `range(n)` into near-equal slices of at most `size`."""
-    count = -(-n // size)
+def spans(n: int, size: int, multiple: int = 1) -> list[slice]:
+    """Cut `range(n)` into near-equal slices of at most `size`, a `multiple` of them if possible."""
+    count = min(n, multiple * -(-n // (size * multiple)))
     return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
 
 
@@ -40,7 +41,8 @@ def over_blocks(work: Callable[[Iterator[slice]], Result], X: Array, size: int) 
         with np.errstate(all="ignore"):  # NaN and overflow show in the results
             return work(hand)
 
-    blocks = spans(X.shape[-2], size)
+    n = X.shape[-2]
+    blocks = spans(n, size, multiple=2 if n > size else 1)  # an odd block would leave a thread idle
     return share(quietly, blocks) if on_host(X) else [quietly(iter(blocks))]
 
 
@@ -58,12 +60,10 @@ def map_blocks(
     """
     xp, n, axis = namespace(X), X.shape[-2], X.ndim - 2
 
-    def checked(rows: Array) -> Array:
-        scores = score(rows)
-        return finish(scores if xp.isfinite(xp.sum(scores)) else rescue(rows))
-
     with np.errstate(all="ignore"):
-        first = checked(block(X, slice(0, n if n <= size else 1)))
+        head = X if n <= size else block(X, slice(0, 1))
+        scores = score(head)
+        first = finish(scores if isfinite(total(scores)) else rescue(head))
     if n <= size:
         return first
     shape = (*first.shape[:axis], n, *first.shape[axis + 1 :])
@@ -71,13 +71,13 @@ def map_blocks(
     batch = (slice(None),) * axis
 
     def work(hand: Iterator[slice]) -> None:
-        totals = []
+        sums = []
         for rows in hand:
             scores = score(block(X, rows))
-            totals.append((rows, xp.sum(scores)))
+            sums.append((rows, total(scores)))
             out[(*batch, rows, ...)] = finish(scores)
-        for rows, total in totals:  # afterwards, so that a device is not kept waiting
-            if not xp.isfinite(total):
+        for rows, value in sums:  # afterwards, so that a device is not kept waiting
+            if not isfinite(value):
                 out[(*batch, rows, ...)] = finish(rescue(block(X, rows)))
 
     over_blocks(work, X, size)

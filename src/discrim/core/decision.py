@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, argmax, like, namespace, to_host
+from discrim.core.arrays import Array, argmax, largest, like, namespace, to_host, total
 from discrim.core.errors import listed, name_classes
 
 
@@ -42,7 +43,7 @@ class Decision:
             raise ValueError("priors are zero for every class that has rows.")
         return cls(shares / shares.sum(), _costs(costs, classes, partial))
 
-    @property
+    @cached_property
     def log_priors(self) -> np.ndarray:
         """The log priors; minus infinity for a prior of zero."""
         return np.log(self.priors, out=np.full(len(self.priors), -np.inf), where=self.priors > 0)
@@ -56,18 +57,18 @@ class Decision:
         """Return the posterior probabilities."""
         xp = namespace(scores)
         odds = xp.exp(self._log_odds(scores))
-        odds /= xp.sum(odds, axis=-1, keepdims=True)
+        odds /= total(odds, -1)
         return odds
 
     def log_posterior(self, scores: Array) -> Array:
         """Return the log posteriors, from the scores, so that the tails keep their digits."""
         xp, log_odds = namespace(scores), self._log_odds(scores)
-        return log_odds - xp.log(xp.sum(xp.exp(log_odds), axis=-1, keepdims=True))
+        return log_odds - xp.log(total(xp.exp(log_odds), -1))
 
     def log_evidence(self, scores: Array) -> Array:
         """Return the log of the sum over the classes of prior x density."""
         xp, joint = namespace(scores), self.log_joint(scores)
-        top = xp.max(joint, axis=-1, keepdims=True)
+        top = largest(joint, -1)
         top = xp.where(xp.isfinite(top), top, 0.0)
         return top[..., 0] + xp.log(xp.sum(xp.exp(joint - top), axis=-1))
 
@@ -81,7 +82,7 @@ class Decision:
 
     def _log_odds(self, scores: Array) -> Array:
         joint = self.log_joint(scores)
-        joint -= namespace(joint).max(joint, axis=-1, keepdims=True)
+        joint -= largest(joint, -1)
         return joint
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, on_host, zeros
+from discrim.core.arrays import Array, namespace, on_host, zeros
 
 
 def diagonal(matrices: Array) -> Array:
@@ -37,7 +37,7 @@ def _invert_lower(lower: Array) -> Array:
     """Invert by halves, so that the work is matrix products and skips the zero triangle."""
     xp, p = namespace(lower), lower.shape[-1]
     if p <= (24 if on_host(lower) else 1024):
-        return xp.linalg.inv(lower) * like(np.tri(p), lower)
+        return xp.linalg.inv(lower)
     h = p // 2
     first, last = _invert_lower(lower[..., :h, :h]), _invert_lower(lower[..., h:, h:])
     inverse = zeros(lower.shape, lower)

@@ -19,6 +19,7 @@ from discrim.core.arrays import (
     class_order,
     class_sums,
     dense,
+    is_sparse,
     like,
     namespace,
     on_host,
@@ -26,13 +27,13 @@ from discrim.core.arrays import (
     to_host,
     zeros,
 )
-from discrim.core.blocks import block, block_size, over_blocks, spans
+from discrim.core.blocks import block, block_size, over_blocks
 from discrim.core.rows import Rows
 
 # Past this share of non-zeros, dense products of dense blocks are the faster.
 _SPARSE = 0.05
 # Rows per product: with fewer, adding up the p x p results costs as much as computing them.
-_DEPTH = 1024
+_DEPTH = 4096
 
 
 def origins(rows: Rows, counts: np.ndarray) -> Array:
@@ -49,7 +50,7 @@ def origins(rows: Rows, counts: np.ndarray) -> Array:
             break
         stride = max(1, stride // 32)
     origin = as_float(take(X, chosen, -2))
-    if sparse.issparse(X):  # where most of a class is zero, zero is the data value to measure from
+    if is_sparse(X):  # where most of a class is zero, zero is the data value to measure from
         origin *= class_sums((X != 0) * 1.0, rows.codes, len(counts), rows.weights) > (
             counts[:, None] / 2
         )
@@ -60,7 +61,7 @@ def origins(rows: Rows, counts: np.ndarray) -> Array:
 
 def deviations(X: Array, origin: Array, codes: Array) -> Array:
     """Return each row minus the origin of its class, in float64."""
-    if sparse.issparse(X):
+    if is_sparse(X):
         return X.astype(float) - sparse.csr_array(origin)[codes]
     if not on_host(X):
         return as_float(X) - take(origin, codes, -2)
@@ -77,11 +78,13 @@ def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
     X, (K, p) = rows.X, origin.shape[-2:]
     shape = {"pooled": (1, p, p), "class": (K, p, p), "diagonal": (K, p)}[kind]
     add = {"pooled": _add_pooled, "class": _add_by_class, "diagonal": _add_squares}[kind]
-    stay_sparse = sparse.issparse(X) and kind != "class" and X.nnz < _SPARSE * X.shape[0] * p
+    stay_sparse = is_sparse(X) and kind != "class" and X.nnz < _SPARSE * X.shape[0] * p
     if stay_sparse:
         size, origin = max(1, X.shape[0] * 2**20 // (X.nnz + 1)), sparse.csr_array(origin)
     elif kind == "class":  # blocks in which each class has rows enough for a product
-        size = block_size(X, p // 8, least=K * min(4 * p, _DEPTH)) if on_host(X) else X.shape[-2]
+        size = (
+            block_size(X, p // 8, least=K * min(4 * p, _DEPTH // 4)) if on_host(X) else X.shape[-2]
+        )
     else:
         size = block_size(X, p, least=max(K, min(4 * p, _DEPTH) if kind == "pooled" else 1))
     gaps = rows.weights is not None and namespace(X).min(rows.weights) == 0
@@ -93,7 +96,7 @@ def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
             part = replace(rows, X=block(X, span), codes=rows.codes[span], weights=weights)
             if gaps:
                 part = part.take(part.weighted())
-            if sparse.issparse(X) and not stay_sparse and kind != "class":
+            if is_sparse(X) and not stay_sparse and kind != "class":
                 part = replace(part, X=dense(part.X))
             add(part, origin, sums, products)
         return sums, products
@@ -107,7 +110,7 @@ def _add_pooled(rows: Rows, origin: Array, sums: Array, products: Array) -> None
     sums += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
     if rows.weights is not None:
         D = D * namespace(D).sqrt(rows.weights)[:, None]
-    products[..., 0, :, :] += dense(D.T @ D) if sparse.issparse(D) else D.mT @ D
+    products[..., 0, :, :] += dense(D.T @ D) if is_sparse(D) else D.mT @ D
 
 
 def _add_squares(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
@@ -120,13 +123,14 @@ def _add_squares(rows: Rows, origin: Array, sums: Array, products: Array) -> Non
 def _add_by_class(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
     xp, (K, p) = namespace(origin), origin.shape[-2:]
     order, sizes = class_order(rows.codes, K), class_counts(rows.codes, K).astype(int)
-    ends, size = sizes.cumsum(), block_size(rows.X, p, least=_DEPTH)
-    roots = zeros(order.shape, origin) + 1
-    if rows.weights is not None:
+    bounds, size = [0, *sizes.cumsum().tolist()], block_size(rows.X, p, least=min(4 * p, _DEPTH))
+    if rows.weights is None:
+        roots = xp.ones(order.shape, dtype=xp.float64, device=origin.device)
+    else:
         roots = xp.sqrt(take(rows.weights, order, -1))
-    for k in np.flatnonzero(sizes).tolist():
-        for span in spans(int(sizes[k]), size):
-            span = slice(int(ends[k]) - span.stop, int(ends[k]) - span.start)
+    for k in sizes.nonzero()[0].tolist():
+        for start in range(bounds[k], bounds[k + 1], size):
+            span = slice(start, min(start + size, bounds[k + 1]))
             D = as_float(take(rows.X, order[span], -2))
             D -= origin[..., k : k + 1, :]
             if rows.weights is not None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, like, namespace, reciprocal, squared_norms, to_host
+from discrim.core.arrays import Array, largest, like, reciprocal, squared_norms, to_host
 from discrim.core.errors import name_columns
 from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
 from discrim.gaussian.moments import Moments
@@ -89,10 +89,10 @@ def is_singular(inverse_root: Array, tolerance: np.ndarray) -> np.ndarray:
 
 
 def _one_by_one(moments: Moments) -> Columns:
-    xp, N, p = namespace(moments.origin), moments.counts.sum(), moments.n_features
+    N, p = moments.counts.sum(), moments.n_features
     squares = to_host(moments.squares)
-    size = to_host(xp.max(xp.abs(moments.origin), axis=-2))
-    reach = to_host(xp.max(xp.abs(moments.centred_means), axis=-2))
+    size = to_host(largest(abs(moments.origin), -2))[..., 0, :]
+    reach = to_host(largest(abs(moments.centred_means), -2))[..., 0, :]
     spread = np.sqrt(np.maximum(squares, 0) / N)
     magnitude = np.maximum(size, spread)
     if (odd := (magnitude > 0) & (magnitude < tolerances.SMALLEST)).any():

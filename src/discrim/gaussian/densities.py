@@ -166,12 +166,11 @@ def evaluate(
     """Return `finish` of a form's values on all rows: in float32 if X is, unless `precise`."""
     xp = namespace(X)
     dtype = xp.float64 if precise else result_dtype(X)
-    with np.errstate(all="ignore"):
-        fast = form.for_dtype(dtype)
+    fast = form.for_dtype(dtype)
 
     def narrowed(values: Array) -> Array:
         result = finish(values)
-        return as_float(result, dtype) if result.dtype == xp.float64 else result
+        return as_float(result, dtype) if result.dtype == xp.float64 != dtype else result
 
     def overflowed(rows: Array) -> Array:
         """Draw rows in along their direction, which leaves their posteriors at 0 and 1."""

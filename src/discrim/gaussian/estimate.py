@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from discrim.core import tolerances
 from discrim.core.arrays import Array, like, namespace, reciprocal, to_host
 from discrim.core.errors import name_classes, name_columns
 from discrim.core.rows import Rows
@@ -181,7 +180,7 @@ def _blend(
     variances = pooled = like(columns.squares[..., None, :] / divisor, model)
     if recipe.pooling < 1:
         own = (1 - pooling) * reciprocal(moments.counts - recipe.ddof)
-        squares = xp.where(_is_constant(moments), 0.0, moments.scatter.squares)
+        squares = xp.where(moments.constant, 0.0, moments.scatter.squares)
         variances = like(own[..., None], model) * squares + like(pooling[..., None], model) * pooled
         variances = xp.where(variances > 0, variances, pooled)
     ridge = like(columns.floor[..., None, :], model) + like(g[..., None], model) * _target(
@@ -197,14 +196,6 @@ def _target(variances: Array, keep: np.ndarray, target: str) -> Array:
     kept = like(1.0 * keep[..., None, :], variances)
     count = like(np.maximum(keep.sum(axis=-1), 1.0)[..., None, None], variances)
     return kept * namespace(variances).sum(variances * kept / count, axis=-1, keepdims=True)
-
-
-def _is_constant(moments: Moments) -> Array:
-    """Tell where a column varies within a class by rounding alone, of shape (..., K, p)."""
-    limit = (
-        like(moments.counts[:, None], moments.origin) * (tolerances.CONSTANT * moments.origin) ** 2
-    )
-    return moments.scatter.squares <= limit
 
 
 def _factor(blend: Blend, columns: Columns, g: np.ndarray) -> Covariance:
@@ -224,7 +215,7 @@ def _singular(
     if g.all() or not blend.own.any():
         return np.isnan(to_host(covariance.logdet)) if g.any() else np.zeros(1, bool)
     tolerance, varies = columns.tolerance, columns.keep & (columns.floor == 0)
-    constant = (to_host(_is_constant(moments)) & varies[..., None, :]).any(axis=-1)
+    constant = (to_host(moments.constant) & varies[..., None, :]).any(axis=-1)
     if isinstance(covariance, SubsetCovariance):
         tolerance, covariance = tolerance[..., covariance.columns], covariance.inner
     assert isinstance(covariance, DenseCovariance)

@@ -7,13 +7,14 @@ function whose rounding error is still negligible.
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from scipy import sparse
+import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import (
     FEW_CLASSES,
     Array,
     as_float,
+    is_sparse,
     namespace,
     on_host,
     squared_norms,
@@ -29,9 +30,21 @@ def _allowed(dtype: Any, model: Array) -> float:
 
 def _product(X: Array, weights: Array) -> Array:
     """Return X weights'; with few outputs, stored so that later loops run along the rows."""
-    if sparse.issparse(X) or weights.shape[-2] > FEW_CLASSES:
+    if is_sparse(X) or weights.shape[-2] > FEW_CLASSES:
         return X @ weights.mT
+    if type(X) is np.ndarray and weights.shape[-2] < 4 and X.shape[-1] > 24 and X.size > 2**15:
+        # Matrix-vector products stream the rows; a matrix product would first copy them.
+        return (X[..., None, :, :] @ weights[..., None])[..., 0].mT
     return (weights @ X.mT).mT
+
+
+def _squared_lengths(maps: Array, columns: Array) -> Array:
+    """Return |A_k x|^2 for maps (..., K, h, w) and columns (..., w, n), in one matrix product."""
+    xp, (*batch, K, height, width) = namespace(maps), maps.shape
+    if columns.shape[-1] == 1:
+        return squared_norms(maps @ columns[..., None, :, :], axis=-2)
+    Z = xp.reshape(maps, (*batch, K * height, width)) @ columns
+    return squared_norms(xp.reshape(Z, (*Z.shape[:-2], K, height, -1)), axis=-2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +66,11 @@ class Polynomial:
     linear: Array
     constant: Array
     square: Array | None = None
-    _arranged: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    _arranged: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
-        if sparse.issparse(X) and self.centre is None:
+        if is_sparse(X) and self.centre is None:
             D = X.astype(self.linear.dtype, copy=False)
         else:
             D = as_float(X, self.linear.dtype)
@@ -71,10 +84,10 @@ class Polynomial:
     def block_size(self, X: Array) -> int:
         """Return the rows per block."""
         q, p = self.linear.shape[-2:]
-        if sparse.issparse(X) and self.centre is None:
+        if is_sparse(X) and self.centre is None:
             return block_size(X, q + X.nnz // X.shape[0], least=64)
         streams = self.centre is None and self.square is None and X.dtype == self.linear.dtype
-        return block_size(X, q + (p // 8 if streams else p), least=min(q, 256))
+        return block_size(X, q + (p // 4 if streams else p), least=min(q, 256))
 
     def magnitude(self) -> float:
         """Return the usual size of the terms that are summed; rounding is in proportion to it."""
@@ -97,23 +110,24 @@ class Polynomial:
 
     def for_dtype(self, dtype: Any) -> Self:
         """Skip the centring, and work in `dtype`, where neither costs accuracy."""
-        if (key := str(dtype)) not in self._arranged:
-            allowed, form = _allowed(dtype, self.linear), self.about(None)
-            if not form.magnitude() < allowed:
-                form = self.about(as_float(as_float(self.centre, dtype)))
-            if form.magnitude() < allowed:
-                names = ("centre", "linear", "constant", "square")
-                parts = {name: getattr(form, name) for name in names}
-                form = replace(
-                    form, **{name: as_float(x, dtype) for name, x in parts.items() if x is not None}
-                )
-            self._arranged[key] = form
-        return self._arranged[key]
+        if dtype not in self._arranged:
+            with np.errstate(all="ignore"):
+                self._arranged[dtype] = self._arrange(dtype)
+        return self._arranged[dtype]
+
+    def _arrange(self, dtype: Any) -> Self:
+        allowed, form = _allowed(dtype, self.linear), self.about(None)
+        if not form.magnitude() < allowed:
+            form = self.about(as_float(as_float(self.centre, dtype)))
+        if not form.magnitude() < allowed:
+            return form
+        parts = {name: getattr(form, name) for name in ("centre", "linear", "constant", "square")}
+        return replace(form, **{k: as_float(x, dtype) for k, x in parts.items() if x is not None})
 
 
 @dataclass(frozen=True, eq=False)
 class Triangular:
-    """f_k(x) = constant_k - |A_k (1, x - centre)|^2 / 2, for lower triangular maps A_k.
+    """f_k(x) = constant_k - |A_k (1, x - centre)|^2, for lower triangular maps A_k.
 
     Attributes
     ----------
@@ -130,12 +144,13 @@ class Triangular:
     panels: list[Array]
     constant: Array
     size: float
-    _arranged: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    _arranged: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, centre: Array, spread: Array, means: Array, lower: Array, constant: Array) -> Self:
         """Arrange -|lower_k (x - centre - means_k)|^2 / 2 + constant_k."""
         xp, p = namespace(lower), lower.shape[-1]
+        lower = lower * 0.5**0.5
         shift = -(lower @ means[..., None])
         strips = spans(p, max(26, min(p // 6, 128))) if on_host(lower) else [slice(0, p)]
         panels = [xp.concat([shift[..., s, :], lower[..., s, : s.stop]], axis=-1) for s in strips]
@@ -144,30 +159,31 @@ class Triangular:
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
-        xp, dtype, n = namespace(self.centre), self.constant.dtype, X.shape[-2]
-        D = xp.ones((*X.shape[:-1], X.shape[-1] + 1), dtype=dtype, device=self.centre.device)
-        D[..., 1:] = as_float(X, dtype) - self.centre
-        distances = 0
+        xp, n, dtype = namespace(self.centre), X.shape[-2], self.constant.dtype
+        shape = (*X.shape[:-2], X.shape[-1] + 1, n)
+        D = xp.empty(shape, dtype=dtype, device=self.centre.device)
+        D[..., 0, :], D[..., 1:, :] = 1, (as_float(X, dtype) - self.centre).mT
+        values = self.constant.mT
         for panel in self.panels:
-            *batch, K, height, width = panel.shape
-            parts = []
-            for classes in spans(K, block_size(X, n * height)):
-                maps = xp.reshape(panel[..., classes, :, :], (*batch, -1, width))
-                Z = xp.reshape(maps @ D[..., :width].mT, (*batch, -1, height, n))
-                parts.append(squared_norms(Z, axis=-2))
-            distances = distances + xp.concat(parts, axis=-2)
-        return (self.constant.mT - 0.5 * distances).mT
+            K, height, width = panel.shape[-3:]
+            step, columns = block_size(X, n * height), D[..., :width, :]
+            if step >= K:
+                values = values - _squared_lengths(panel, columns)
+            else:
+                parts = [_squared_lengths(panel[..., s, :, :], columns) for s in spans(K, step)]
+                values = values - xp.concat(parts, axis=-2)
+        return values.mT
 
     def block_size(self, X: Array) -> int:
         """Return the rows per block."""
         K, height = self.panels[0].shape[-3:-1]
-        return block_size(X, min(K, 4) * height + K, least=min(16 * X.shape[-1], 256))
+        return block_size(X, min(K, 16) * height + K, least=min(16 * X.shape[-1], 512))
 
     def for_dtype(self, dtype: Any) -> Self:
         """Work in `dtype` where that costs no accuracy."""
         if dtype == self.constant.dtype or not self.size < _allowed(dtype, self.centre):
             return self
-        if (key := str(dtype)) not in self._arranged:
+        if dtype not in self._arranged:
             centre = as_float(self.centre, dtype)
             shift = as_float(centre) - self.centre
             panels = []
@@ -176,5 +192,5 @@ class Triangular:
                 moved[..., :1] += panel[..., 1:] @ shift[..., None, :, : panel.shape[-1] - 1].mT
                 panels.append(as_float(moved, dtype))
             constant = as_float(self.constant, dtype)
-            self._arranged[key] = replace(self, centre=centre, panels=panels, constant=constant)
-        return self._arranged[key]
+            self._arranged[dtype] = replace(self, centre=centre, panels=panels, constant=constant)
+        return self._arranged[dtype]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, like, namespace, take, to_host
+from discrim.core.arrays import Array, like, namespace, take, to_host, total
 from discrim.core.errors import listed, name_columns, require_memory
 from discrim.core.inputs import Names, require_finite, require_same_names
 from discrim.core.labels import union
@@ -77,13 +77,9 @@ class Moments:
             else:
                 divisors = like(np.where(counts > 0, counts, 1.0)[:, None], origin)
                 offset, scatter = measure(rows, origin, divisors, kind)
-            if not xp.isfinite(xp.max(scatter.squares)):
+            if not xp.all(xp.isfinite(scatter.squares)):
                 require_finite(rows.X, rows.names, rows.weights)
-                *_, j = np.argwhere(~np.isfinite(to_host(scatter.squares)))[0]
-                raise ValueError(
-                    f"The values in {name_columns([j], rows.names)} are too large to square. "
-                    "Rescale it."
-                )
+                raise _too_large(scatter, rows.names)
         moments = cls(rows.classes, counts, origin, offset, scatter, rows.names, _precision(rows.X))
         return moments._recentred()
 
@@ -124,7 +120,13 @@ class Moments:
     @property
     def squares(self) -> Array:
         """The diagonal of the pooled within-class scatter, of shape (..., p)."""
-        return namespace(self.origin).sum(self.scatter.squares, axis=-2)
+        return total(self.scatter.squares, -2)[..., 0, :]
+
+    @cached_property
+    def constant(self) -> Array:
+        """Where a column varies within a class by rounding alone, of shape (..., K, p)."""
+        rounding = (tolerances.CONSTANT * self.origin) ** 2
+        return self.scatter.squares <= like(self.counts[:, None], self.origin) * rounding
 
     @property
     def within(self) -> Array:
@@ -202,6 +204,7 @@ class Moments:
             scatter=self.scatter.regrouped(positions, count),
         )
 
+    @np.errstate(all="ignore")
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
@@ -220,6 +223,8 @@ class Moments:
             second = b.scatter.as_dense() if isinstance(b.scatter, Thin) else b.scatter
             scatter = first.plus(second, gap * like(np.sqrt(a.counts[:, None] * share), gap))
         offset, names = a.offset + like(share, gap) * gap, a.names or b.names
+        if not xp.all(xp.isfinite(scatter.squares)):
+            raise _too_large(scatter, names)
         precision = max(a.precision, b.precision)
         total = Moments(classes, counts, origin, offset, scatter, names, precision)
         return total if isinstance(scatter, Thin) else total._recentred()
@@ -248,6 +253,13 @@ class Moments:
             scatter = scatter.shifted(self.origin - origin)
         offset = self.offset - (origin - self.origin)
         return replace(self, origin=origin, offset=offset, scatter=scatter)
+
+
+def _too_large(scatter: Scatter, names: Names) -> ValueError:
+    *_, j = np.argwhere(~np.isfinite(to_host(scatter.squares)))[0]
+    return ValueError(
+        f"The values in {name_columns([j], names)} are too large to square. Rescale it."
+    )
 
 
 def _thin(rows: Rows, origin: Array, pooled: bool) -> Any:

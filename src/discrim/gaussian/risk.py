@@ -33,6 +33,8 @@ _MOST_CLASSES = 128
 _BRIER_SHIFT, _BRIER_VARIANCE = 0.95, 2.0
 # The standard deviation of one row's Brier loss, for a hard problem.
 _DOUBT = 0.35
+# With less than this share of the degrees of freedom left, the estimate is soon worthless.
+_FRAGILE = 1 / 8
 # Real rows have uneven leverages, which near interpolation add this much to the Gaussian noise.
 _UNEVEN, _ONSET = 0.6, 6
 # Where the risk is flat, prefer the middle of the grid to its ends.
@@ -67,10 +69,12 @@ def least_risk(moments: Moments, target: np.ndarray, starved: np.ndarray) -> np.
     loss = 1 - wins.prod(axis=-1, where=~np.eye(len(some), dtype=bool))
     risk = loss @ moments.counts[some] / moments.counts[some].sum()
 
-    # Satterthwaite's count of the residual degrees of freedom.
+    # One over Satterthwaite's count of the residual degrees of freedom.
     residual, untouched = g * H * (values > 0), v - rank[..., None]
     total, squares = residual.sum(axis=-1) + untouched, (residual**2).sum(axis=-1) + untouched
-    return GRID[(risk + _DOUBT * np.sqrt(squares) * reciprocal(total) + _PREFERENCE).argmin(-1)]
+    scarcity = squares * reciprocal(total**2)
+    doubt = _DOUBT * np.sqrt(scarcity) * (1 + (_FRAGILE * v * scarcity) ** 2)
+    return GRID[(risk + doubt + _PREFERENCE).argmin(axis=-1)]
 
 
 def _spectrum(moments: Moments, classes: np.ndarray, scale: Array) -> tuple[np.ndarray, ...]:

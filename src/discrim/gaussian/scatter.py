@@ -20,6 +20,7 @@ from discrim.core.arrays import (
     like,
     namespace,
     take,
+    total,
     zeros,
 )
 from discrim.core.errors import require_memory
@@ -78,7 +79,7 @@ class Dense:
     matrices: Array
     pooled: bool
 
-    @property
+    @cached_property
     def squares(self) -> Array:
         """The diagonals, of shape (..., G, p)."""
         return diagonal(self.matrices)
@@ -87,7 +88,7 @@ class Dense:
         """Sum over the classes."""
         if self.pooled:
             return self
-        return Dense(namespace(self.matrices).sum(self.matrices, axis=-3, keepdims=True), True)
+        return Dense(total(self.matrices, -3), True)
 
     def plus(self, other: Self, rows: Array) -> Self:
         """Add another scatter, and that of one further row for each class."""
