@@ -97,13 +97,13 @@ def reciprocal(x: Array) -> Array:
 
 def total(x: Array, axis: int | None = None) -> Array:
     """Sum everything, or along an axis that is kept. NumPy's own `sum` is slow on small input."""
-    add = np.add.reduce if type(x) is np.ndarray else namespace(x).sum
+    add: Any = np.add.reduce if type(x) is np.ndarray else namespace(x).sum
     return add(x, axis=axis, keepdims=axis is not None)
 
 
 def largest(x: Array, axis: int) -> Array:
     """Return the maximum along an axis that is kept."""
-    maximum = np.maximum.reduce if type(x) is np.ndarray else namespace(x).max
+    maximum: Any = np.maximum.reduce if type(x) is np.ndarray else namespace(x).max
     return maximum(x, axis=axis, keepdims=True)
 
 
