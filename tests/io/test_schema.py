@@ -156,3 +156,17 @@ def test_new_rows_are_matched_by_name_and_keep_their_place():
     ]
     with pytest.raises(TableError, match="no column 'island'"):
         read_like({"year": [2007]}, schema)
+
+
+def test_a_fault_of_the_whole_file_stops_prediction():
+    schema = read_table({"a": [1, 2], "b": [3, 5], "y": ["u", "v"]}, "y").schema
+    with pytest.raises(TableError, match="row 1, column 'a': 'mm'"):
+        read_like({"a": ["mm", "1"], "b": ["g", "2"]}, schema)
+    with pytest.raises(TableError, match="row 2, column 'b': '3 g'"):
+        read_like({"a": [1] * 4, "b": ["2", "3 g", "4 g", "5 g"]}, schema)
+
+
+def test_a_text_column_of_one_value_need_not_be_in_new_rows():
+    schema = read_table({"site": ["n", "n"], "x": [1, 2], "y": ["u", "v"]}, "y").schema
+    assert read_like({"x": [7]}, schema).X.tolist() == [[7]]
+    assert read_like({"x": [7, 8], "site": ["n", "s"]}, schema).complete.tolist() == [True, False]

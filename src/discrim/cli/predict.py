@@ -45,7 +45,7 @@ def predict(
     from discrim.io.write import write_table
 
     estimator, options = load(model), ReadOptions(encoding, sheet, decimal)
-    reasons, rows = Counter[str](), 0
+    reasons, first_at, rows = Counter[str](), dict[str, str](), 0
 
     def frames(advance: Any) -> Iterator[pl.DataFrame]:
         nonlocal rows
@@ -58,9 +58,12 @@ def predict(
                 if frame.columns != (columns := columns or frame.columns):
                     raise ValueError(f"Only one of {files[0]} and {path} has {schema.id!r}.")
                 rows += frame.height
-                for reason, count in Counter(table.reasons[~table.complete]).items():
-                    known = reason in reasons or len(reasons) < 8
-                    reasons[reason if known else "other reasons"] += count
+                for i in (~table.complete).nonzero()[0]:
+                    known = table.reasons[i] in reasons or len(reasons) < 8
+                    reason = table.reasons[i] if known else "other reasons"
+                    reasons[reason] += 1
+                    if reason not in first_at:
+                        first_at[reason] = source.at(table.rows[i])
                 advance(source.done - done)
                 done = source.done
                 yield frame
@@ -69,4 +72,5 @@ def predict(
         write_table(frames(advance), None if output == Path("-") else output)
     say(f"Classified {rows - reasons.total():,} of {rows:,} rows.")
     for reason, count in reasons.most_common():
-        say(f"{count:,} row{'s' * (count > 1)} not classified: {reason}.")
+        others = f" and {count - 1:,} more" if count > 1 else ""
+        say(f"Not classified: {first_at[reason]}{others}: {reason}.")

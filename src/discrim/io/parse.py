@@ -106,14 +106,14 @@ def parse(source: Source, schema: Schema, *, training: bool) -> Iterator[Parsed]
     """Parse a table frame by frame.
 
     In training a bad cell is an error, since leaving its row out would change the model unseen.
-    Otherwise it is the reason why that one row is not classified.
+    Otherwise it is the reason why that one row is not classified, unless the file is at fault.
     """
-    reader, empty = _Reader(source, schema, training), True
+    reader = _Reader(source, schema, training)
     for frame in _read_ahead(source.frames(reader.numeric + reader.weights)):
         if frame.height:
-            empty = False
             yield reader.parse(frame)
-    if empty:
+            reader.first = False
+    if reader.first:
         raise TableError(f"{source.name} has a header but no rows.")
 
 
@@ -131,14 +131,17 @@ class _Reader:
 
     def __init__(self, source: Source, schema: Schema, training: bool) -> None:
         self.source, self.schema, self.training = source, schema, training
-        header = source.header
+        header, self.first = source.header, True
 
         def optional(name: str | None, needed: bool) -> list[int]:
             return [header.find(name)] if name and (needed or header.matches(name)) else []
 
-        position = dict(zip(schema.columns, header.find_all(schema.columns), strict=True))
+        # A text column that had one value in training has no feature, so new rows may lack it.
+        idle = [] if training else [name for name, had in schema.levels.items() if len(had) < 2]
+        needed = [name for name in schema.columns if name not in idle or header.matches(name)]
+        position = dict(zip(needed, header.find_all(needed), strict=True))
         self.numeric = [position[name] for name in schema.numeric]
-        self.text = {name: position[name] for name in schema.levels}
+        self.text = {name: position[name] for name in schema.levels if name in position}
         self.text |= {str(schema.target): i for i in optional(schema.target, training)}
         self.weights, self.id = optional(schema.weights, training), optional(schema.id, False)
         empty = [name for name, why in schema.left_out.items() if training and why == EMPTY]
@@ -162,7 +165,7 @@ class _Reader:
         for j in suspect:
             if len(bad := np.flatnonzero(np.isinf(X[:, j]))):
                 name, cells = schema.numeric[j], frame.to_series(self.numeric[j]).gather(bad)
-                if self.training:
+                if self.training or self._is_misformatted(X, j, bad):
                     raise self._not_a_number(rows[bad[0]], name, cells[0], len(bad))
                 leave_out(bad, [f"{name} is {str(cell)!r}, not a finite number" for cell in cells])
         names = schema.numeric if len(suspect) else []
@@ -182,6 +185,11 @@ class _Reader:
         ids = self._ids(frame) if self.id else None
         weights = self._weights(frame, rows) if self.weights else None
         return Parsed(self.source.name, self.notes, rows, X, text, weights, ids, complete, reasons)
+
+    def _is_misformatted(self, X: np.ndarray, j: int, bad: np.ndarray) -> bool:
+        """Tell a fault of the whole file from a slip: most of a column, or a row of units."""
+        units = np.isinf(X[0]).sum() > 1 and not np.isfinite(X[0]).any()
+        return self.first and bool(units or len(bad) > max(2, np.isfinite(X[:, j]).sum()))
 
     def _numbers(self, frame: pl.DataFrame, positions: list[int]) -> np.ndarray:
         if not positions:

@@ -210,6 +210,7 @@ def tabulate(part: Parsed, schema: Schema) -> Table:
         for name in schema.columns:
             if name not in schema.levels:
                 start += 1
+            if name not in part.words:
                 continue
             values, codes = part.words[name]
             levels = _lookup(schema, name, values)[codes]
