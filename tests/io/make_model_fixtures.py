@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
 
 import discrim as d
 from discrim.io.catalog import MODELS, make_model
@@ -36,6 +37,8 @@ def models():
         "ledoit-wolf": d.QDA(shrinkage="ledoit-wolf"),
         "linear-svc": d.SVC(kernel="linear"),
         "standardized": d.Standardized(d.SVC()),
+        "tuned": d.DiscriminantCV(d.RDA(), {"pooling": [0.2, 0.8]}, cv=3),
+        "stepwise": make_pipeline(d.StepwiseSelector(), d.LDA()),
     }
     for name, model in others.items():
         yield name, model.fit(X, y), X[:4].tolist()

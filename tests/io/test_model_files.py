@@ -11,6 +11,7 @@ import pytest
 from datasets import DATA, blobs
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import discrim as d
@@ -66,6 +67,8 @@ def test_a_loaded_model_predicts_identically(path, name, form):
         lambda: d.LDA(priors=np.array([0.2, 0.3, 0.5]), costs={(0, 2): 9}, rank=1, shrinkage="cv"),
         lambda: d.QDA(priors={0: 0.5, 1: 0.5, 2: 0.0}, shrinkage="ledoit-wolf"),
         lambda: d.SVC(kernel="poly", class_weight={0: 2.0}),
+        lambda: d.DiscriminantCV(d.RDA()),
+        lambda: make_pipeline(d.StepwiseSelector(), d.QDA()),
     ],
 )
 def test_parameters_and_composites(path, make):

@@ -12,6 +12,7 @@ from discrim.core.errors import listed
 from discrim.io.names import TableError, fold
 
 MAX_LEVELS = 2_000
+MAX_DUMMIES = 10_000
 MAX_CLASSES = 100_000
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -107,7 +108,14 @@ class Schema:
                     raise SpellingError(column, other, value)
         if column == self.target:
             return replace(self, classes=known)
-        return replace(self, levels={**self.levels, column: known})
+        levels = {**self.levels, column: known}
+        if sum(len(each[1:]) for each in levels.values()) > MAX_DUMMIES:
+            largest = sorted(levels, key=lambda name: -len(levels[name]))
+            raise TableError(
+                f"The text columns need over {MAX_DUMMIES:,} dummies, the limit. Group their "
+                f"levels, or leave some out (--exclude). The largest are {listed(largest, 3)}."
+            )
+        return replace(self, levels=levels)
 
     def __or__(self, other: "Schema") -> "Schema":
         """Unite the levels and classes of two schemas of the same columns."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from discrim.core.errors import require_memory
 from discrim.io.formats import open_table
 from discrim.io.infer import Roles, infer_schema
 from discrim.io.names import TableError, fold
@@ -204,6 +205,11 @@ def tabulate(part: Parsed, schema: Schema) -> Table:
     X = part.numbers
     if schema.levels:
         features = schema.features
+        require_memory(
+            8 * len(complete) * len(features),
+            f"{part.name}, with its text columns coded into {len(features):,} features,",
+            "Leave out columns of many levels (--exclude), or stream it with discrim fit.",
+        )
         X = np.zeros((len(complete), len(features)), order="F")
         X[:, [level is None for _, level in features]] = part.numbers
         start = 0
