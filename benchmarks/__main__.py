@@ -10,9 +10,10 @@ files = Path(__file__).parent.glob("[a-z]*.py")
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("area", choices=sorted({file.stem for file in files} - {"harness"}))
 parser.add_argument("patterns", nargs="*")
+parser.add_argument("--budget", type=float, default=1.0, help="seconds of repeats for each timing")
 arguments = parser.parse_args()
 area = import_module(f"benchmarks.{arguments.area}")
 if hasattr(area, "CASES"):
-    run(area.CASES, arguments.patterns)
+    run(area.CASES, arguments.patterns, arguments.budget)
 else:
     area.main(arguments.patterns)

@@ -39,7 +39,7 @@ def classes(n, p, K, dtype=np.float64, seed=0, separation=2.0):
 def seconds(function, budget=1.0):
     """The best time of as many calls as fit in the budget, after a pause for idle BLAS threads."""
     gc.collect()
-    time.sleep(0.15)
+    time.sleep(0.12)
     best, deadline = np.inf, time.perf_counter() + budget
     while (start := time.perf_counter()) < deadline:
         function()
@@ -69,7 +69,7 @@ def duration(t):
     return f"{t:.2f} s" if t >= 1 else f"{t * 1e3:.1f} ms" if t >= 1e-3 else f"{t * 1e6:.0f} us"
 
 
-def run(cases, patterns=()):
+def run(cases, patterns=(), budget=1.0):
     """Print a Markdown row for each case whose name has one of the patterns.
 
     `cases` maps names to functions that build a Case, so that data exist only while it runs.
@@ -83,8 +83,8 @@ def run(cases, patterns=()):
             warnings.simplefilter("ignore")
             case = build()
             memory = peak_memory(case.ours)
-            ours = seconds(case.ours)
-            peer, best = min((seconds(call, 0.7), key) for key, call in case.peers.items())
+            ours = seconds(case.ours, budget)
+            peer, best = min((seconds(call, budget), key) for key, call in case.peers.items())
             note = case.note() if case.note else ""
         share = ""
         if case.flops or case.bytes:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
@@ -23,6 +23,10 @@ def fit(
     param: opt.Params = None,
     standardize: opt.Standardize = True,
     shard: opt.Shard = False,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the files, one each."),
+    ] = None,
     features: opt.Features = None,
     exclude: opt.Exclude = None,
     id: opt.Id = None,
@@ -55,6 +59,7 @@ def fit(
         ReadOptions(encoding, sheet, decimal),
         shard,
         scatter=None if param else SCATTER.get(model_name(model)),
+        scheduler=scheduler,
     )
     save(estimator, output)
     tell_what_was_used(estimator.schema_, tally)

@@ -27,6 +27,16 @@ def is_sparse(x: Array) -> bool:
     return type(x) is not np.ndarray and sparse.issparse(x)
 
 
+def is_dask(X: Any) -> bool:
+    """Tell whether X is a Dask collection, without importing Dask."""
+    return hasattr(type(X), "__dask_graph__")
+
+
+def is_stream(X: Any) -> bool:
+    """Tell whether X is a Polars LazyFrame or an Arrow record-batch reader."""
+    return hasattr(type(X), "collect_batches") or hasattr(type(X), "read_next_batch")
+
+
 def namespace(x: Array) -> Any:
     """Return the array-API namespace of `x`."""
     return np if type(x) is np.ndarray or on_host(x) else compat.array_namespace(x)

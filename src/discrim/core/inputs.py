@@ -7,7 +7,16 @@ import array_api_compat as compat
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float, like, namespace, on_host, to_host
+from discrim.core.arrays import (
+    Array,
+    as_float,
+    is_dask,
+    is_stream,
+    like,
+    namespace,
+    on_host,
+    to_host,
+)
 from discrim.core.blocks import block, block_size, spans
 from discrim.core.errors import listed, name_columns
 
@@ -43,6 +52,11 @@ def as_matrix(X: Any, batched: bool = False) -> tuple[Array, Names]:
 def _unwrap(X: Any) -> tuple[Array, Names]:
     if sparse.issparse(X):
         return (sparse.csr_array(X) if X.ndim == 2 else X), None
+    if is_dask(X) or is_stream(X):
+        raise TypeError(
+            f"This needs all its rows in memory, but X is a lazy {type(X).__name__}. The Gaussian "
+            "models take lazy rows; for others, compute or collect X first."
+        )
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan), None
     if compat.is_torch_array(X):

@@ -14,6 +14,7 @@ from discrim.core.arrays import Array, like, on_host, take, to_host
 from discrim.core.decision import Decision
 from discrim.core.errors import listed, warn
 from discrim.core.inputs import Names, as_matrix, require_same_names
+from discrim.estimators.lazy import piecewise
 
 UNCHANGED: Any = object()
 
@@ -138,6 +139,7 @@ class BayesRuleClassifier(Classifier):
         """Rebuild the decision from the current `priors` and `costs`."""
         raise NotImplementedError
 
+    @piecewise
     def predict(self, X: Any) -> Array:
         """Return the most probable class, or that of least expected cost under `costs`.
 
@@ -151,6 +153,7 @@ class BayesRuleClassifier(Classifier):
         """
         return self._labels(self._apply(X, "predict"))
 
+    @piecewise
     def predict_proba(self, X: Any) -> Array:
         """Return the posterior probability of each class.
 
@@ -165,6 +168,7 @@ class BayesRuleClassifier(Classifier):
         """
         return self._apply(X, "predict_proba")
 
+    @piecewise
     def predict_log_proba(self, X: Any) -> Array:
         """Return the log posteriors, which stay accurate where the posteriors round to zero.
 
@@ -178,6 +182,7 @@ class BayesRuleClassifier(Classifier):
         """
         return self._apply(X, "predict_log_proba")
 
+    @piecewise
     def decision_function(self, X: Any) -> Array:
         """Return the discriminant scores: log(prior x density), up to a constant per row.
 

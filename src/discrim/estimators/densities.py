@@ -13,6 +13,7 @@ from discrim.core.labels import encode
 from discrim.core.threads import parallel_map
 from discrim.estimators.base import check_number
 from discrim.estimators.gaussian import GaussianClassifier
+from discrim.estimators.lazy import piecewise
 from discrim.gaussian.boundary import Boundary
 from discrim.gaussian.known import draw, known_moments
 
@@ -120,6 +121,7 @@ class GaussianDensities(GaussianClassifier):
             raise ValueError(f"The priors or costs leave no boundary between {listed([a, b])}.")
         return Boundary.of(model, i, j, np.log(stakes[0] / stakes[1]))
 
+    @piecewise
     def mahalanobis(self, X: Any) -> Array:
         """Return the squared Mahalanobis distance of each row from each class mean.
 
@@ -136,6 +138,7 @@ class GaussianDensities(GaussianClassifier):
         absent = like(np.where(counts > 0, 0, np.inf), X)
         return gaussians.measure(X, names, lambda d: as_float(d + absent, result_dtype(X)))
 
+    @piecewise
     def score_samples(self, X: Any) -> Array:
         """Return each row's log density under the mixture of the classes.
 
@@ -157,6 +160,7 @@ class GaussianDensities(GaussianClassifier):
 
         return gaussians.measure(X, names, evidence)
 
+    @piecewise
     def typicality(self, X: Any, y: Any = None) -> Array:
         """Return the probability that a new member of a class lies farther out than each row.
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, like, namespace
+from discrim.core.arrays import Array, is_dask, is_stream, like, namespace
 from discrim.core.decision import Decision, check_decision
 from discrim.core.errors import warn
 from discrim.core.inputs import Names
@@ -17,6 +17,7 @@ from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier, check_choice, check_number
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
+from discrim.gaussian.gather import gather
 from discrim.gaussian.model import Model
 from discrim.gaussian.moments import KINDS, Moments
 
@@ -31,8 +32,9 @@ def summarize(X: Any, y: Any, sample_weight: Any = None, scatter: str = "pooled"
     Parameters
     ----------
     X : array-like, data frame or sparse matrix of shape (n, p)
-    y : array-like of shape (n,)
-        Class labels of any type.
+        Also a Dask collection, a Polars LazyFrame or an Arrow record-batch reader.
+    y : array-like of shape (n,), or str
+        Class labels of any type; in a lazy table, the name of their column.
     sample_weight : array-like of shape (n,), optional
         Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
     scatter : {"pooled", "class", "diagonal"}, default="pooled"
@@ -50,7 +52,7 @@ def summarize(X: Any, y: Any, sample_weight: Any = None, scatter: str = "pooled"
     ['b']
     """
     check_choice("scatter", scatter, KINDS)
-    return Moments.of(Rows.read(X, y, sample_weight).without_weightless_classes(), scatter)
+    return gather(X, y, sample_weight, scatter)
 
 
 def shrunk_recipe(model: Any, pooling: float) -> Recipe:
@@ -120,8 +122,9 @@ class GaussianClassifier(BayesRuleClassifier):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n, p)
-        y : array-like of shape (n,)
-            Class labels of any type.
+            Also a Dask collection, a Polars LazyFrame or an Arrow record-batch reader.
+        y : array-like of shape (n,), or str
+            Class labels of any type; in a lazy table, the name of their column.
         sample_weight : array-like of shape (n,), optional
             Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
 
@@ -129,6 +132,9 @@ class GaussianClassifier(BayesRuleClassifier):
         -------
         self
         """
+        if is_dask(X) or is_stream(X):
+            check_decision(self.priors, self.costs)
+            return self.fit_moments(gather(X, y, sample_weight, self._recipe_for_moments().kind))
         recipe = self._recipe()
         rows = Rows.read(X, y, sample_weight).without_weightless_classes()
         require_two_classes(rows.classes)

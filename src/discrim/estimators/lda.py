@@ -10,6 +10,7 @@ from discrim.core.arrays import Array, like, namespace, reciprocal
 from discrim.estimators.base import check_number
 from discrim.estimators.densities import GaussianDensities
 from discrim.estimators.gaussian import shrunk_recipe
+from discrim.estimators.lazy import piecewise
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.forms import Polynomial
@@ -88,6 +89,7 @@ class LDA(TransformerMixin, GaussianDensities):
                     f"min(n_features, n_classes - 1) = {min(p, K - 1)} canonical components."
                 )
 
+    @piecewise
     def transform(self, X: Any) -> Array:
         """Project rows onto the canonical axes.
 

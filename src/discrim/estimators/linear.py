@@ -12,10 +12,12 @@ from discrim.core.arrays import Array, argmax
 from discrim.core.errors import listed, warn
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import Classifier, check_choice, check_number
+from discrim.estimators.lazy import piecewise
 from discrim.gaussian import fisher
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.gather import gather
 from discrim.gaussian.model import Model
 from discrim.gaussian.moments import Moments
 
@@ -36,10 +38,12 @@ class LinearClassifier(Classifier):
         X, names = self._read(X)
         return evaluate(self._form, X, names, finish, self._precise)
 
+    @piecewise
     def decision_function(self, X: Any) -> np.ndarray:
         """Return `X @ coef_.T + intercept_`; for two classes a vector, positive for the second."""
         return self._evaluate(X, lambda scores: scores[:, 0] if scores.shape[1] == 1 else scores)
 
+    @piecewise
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each row."""
         return self._labels(
@@ -95,6 +99,8 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the direction and the cut. The arguments are those of `LDA.fit`."""
+        if self.cut != "min_error":
+            return self.fit_moments(gather(X, y, sample_weight, "pooled"))
         rows = Rows.read(X, y, sample_weight).without_weightless_classes()
         return self._fit(Moments.of(rows, "pooled"), rows)
 
@@ -133,6 +139,7 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
     def _precise(self) -> bool:  # type: ignore[override]
         return self.cut == "min_error"  # the cut may lie between two all but equal scores
 
+    @piecewise
     def transform(self, X: Any) -> np.ndarray:
         """Return `X @ direction_` as one column."""
         return evaluate(self._form, *self._read(X), lambda scores: scores + self.threshold_)
@@ -204,8 +211,7 @@ class LeastSquaresClassifier(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit in one pass over the rows. The arguments are those of `LDA.fit`."""
-        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
-        return self.fit_moments(Moments.of(rows, "pooled"))
+        return self.fit_moments(gather(X, y, sample_weight, "pooled"))
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from the result of `summarize`."""

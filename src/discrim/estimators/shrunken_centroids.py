@@ -12,6 +12,7 @@ from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier, check_number
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, evaluate
+from discrim.gaussian.gather import gather
 from discrim.gaussian.moments import Moments
 from discrim.gaussian.tuning import brier_scores, largest_good
 
@@ -58,11 +59,11 @@ class ShrunkenCentroids(BayesRuleClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit, and choose the threshold if asked to. The arguments are those of `LDA.fit`."""
         check_number("threshold", self.threshold, 0.0, others=["auto"])
+        if self.threshold != "auto":
+            return self.fit_moments(gather(X, y, sample_weight, "diagonal"))
         rows = Rows.read(X, y, sample_weight).without_weightless_classes()
         require_two_classes(rows.classes)
         moments = Moments.of(rows, "diagonal")
-        if self.threshold != "auto":
-            return self.fit_moments(moments)
         thresholds = Centroids.of(moments).thresholds()
 
         def path(training: Moments) -> Iterator[Form]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from discrim.core.arrays import to_host
+from discrim.core.arrays import is_dask, to_host
 from discrim.core.progress import progress
 from discrim.evaluation.folds import make_folds, read_groups
 from discrim.evaluation.guards import warning_once
@@ -24,7 +24,8 @@ def evaluate(
     model : classifier
         Any scikit-learn classifier or Pipeline. It is left as it is.
     X : array-like, data frame or sparse matrix of shape (n, p), or array of shape (n, p, T)
-        With T time points, each is classified by models of its own.
+        With T time points, each is classified by models of its own. A Dask collection
+        takes a Gaussian model and a number of folds.
     y : array-like of shape (n,)
         Class labels of any type.
     cv : int, "loo", splitter or list of (train, test) pairs, default=5
@@ -50,6 +51,10 @@ def evaluate(
            [ 0, 47,  3],
            [ 0,  1, 49]])
     """
+    if is_dask(X):
+        from discrim.evaluation.distributed import evaluate_partitions
+
+        return evaluate_partitions(model, X, y, cv, groups, sample_weight)
     rows = read(model, X, y, sample_weight)
     groups = read_groups(groups, rows.codes.shape[0])
     folds = make_folds(cv, rows, groups)

@@ -142,17 +142,21 @@ def _dealt(count: int, data: Rows, groups: np.ndarray | None) -> Folds:
 
 def _by_class(codes: np.ndarray, classes: int, count: int) -> np.ndarray:
     """Cut each class into consecutive runs, to the very folds of `StratifiedKFold`."""
-    if len(codes) < count:
-        raise ValueError(f"cv={count} asks for more folds than the n_samples={len(codes)} rows.")
     order, sizes = class_order(codes, classes), np.bincount(codes, minlength=classes)
-    arrival = order[sizes.cumsum() - sizes].argsort()
-    before = np.empty(classes, int)
-    before[arrival] = sizes[arrival].cumsum() - sizes[arrival]
-    turn = (np.arange(count) - before[:, None]) % count  # the odd rows go to the folds in turn
-    shares = (sizes[:, None] - turn + count - 1) // count
+    shares = fold_shares(sizes, order[sizes.cumsum() - sizes].argsort(), count)
     fold = np.empty(len(codes), np.min_scalar_type(count))
     fold[order] = np.tile(np.arange(count, dtype=fold.dtype), classes).repeat(shares.ravel())
     return fold
+
+
+def fold_shares(sizes: np.ndarray, arrival: np.ndarray, count: int) -> np.ndarray:
+    """Return each class's rows in each fold, given the order in which the classes first appear."""
+    if sizes.sum() < count:
+        raise ValueError(f"cv={count} asks for more folds than the n_samples={sizes.sum()} rows.")
+    before = np.empty(len(sizes), int)
+    before[arrival] = sizes[arrival].cumsum() - sizes[arrival]
+    turn = (np.arange(count) - before[:, None]) % count  # the odd rows go to the folds in turn
+    return (sizes[:, None] - turn + count - 1) // count
 
 
 def _by_group(groups: np.ndarray, codes: np.ndarray, classes: int, count: int) -> np.ndarray:

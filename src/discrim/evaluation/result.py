@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Evaluation:
     _truth: np.ndarray
     _weights: np.ndarray | None
     _folds: Folds
+    _printed: ClassVar[tuple[str, ...]] = tuple(_TITLES)
 
     @property
     def method(self) -> str:
@@ -137,8 +138,8 @@ class Evaluation:
             f"Evaluation by {self.method}: {counts.sum():,.10g} predictions, {len(counts)} classes"
         )
         lines = [head + (f", {len(self.confusion)} time points" if self._timed else ""), ""]
-        for name, title in _TITLES.items():
-            value = getattr(self, name)
+        for name in self._printed:
+            title, value = _TITLES[name], getattr(self, name)
             if self._timed:
                 peak = f"peak {value.max():.3f} at time point {value.argmax()}"
                 lines.append(f"{title:<18} mean {value.mean():.3f}, {peak}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +43,13 @@ def fit_files(
     options: ReadOptions,
     shard: bool = False,
     scatter: str | None = None,
+    scheduler: str | None = None,
 ) -> tuple[Any, Tally]:
     """Fit the model that `build` makes on the rows of some files, and give it their `schema_`.
 
     A `shard` is only summarised, for `merge`, so it may hold a single class. If the `scatter` that
     the model needs is given, the files are read while it is built: importing scikit-learn takes
-    as long as reading 400 MB.
+    as long as reading 400 MB. With the address of a Dask `scheduler`, its workers read the files.
     """
     if absent := [path for path in paths if not path.expanduser().exists()]:
         raise FileNotFoundError(f"{absent[0]} does not exist.")
@@ -56,14 +58,14 @@ def fit_files(
     with ThreadPoolExecutor(1) as pool:
         building = pool.submit(build)
         scatter = scatter or scatter_for(building.result())
-        summary = _summarize(paths, schema, scatter, options) if scatter else None
+        summary = _summarize(paths, schema, scatter, options, scheduler) if scatter else None
     model, name = building.result(), f"{paths[0]}{' and the other files' * (len(paths) > 1)}"
     if summary:
         schema, tally = summary.schema, summary.tally
         _check(name, schema, tally, shard)
         _fit_moments(model, summary.moments, shard)
-    elif shard:
-        raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in shards.")
+    elif shard or scheduler:
+        raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in parts.")
     else:
         expected = [roles.target, *schema.columns]
         table = read_sources((open_table(path, expected, options) for path in paths), schema)
@@ -76,13 +78,37 @@ def fit_files(
     return model, tally
 
 
-def _summarize(paths: Sequence[Path], schema: Schema, kind: str, options: ReadOptions) -> Summary:
+def _summarize(
+    paths: Sequence[Path], schema: Schema, kind: str, options: ReadOptions, scheduler: str | None
+) -> Summary:
+    if scheduler:
+        return _on_cluster(paths, schema, kind, options, scheduler)
     total = Summary(schema)
     with progress("Reading", len(paths)) as advance:
         for path in paths:
             # With the levels so far, a second spelling of one is named by file and row.
             total += summarize_file(path, total.schema, kind, options, advance)
     return total
+
+
+def _on_cluster(
+    paths: Sequence[Path], schema: Schema, kind: str, options: ReadOptions, scheduler: str
+) -> Summary:
+    try:
+        from dask import delayed
+        from distributed import Client
+
+        from discrim.core.partitions import constant, tree_sum
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: install discrim with its extra 'dask'.") from None
+    settings = constant(schema), kind, constant(options)
+    files = [delayed(summarize_file)(path.expanduser().resolve(), *settings) for path in paths]
+    try:
+        client = Client(scheduler, timeout=10)
+    except OSError:
+        raise ValueError(f"No Dask scheduler answers at {scheduler}.") from None
+    with client:
+        return tree_sum(files, add)
 
 
 def _check(name: str, schema: Schema, tally: Tally, shard: bool) -> None:
