@@ -12,11 +12,13 @@ from scipy import sparse, stats
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from discrim import LDA, QDA, SVC, BayesClassifier, NaiveBayes, plot
+from discrim import LDA, QDA, SVC, BayesClassifier, NaiveBayes, Standardized, plot
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -81,6 +83,13 @@ def test_the_canonical_plane_shows_what_qda_makes_of_the_two_scores(ax):
     assert np.mean(regions_at(ax, Z) == QDA().fit(Z, y).predict(Z)) > 0.98
 
 
+def test_classes_that_differ_off_the_plane_still_lie_in_their_own_regions(ax):
+    means = np.array([[-40, 0, 0], [40, 0, 0], [0, 30, 9], [0, 38, -9], [0, -30, 0]])
+    X, y = LDA.from_parameters(means, 1.0).sample(500, random_state=0)
+    plot.boundaries(KNeighborsClassifier(1).fit(means, range(5)), X, y, ax=ax)
+    assert np.mean(regions_at(ax, LDA().fit_transform(X, y)[:, :2]) == y) > 0.98
+
+
 def test_two_classes_get_a_second_axis_that_is_white_and_says_nothing_of_the_class(ax):
     X, y = blobs((60, 60), p=5)
     plot.boundaries(LDA().fit(X, y), X, y, ax=ax)
@@ -108,13 +117,21 @@ def test_ellipses_hold_their_share_of_a_gaussian_class(model, ax):
         assert np.mean(np.hypot(*unit.T) < 1) == pytest.approx(0.8, abs=0.02)
 
 
-@pytest.mark.parametrize("steps", [[], [StandardScaler()]])
-def test_a_machine_shows_its_margins_and_support_vectors(steps, ax):
+@pytest.mark.parametrize(
+    ("wrap", "machine"),
+    [
+        (lambda svc: svc, lambda model: model),
+        (lambda svc: make_pipeline(StandardScaler(), svc), lambda model: model[-1]),
+        (Standardized, lambda model: model.model_),
+        (lambda svc: GridSearchCV(svc, {"C": [1]}, cv=2), lambda model: model.best_estimator_),
+    ],
+)
+def test_a_machine_shows_its_margins_and_support_vectors(wrap, machine, ax):
     X, y = blobs((40, 40), p=2)
-    model = make_pipeline(*steps, SVC(kernel="linear")).fit(10 * X, y)
+    model = wrap(SVC(kernel="linear")).fit(10 * X, y)
     plot.boundaries(model, 10 * X, y, ax=ax)
     assert_allclose(abs(model.decision_function(vertices(ax, "_margin"))), 1)
-    assert_allclose(labelled(ax, "_support")[0].get_offsets(), 10 * X[model[-1].support_])
+    assert_allclose(labelled(ax, "_support")[0].get_offsets(), 10 * X[machine(model).support_])
 
 
 def test_a_pipeline_rings_no_rows_that_it_was_not_trained_on(ax):
@@ -179,6 +196,8 @@ def test_bad_input_is_named(ax):
         plot.boundaries(model, X.to_numpy()[:, :2], y, ax=ax)
     with pytest.raises(ValueError, match=r"NaN .* row 0, column 'Sepal.Length'"):
         plot.boundaries(model, X.shift(), y, ax=ax)
+    with pytest.raises(ValueError, match="same order"):
+        plot.boundaries(model, X, y, compare=LDA().fit(X.iloc[:, ::-1], y), ax=ax)
     with pytest.raises(ValueError, match="ellipses must be"):
         plot.boundaries(model, X, y, ellipses=95, ax=ax)
     assert not ax.has_data()

@@ -10,8 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import blobs, table
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from discrim import LDA, QDA, SVC, KernelDiscriminant, plot
 
@@ -72,6 +76,13 @@ def test_confusion_lists_a_class_that_is_only_predicted(ax):
     assert_allclose(ax.images[0].get_array(), [[0, 0, 0], [0.25, 0.75, 0], [0, 0, 1]])
 
 
+def test_long_labels_are_shortened_but_stay_apart(ax):
+    y = [f"answers to question {k} of the first questionnaire" for k in (1, 2)]
+    labels = [label.get_text() for label in plot.confusion(y, y, ax=ax).get_yticklabels()]
+    assert [label[:4] for label in labels] == ["…1 o", "…2 o"]
+    assert max(map(len, labels)) <= 24
+
+
 def test_confusion_of_very_many_classes_thins_its_labels(ax):
     plot.confusion(np.arange(300), np.arange(300), ax=ax)
     assert len(ax.get_xticks()) <= 40
@@ -93,6 +104,16 @@ def test_roc_of_a_vector_is_the_mann_whitney_statistic(positive, ax):
     area = stats.mannwhitneyu(x[y == positive], x[y != positive]).statistic / (40 * 25)
     plot.roc(y, x, positive=positive, ax=ax)
     assert key(ax) == [f"{positive} (AUC {area:.3f})"]
+
+
+@given(seed=st.integers(0, 1000))
+def test_roc_has_the_area_of_scikit_learn_with_ties_weights_and_infinities(seed):
+    rng = np.random.default_rng(seed)
+    y, x, w = np.arange(40) % 2, rng.integers(-3, 4, 40), rng.random(40)
+    ax = Figure().subplots()
+    plot.roc(y, np.where(x == 3, np.inf, x), sample_weight=w, ax=ax)
+    area = np.trapezoid(*ax.lines[1].get_data()[::-1])
+    assert area == pytest.approx(roc_auc_score(y, x, sample_weight=w), abs=1e-4)
 
 
 def test_roc_of_many_classes_names_the_worst(ax):
@@ -117,6 +138,7 @@ def test_roc_needs_no_posteriors(ax):
         (lambda ax: plot.confusion([0, 1], ["a", "b"], ax=ax), "mix types"),
         (lambda ax: plot.confusion(LDA(), [0, 1], ax=ax), "Pass an evaluation"),
         (lambda ax: plot.roc([0, 0], [0.1, 0.2], ax=ax), "one class only"),
+        (lambda ax: plot.roc([0, 1], [0.1, np.nan], ax=ax), "NaN at row 1"),
         (lambda ax: plot.roc([0, 1, 2], [0.1, 0.2, 0.3], ax=ax), "a column for each"),
         (lambda ax: plot.roc([0, 1], [0.1, 0.2], positive=2, ax=ax), "positive is 2"),
     ],

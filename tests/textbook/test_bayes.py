@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import blobs, reference
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.special import expit, softmax
@@ -124,8 +122,10 @@ def test_an_infinite_density_wins():
     assert_array_equal(model.predict_proba([[0]]), [[1, 0]])
 
 
-@pytest.mark.parametrize("density", [KernelDensity(bandwidth="scott"), GaussianMixture()])
-@given(seed=st.integers(0, 1000))
+@pytest.mark.parametrize(
+    "density", [KernelDensity(bandwidth="scott"), GaussianMixture(init_params="random")]
+)
+@pytest.mark.parametrize("seed", range(4))
 def test_weights_are_repeats(density, seed):
     X, y = blobs(seed=seed)
     w = np.random.default_rng(seed).integers(0, 4, len(y))

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logsumexp
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
@@ -202,7 +201,8 @@ class BayesClassifier(BayesRuleClassifier):
             Minus infinity for a row that is impossible under every class.
         """
         scores, dtype = self._log_densities(X)
-        return logsumexp(self._decision.log_joint(scores), axis=1).astype(dtype)
+        with np.errstate(divide="ignore"):
+            return self._decision.log_evidence(scores).astype(dtype)
 
     def _log_densities(self, X: Any) -> tuple[np.ndarray, Any]:
         """Return the log densities, of shape (n, K), and the dtype that results should have."""

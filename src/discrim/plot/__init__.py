@@ -1,8 +1,18 @@
 """Matplotlib figures. Each function draws on `ax`, or on new axes, and returns the axes."""
 
 from discrim.plot.canonical import loadings, projection
+from discrim.plot.curves import path, time_course
 from discrim.plot.performance import confusion, roc
 from discrim.plot.regions import boundaries
 from discrim.plot.style import PALETTE
 
-__all__ = ["PALETTE", "boundaries", "confusion", "loadings", "projection", "roc"]
+__all__ = [
+    "PALETTE",
+    "boundaries",
+    "confusion",
+    "loadings",
+    "path",
+    "projection",
+    "roc",
+    "time_course",
+]

@@ -16,8 +16,8 @@ from discrim.estimators.lda import LDA
 from discrim.gaussian.moments import Moments
 from discrim.plot import marks
 from discrim.plot.rules import Rule, call
-from discrim.plot.style import INK, Key, axes, legend, name_axes, name_point, name_ticks
-from discrim.plot.view import View, canonical_model, canonical_names, feature_names, read
+from discrim.plot.style import INK, Key, axes, legend, name_axes, name_point, name_ticks, shortened
+from discrim.plot.view import View, canonical_model, canonical_names, feature_names, read, tuned
 
 _GREYS = (INK, "#AAAAAA")
 
@@ -67,7 +67,7 @@ def projection(
     """
     check_number("loadings", loadings, 0)
     check_number("ellipses", ellipses, 0.0, 0.9999, [None])
-    rows = read(model, X, y, sample_weight)
+    rows, model = read(model, X, y, sample_weight), tuned(model)
     scores, names = _scores(model, rows, X, components)
     ax = axes(ax)
     if len(names) == 1:
@@ -123,7 +123,7 @@ def loadings(
     3
     """
     check_number("most", most, 1)
-    rows = read(model, X, y, sample_weight)
+    rows, model = read(model, X, y, sample_weight), tuned(model)
     scores, names = _scores(model, rows, X, components)
     features, values = _strongest(rows, scores, most)
     ax, at, height = axes(ax), np.arange(len(features)), 0.75 / len(names)
@@ -205,7 +205,7 @@ def _arrows(ax: Axes, features: list[str], correlations: np.ndarray) -> None:
     origin = np.where(limits.prod(axis=1) < 0, 0, limits.mean(axis=1))
     room = np.where(correlations > 0, limits[:, 1] - origin, origin - limits[:, 0])
     tips = origin + 0.7 * correlations / np.max(abs(correlations) / room)
-    width, height = np.ptp(limits, axis=1)
+    labels, (width, height) = shortened(features, 24), np.ptp(limits, axis=1)
     placed: list[tuple[float, float]] = []
     for i in np.argsort(abs(tips[:, 1] - origin[1])):
         (x, y), up = tips[i], np.copysign(0.04 * height, tips[i, 1] - origin[1])
@@ -218,4 +218,4 @@ def _arrows(ax: Axes, features: list[str], correlations: np.ndarray) -> None:
         if level != y + up * 0.7:
             ax.add_line(Line2D([x, x], [y, level], color=INK, lw=0.5, ls=":"))
         placed.append((x, level))
-        name_point(ax, features[i], x, level)
+        name_point(ax, labels[i], x, level)

@@ -5,11 +5,12 @@ from itertools import pairwise
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Ellipse, Patch
 
 from discrim.core.arrays import class_order
 from discrim.core.rows import Rows
-from discrim.plot.style import Key, colour, crowded, marker, name_point, short
+from discrim.plot.style import Key, colour, crowded, marker, name_point, shortened
 
 MOST_POINTS = 4000
 _LEAST_PER_CLASS = 30
@@ -49,8 +50,8 @@ def points(ax: Axes, rows: Rows) -> Key:
     if crowded(rows.classes):
         return []
     return [
-        (Line2D([], [], color=colour(k), marker=marker(k), ls="", ms=5), short(label))
-        for k, label in enumerate(rows.classes)
+        (Line2D([], [], color=colour(k), marker=marker(k), ls="", ms=5), label)
+        for k, label in enumerate(shortened(rows.classes))
     ]
 
 
@@ -81,34 +82,37 @@ def ellipses(ax: Axes, means: np.ndarray, covariances: np.ndarray, coverage: flo
             outline = Ellipse(mean, width, height, angle=angle, fill=False, color=colour(k))
             outline.set(zorder=3, linewidth=0.8 if crowded(means) else 1.4)
             ax.add_patch(outline)
-    ring = Line2D([], [], color="#777777", marker="o", mfc="none", ls="", ms=10)
+    ring = Line2D(
+        [], [], color="#777777", marker=MarkerStyle("o").scaled(1, 0.5), mfc="none", ls="", ms=15
+    )
     return [(ring, f"{100 * coverage:g}% ellipse")] if coverage else []
 
 
 def centres(ax: Axes, rows: Rows, means: np.ndarray) -> None:
     """Mark the class means; by name when there are too many classes for a legend."""
+    labels = shortened(rows.classes, 16)
     for k in np.argsort(-rows.counts, kind="stable")[:_MOST_NAMES]:
         if not np.isfinite(means[k]).all():
             continue
         if crowded(rows.classes):
-            name_point(ax, rows.classes[k], *means[k], weight="bold")
+            name_point(ax, labels[k], *means[k], weight="bold")
         else:
             ax.plot(*means[k], marker(k), color=colour(k), mec="black", ms=8, zorder=5)
 
 
 def histograms(ax: Axes, rows: Rows, heights: np.ndarray, alpha: float = 0.45) -> Key:
     """Draw rows of one column as histograms with the given areas, and return their legend."""
-    x, key = rows.X[:, 0], Key()
+    x, labels, key = rows.X[:, 0], shortened(rows.classes), Key()
     count = int(np.clip(1.5 * np.sqrt(len(x)), 10, 60))
     edges = _edges(x, count)
     for k, own in enumerate(members(rows)):
-        key.append((Patch(color=colour(k), alpha=0.7), short(rows.classes[k])))
+        key.append((Patch(color=colour(k), alpha=0.7), labels[k]))
         if len(own):
             weights = None if rows.weights is None else rows.weights[own]
             density = heights[k] * np.histogram(x[own], edges, weights=weights, density=True)[0]
             ax.stairs(density, edges, fill=True, color=colour(k), alpha=alpha, lw=0)
             if crowded(rows.classes) and k < _MOST_NAMES:
-                name_point(ax, rows.classes[k], np.median(x[own]), density.max())
+                name_point(ax, labels[k], np.median(x[own]), density.max())
     return [] if crowded(rows.classes) else key
 
 

@@ -6,15 +6,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
-from sklearn.metrics import auc, roc_curve
 
 from discrim.core.arrays import reciprocal, to_host
 from discrim.core.errors import listed, name_classes
 from discrim.core.inputs import as_weights
 from discrim.core.labels import encode, union
+from discrim.core.rows import require_two_classes
 from discrim.plot.style import (
     INK,
     PALETTE,
+    SLANTED,
     Key,
     axes,
     colour,
@@ -22,7 +23,7 @@ from discrim.plot.style import (
     legend,
     name_axes,
     name_ticks,
-    short,
+    shortened,
 )
 
 _SHADES = LinearSegmentedColormap.from_list("discrim", ["white", PALETTE[0]])
@@ -76,8 +77,8 @@ def confusion(*source: Any, sample_weight: Any = None, ax: Axes | None = None) -
         ax.figure.colorbar(image, bar, format=PercentFormatter(1), label="Share of true class")
     at = range(0, K, -(-K // _MOST_NAMED))
     size = min(10, 0.85 * cell * at.step)
-    upright = max(len(short(label)) for label in classes) * 0.6 * size < cell * at.step
-    slant = {} if upright else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    upright = max(map(len, shortened(classes[at], 24))) * 0.6 * size < cell * at.step
+    slant = {} if upright else SLANTED
     name_ticks(ax.xaxis, at, classes[at], size=size, **slant)
     name_ticks(ax.yaxis, at, classes[at], size=size)
     name_axes(ax, "Predicted class", "True class")
@@ -121,24 +122,27 @@ def roc(
     if scores.ndim == 1 and len(classes) == 2:
         flipped = known is None and positive == classes[0]
         scores = np.outer(scores, [1, -1] if flipped else [-1, 1])
-    if len(present) < 2:
-        raise ValueError(f"y holds one class only, {name_classes(present)}; two are needed.")
+    seen = np.flatnonzero(np.bincount(codes, weights))
+    require_two_classes(present[seen])
     if scores.shape[1:] != (len(classes),):
         raise ValueError(
             f"The scores have shape {scores.shape}, but need a column for each of "
             f"{name_classes(classes)}."
         )
+    if np.isnan(scores).any():
+        raise ValueError(f"The scores contain NaN at row {np.argwhere(np.isnan(scores))[0, 0]}.")
     wanted = [positive] if positive is not None else classes[len(classes) == 2 :]
-    code = {label: k for k, label in enumerate(present.tolist())}
+    code = dict(zip(present[seen].tolist(), seen, strict=True))
     curves = {
-        k: roc_curve(codes == code[label], scores[:, k], sample_weight=weights)[:2]
+        k: _curve(codes == code[label], scores[:, k], weights)
         for k, label in enumerate(classes)
         if label in wanted and label in code
     }
     if not curves:
         raise ValueError(f"y has no rows of {name_classes(wanted)}.")
 
-    ax, key, areas = axes(ax), Key(), {k: auc(*curve) for k, curve in curves.items()}
+    ax, key, areas = axes(ax), Key(), {k: np.trapezoid(y, x) for k, (x, y) in curves.items()}
+    labels = shortened(classes)
     ax.plot([0, 1], [0, 1], color="#999999", lw=0.8, ls=":")
     named = sorted(areas, key=areas.__getitem__)[:5] if crowded(curves) else list(areas)
     for k, (false, true) in curves.items():
@@ -147,13 +151,31 @@ def roc(
         (line,) = ax.plot(false[shown], true[shown], color="#BBBBBB", lw=0.7)
         if k in named:
             line.set(color=colour(named.index(k) if crowded(curves) else k), lw=1.8, zorder=3)
-            key.append((line, f"{short(classes[k])} (AUC {areas[k]:.3f})"))
+            key.append((line, f"{labels[k]} (AUC {areas[k]:.3f})"))
         else:
             rest = line, f"{len(areas) - len(named)} classes with a higher AUC"
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
     name_axes(ax, "False positive rate", "True positive rate")
     legend(ax, [*key, rest] if crowded(curves) else key, "lower right")
     return ax
+
+
+def _curve(hit: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> list[np.ndarray]:
+    """Return the false and true positive rates just above and at the score of each positive.
+
+    scikit-learn's `roc_curve` refuses infinite log odds, and takes several times as long.
+    """
+    cuts, rates = np.unique(scores[hit]), []
+    for side in (~hit, hit):
+        values = scores[side]
+        if weights is None:
+            values, below = np.sort(values), np.arange(len(values) + 1)
+        else:
+            order = values.argsort()
+            values, below = values[order], np.r_[0, weights[side][order].cumsum()]
+        at = np.column_stack([values.searchsorted(cuts), values.searchsorted(cuts, "right")])
+        rates.append(np.r_[0, 1 - below[at.ravel()[::-1]] / below[-1], 1])
+    return rates
 
 
 def _outcomes(source: tuple[Any, ...], what: str, weights: Any) -> tuple[Any, Any, Any, Any]:

@@ -9,16 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from scipy import ndimage
-from sklearn.pipeline import Pipeline
 
-from discrim.core.arrays import dense, to_host
+from discrim.core.arrays import to_host
 from discrim.core.rows import Rows
 from discrim.estimators.base import check_number
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.plot import marks
-from discrim.plot.rules import Rule, call, grid
+from discrim.plot.margins import innermost, margins
+from discrim.plot.rules import Rule
 from discrim.plot.style import INK, Key, axes, colour, crowded, legend, name_axes, short
-from discrim.plot.view import View, read
+from discrim.plot.view import View, read, require_columns, tuned
 
 _TINT = 0.13
 _DASHES = ("--", ":", "-.")
@@ -68,21 +68,23 @@ def boundaries(
     'Canonical axis 1 (99.1%)'
     """
     check_number("ellipses", ellipses, 0.0, 0.9999, [None])
-    rows = read(model, X, y, sample_weight)
+    rows, model = read(model, X, y, sample_weight), tuned(model)
     view = View.of(model, rows)
     rule, scores = Rule(model, view, X), replace(rows, X=view.project(rows.X))
     if not isinstance(compare, Mapping):
         compare = {} if compare is None else {_name(compare): compare}
+    for other in compare.values():
+        require_columns(other, rows)
     ax = axes(ax)
     if len(view.names) == 1:
         key, limits = _line(ax, rule, scores)
     else:
         key, limits = _plane(ax, rule, scores, ellipses)
-        key += _support(ax, rule, rows, limits)
+        key += margins(ax, rule, rows, limits)
     if compare:
         key.append((Line2D([], [], color=INK, lw=1), _name(model)))
     for i, (name, other) in enumerate(compare.items()):
-        rival, style = Rule(other, view, X), _DASHES[i % len(_DASHES)]
+        rival, style = Rule(tuned(other), view, X), _DASHES[i % len(_DASHES)]
         if len(view.names) == 1:
             _cuts(ax, limits[0], rival.chooser()(limits.T), style)
         else:
@@ -93,11 +95,7 @@ def boundaries(
 
 
 def _name(model: Any) -> str:
-    return type(_last_step(model)).__name__
-
-
-def _last_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, Pipeline) else model
+    return type(innermost(tuned(model))).__name__
 
 
 def _limits(Z: np.ndarray, margin: float) -> np.ndarray:
@@ -125,7 +123,7 @@ def _line(ax: Axes, rule: Rule, rows: Rows) -> tuple[Key, np.ndarray]:
     edges = [low, *_cuts(ax, x, codes, "-"), high]
     for i, k in enumerate(codes[np.diff(codes, prepend=-1) != 0]):
         ax.axvspan(edges[i], edges[i + 1], color=colour(k), alpha=_TINT / 2, lw=0, zorder=0)
-    ax.set(xlim=(low, high), ylim=(0, None))
+    ax.set_xlim(low, high)
     name_axes(ax, rule.view.names[0], "Prior \N{MULTIPLICATION SIGN} density")
     return key, x[None]
 
@@ -157,7 +155,8 @@ def _plane(ax: Axes, rule: Rule, rows: Rows, coverage: float | None) -> tuple[Ke
     _outline(ax, codes, limits, "-", 0.5 if crowded(rows.classes) else 1)
     key = marks.points(ax, shown)
     key += marks.ellipses(ax, means, covariances, coverage)
-    marks.centres(ax, rows, means)
+    if coverage != 0 or crowded(rows.classes):
+        marks.centres(ax, rows, means)
     ax.set(xlim=limits[0], ylim=limits[1])
     name_axes(ax, *rule.view.names)
     return key, limits
@@ -178,38 +177,3 @@ def _outline(ax: Axes, codes: np.ndarray, limits: np.ndarray, style: str, width:
                 x[across], y[up], side, [0], colors=INK, linestyles=style, linewidths=width
             )
             line.set(label="_boundary", zorder=4)
-
-
-def _support(ax: Axes, rule: Rule, rows: Rows, limits: np.ndarray) -> Key:
-    """Draw the margins and ring the support vectors, if the model is a support vector machine."""
-    machine, key = _last_step(rule.model), Key()
-    if not hasattr(machine, "support_vectors_"):
-        return key
-    if len(machine.classes_) == 2:
-        points = grid(limits, 120)
-        values = rule("decision_function", points.reshape(-1, 2)).reshape(120, 120)
-        if levels := [level for level in (-1, 1) if values.min() < level < values.max()]:
-            style: dict[str, Any] = {"colors": INK, "linestyles": "--", "linewidths": 0.7}
-            ax.contour(*points.transpose(2, 0, 1), values, levels, **style).set_label("_margin")
-            key.append((Line2D([], [], color=INK, ls="--", lw=0.7), "Margin"))
-    vectors = to_host(dense(machine.support_vectors_))
-    if machine is not rule.model and len(rule.model) > 1:
-        vectors = _before_steps(rule, rows, vectors)
-    if len(vectors):
-        Z = rule.view.project(vectors[:: -(-len(vectors) // marks.MOST_POINTS)])
-        size, width = (70, 0.8) if len(Z) < 200 else (25, 0.3)
-        rings = ax.scatter(
-            Z[:, 0], Z[:, 1], size, facecolors="none", edgecolors=INK, lw=width, label="_support"
-        )
-        key.append((rings, "Support vector"))
-    return key
-
-
-def _before_steps(rule: Rule, rows: Rows, vectors: np.ndarray) -> np.ndarray:
-    """Return the rows that a Pipeline made its support vectors; none if these are other rows."""
-    support = to_host(rule.model[-1].support_)
-    if support.max() < len(rows.codes):
-        X = dense(rows.X[support])
-        if np.allclose(call(rule.model[:-1], "transform", X, rule.original), vectors):
-            return X
-    return vectors[:0]

@@ -48,7 +48,7 @@ class Rule:
 
     def __call__(self, method: str, Z: np.ndarray) -> np.ndarray:
         """Return a method of the model at points of the view."""
-        blocks = spans(len(Z), max(1, _CELLS // len(self.view.centre)))
+        blocks = spans(len(Z), max(1, _CELLS // (len(self.view.centre) + len(self.model.classes_))))
         return np.concatenate(
             [call(self.model, method, self.view.lift(Z[b]), self.original) for b in blocks]
         )
@@ -57,7 +57,7 @@ class Rule:
         """Return the function from points to positions in `classes_`.
 
         A Gaussian model can say what it would decide knowing only the coordinates drawn. Any other
-        is asked about the points of the view itself.
+        is asked about the average row with those coordinates.
         """
         model = self.model
         reduced = (getattr(model, "rank", None) or np.inf) <= len(self.view.names)

@@ -1,6 +1,7 @@
 """What all figures share: axes, the palette, and text that stays text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sized
+from os.path import commonprefix
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -14,6 +15,7 @@ INK = "#222222"
 
 # Matplotlib would otherwise read a label such as "$5 to $10" as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _BACKING = {"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.65, "linewidth": 0}
 
 Key = list[tuple[Artist, str]]
@@ -38,7 +40,7 @@ def marker(k: int) -> str:
     return MARKERS[k % len(MARKERS)]
 
 
-def crowded(classes: Sequence[Any] | Any) -> bool:
+def crowded(classes: Sized) -> bool:
     """Tell whether colours repeat, so that classes are better named in place than in a legend."""
     return len(classes) > len(PALETTE)
 
@@ -49,6 +51,16 @@ def short(label: Any, most: int = 32) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
+def shortened(labels: Iterable[Any], most: int = 32) -> list[str]:
+    """Shorten labels but keep them apart: drop the beginning that they share, or else nothing."""
+    texts = list(map(str, labels))
+    shared = commonprefix(texts)  # noqa: RUF071 (these are not paths)
+    for option in (texts, [f"…{text.removeprefix(shared)}" for text in texts]):
+        if len(set(brief := [short(text, most) for text in option])) == len(set(texts)):
+            return brief
+    return [short(text, len(text)) for text in texts]
+
+
 def name_axes(ax: Axes, x: str, y: str) -> None:
     """Label both axes."""
     ax.set_xlabel(short(x, 60), **LITERAL)
@@ -57,13 +69,13 @@ def name_axes(ax: Axes, x: str, y: str) -> None:
 
 def name_ticks(axis: Axis, positions: Iterable[float], labels: Iterable[Any], **style: Any) -> None:
     """Put labels at positions along an axis."""
-    axis.set_ticks(list(positions), [short(label, 24) for label in labels], **LITERAL, **style)
+    axis.set_ticks(list(positions), shortened(labels, 24), **LITERAL, **style)
 
 
-def name_point(ax: Axes, label: Any, x: float, y: float, **style: Any) -> None:
+def name_point(ax: Axes, label: str, x: float, y: float, **style: Any) -> None:
     """Write a label over whatever is drawn at a point."""
     style = {"ha": "center", "va": "center", "size": "small", "color": INK, **style}
-    ax.text(x, y, short(label, 20), zorder=6, clip_on=True, bbox=_BACKING, **LITERAL, **style)
+    ax.text(x, y, label, zorder=6, clip_on=True, bbox=_BACKING, **LITERAL, **style)
 
 
 def legend(ax: Axes, key: Key, loc: Any = "best") -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,15 +27,8 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
 
     A class then keeps its colour in every figure of a model, whichever rows are drawn.
     """
-    check_is_fitted(model)
-    rows = Rows.read(X, y, sample_weight)
-    names = getattr(model, "feature_names_in_", None)
-    if names is not None and rows.names is not None:
-        require_same_names(rows.names, names)
-    if (p := rows.X.shape[1]) != getattr(model, "n_features_in_", p):
-        raise ValueError(
-            f"X has {p} features, but {type(model).__name__} is expecting {model.n_features_in_}."
-        )
+    rows, names = Rows.read(X, y, sample_weight), getattr(model, "feature_names_in_", None)
+    require_columns(model, rows)
     if not on_host(rows.X):
         weights = None if rows.weights is None else to_host(rows.weights)
         rows = replace(rows, X=to_host(rows.X), codes=to_host(rows.codes), weights=weights)
@@ -52,6 +46,22 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
         classes=np.fromiter(code, object, len(code)),
         names=rows.names if names is None else tuple(names),
     )
+
+
+def require_columns(model: Any, rows: Rows) -> None:
+    """Refuse a model that is not fitted to the columns of the rows."""
+    check_is_fitted(model)
+    if hasattr(model, "feature_names_in_") and rows.names is not None:
+        require_same_names(rows.names, model.feature_names_in_)
+    if (p := rows.X.shape[1]) != getattr(model, "n_features_in_", p):
+        raise ValueError(
+            f"X has {p} features, but {type(model).__name__} is expecting {model.n_features_in_}."
+        )
+
+
+def tuned(model: Any) -> Any:
+    """Return the model that a search chose, or else the model itself."""
+    return getattr(model, "best_estimator_", model)
 
 
 def feature_names(rows: Rows) -> list[str]:
@@ -92,7 +102,7 @@ def covariance_times(model: GaussianClassifier, weights: np.ndarray) -> np.ndarr
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Coordinates z = (x - centre) @ weights, and the point x = centre + patterns @ z.
+    """Coordinates z = (x - centre) @ weights, and the way back from them.
 
     Attributes
     ----------
@@ -100,12 +110,15 @@ class View:
     weights, patterns : ndarray of shape (p, d)
     names : list of str
         The names of the d axes.
+    means : ndarray of shape (K, p), or None
+        The class means, where some lie off the plane.
     """
 
     centre: np.ndarray
     weights: np.ndarray
     patterns: np.ndarray
     names: list[str]
+    means: np.ndarray | None = None
 
     @classmethod
     def of(cls, model: Any, rows: Rows) -> Self:
@@ -116,7 +129,9 @@ class View:
         weights, names = to_host(lda.scalings_)[:, :2], canonical_names(lda)[:2]
         if len(names) == 1 and (second := _remainder(lda, sample(rows))) is not None:
             weights, names = np.hstack([weights, second]), [*names, "Largest remaining variation"]
-        return cls(to_host(lda.xbar_), weights, covariance_times(lda, weights)[0], names)
+        means = to_host(lda.means_)[lda.moments_.counts > 0]
+        patterns = covariance_times(lda, weights)[0]
+        return cls(to_host(lda.xbar_), weights, patterns, names, means if len(means) > 3 else None)
 
     @property
     def complete(self) -> bool:
@@ -131,8 +146,15 @@ class View:
         )
 
     def lift(self, Z: np.ndarray) -> np.ndarray:
-        """Return the rows of the view that have the coordinates Z."""
-        return self.centre + Z @ self.patterns.T
+        """Return the average row that has the coordinates Z, as LDA with equal priors expects it.
+
+        A flat slice would miss the classes that differ along the axes left out.
+        """
+        if self.means is None:
+            return self.centre + Z @ self.patterns.T
+        centroids = self.project(self.means)
+        shares = softmax(Z @ centroids.T - (centroids**2).sum(axis=1) / 2, axis=1)
+        return shares @ self.means + (Z - shares @ centroids) @ self.patterns.T
 
     def gaussians(self, model: GaussianClassifier) -> tuple[np.ndarray, np.ndarray]:
         """Return the means and covariances that a model gives the coordinates."""

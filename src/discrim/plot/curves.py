@@ -1,0 +1,202 @@
+"""Cross-validated scores along a parameter, or along time."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import ndimage
+from sklearn.utils.validation import check_is_fitted
+
+from discrim.core.errors import listed
+from discrim.estimators.base import check_number
+from discrim.plot.style import INK, SLANTED, Key, axes, colour, legend, name_axes, name_ticks, short
+
+_MOST_TICKS = 10
+_SCORES = {"auc": "AUC", "roc_auc": "AUC"}
+_BEST: dict[str, Any] = {"marker": "*", "ms": 14, "ls": "", "color": "white", "mec": INK}
+
+
+def path(search: Any, *, parameters: str | Sequence[str] = (), ax: Axes | None = None) -> Axes:
+    """Draw the scores of a tuning run: a curve for one parameter, or a surface for two.
+
+    Parameters
+    ----------
+    search : estimator
+        A fitted `DiscriminantCV`, `GridSearchCV` or `ShrunkenCentroids(threshold="auto")`.
+    parameters : str or pair of str, optional
+        The parameters to draw; by default the two that take the most values. Each point shows the
+        best score over any others.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from discrim import LDA, DiscriminantCV, plot
+    >>> plot.path(DiscriminantCV(LDA()).fit(*load_wine(return_X_y=True))).get_xlabel()
+    'shrinkage'
+    """
+    candidates, scores, errors, best, measure = _results(search)
+    tried = dict.fromkeys(name for candidate in candidates for name in candidate)
+    levels = {name: _levels([candidate.get(name) for candidate in candidates]) for name in tried}
+    names = [parameters] if isinstance(parameters, str) else list(parameters)
+    if not names:
+        names = sorted(tried, key=lambda name: -len(levels[name][0]))[:2]
+        names = [name for name in names if len(levels[name][0]) > 1] or names[:1]
+    if not 0 < len(names) <= 2 or not set(names) <= set(tried):
+        raise ValueError(f"parameters must be one or two of {listed(tried)}; got {listed(names)}.")
+
+    values, places = zip(*(levels[name] for name in names), strict=True)
+    table = np.full((2, *map(len, values)), np.nan)
+    for i in np.argsort(np.nan_to_num(scores, nan=-np.inf)):  # the best of each cell comes last
+        table[:, *(place[i] for place in places)] = scores[i], errors[i]
+    ax, chosen = axes(ax), [place[best] for place in places]
+    if len(names) == 1:
+        x = _scale(ax, values[0])
+        key = _curve(ax, x, table[0], table[1], "Mean over folds", ".-")
+        (star,) = ax.plot(x[chosen[0]], scores[best], **_BEST)
+        name_axes(ax, names[0], measure)
+        legend(ax, [*key, (star, f"Chosen: {short(_text(values[0][chosen[0]]))}")])
+    else:
+        image = ax.imshow(table[0].T, origin="lower", aspect="auto", interpolation="nearest")
+        ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1)), label=measure)
+        ax.plot(*chosen, **_BEST)
+        _categories(ax.xaxis, values[0], **SLANTED)
+        _categories(ax.yaxis, values[1])
+        name_axes(ax, *names)
+    return ax
+
+
+def time_course(
+    result: Any, times: Any = None, *, alpha: float = 0.05, ax: Axes | None = None
+) -> Axes:
+    """Draw the score at each time point, and shade the stretches that beat chance.
+
+    Parameters
+    ----------
+    result : PermutationTest or Evaluation
+        Of trials x features x time points. Only a permutation test can tell significance.
+    times : array-like of shape (T,), optional
+        The time of each point; by default its position.
+    alpha : float, default=0.05
+        The level for the p-values, which are corrected for testing every time point.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from discrim import LDA, permutation_test, plot
+    >>> X, y = np.random.default_rng(0).normal(size=(60, 4, 20)), np.arange(60) % 2
+    >>> X[y == 1, :, 8:12] += 2
+    >>> test = permutation_test(LDA(), X, y, n_permutations=99, random_state=0)
+    >>> plot.time_course(test).get_ylabel()
+    'Accuracy'
+    """
+    check_number("alpha", alpha, 0.0, 1)
+    tested = hasattr(result, "null")
+    if not (tested or hasattr(result, "fold_scores")):
+        raise TypeError(f"Pass the result of permutation_test or evaluate; got {type(result)}.")
+    score = result.score if tested else result.accuracy
+    if np.ndim(score) != 1:
+        raise ValueError("This result has no time axis: X must be trials x features x time points.")
+    t = np.arange(len(score)) if times is None else np.asarray(times, dtype=float)
+    if t.shape != score.shape or not (np.diff(t) > 0).all():
+        raise ValueError(f"times must be {len(score)} increasing numbers; got shape {t.shape}.")
+
+    ax, measure = axes(ax), _measure(result.scoring if tested else "accuracy")
+    if tested:
+        key = _curve(ax, t, score, np.nan, "True labels")
+        low, high = np.quantile(result.null, [0.025, 0.975], axis=0)
+        band = ax.fill_between(t, low, high, color="#999999", alpha=0.25, lw=0)
+        key.append((band, "95% of shuffled labels"))
+        edges = np.r_[t[0], (t[1:] + t[:-1]) / 2, t[-1]]
+        stretches = ndimage.find_objects(ndimage.label(result.corrected_p_value <= alpha)[0])
+        spans = [
+            ax.axvspan(edges[s.start], edges[s.stop], color=colour(1), alpha=0.25, lw=0, zorder=0)
+            for (s,) in stretches
+        ]
+        key += [(span, f"Corrected p ≤ {alpha:g}") for span in spans[:1]]
+    else:
+        folds, counts = result.fold_scores, result.confusion[0].sum(axis=1)
+        error = folds.std(axis=0, ddof=1) / np.sqrt(len(folds)) if len(folds) > 1 else np.nan
+        key = _curve(ax, t, score, error, "Held-out trials")
+        chance = ax.axhline(counts.max() / counts.sum(), color="#777777", lw=0.8, ls=":")
+        key.append((chance, "Always the largest class"))
+    ax.margins(x=0)
+    name_axes(ax, "Time point" if times is None else "Time", measure)
+    legend(ax, key)
+    return ax
+
+
+def _results(search: Any) -> tuple[list[dict[str, Any]], np.ndarray, np.ndarray, int, str]:
+    """Return the candidates, their scores and standard errors, the best, and the score's name."""
+    check_is_fitted(search)
+    if hasattr(search, "cv_scores_"):
+        thresholds, best = search.thresholds_, abs(search.thresholds_ - search.threshold_).argmin()
+        candidates = [{"threshold": threshold} for threshold in thresholds]
+        return candidates, search.cv_scores_, thresholds * np.nan, best, "Brier score"
+    if "mean_test_score" not in (results := getattr(search, "cv_results_", {})):
+        raise TypeError(f"{search!r} has no tuning scores to draw; fit a DiscriminantCV.")
+    folds = sum(key.startswith("split") and key.endswith("_test_score") for key in results)
+    errors = results["std_test_score"] / np.sqrt(folds - 1 if folds > 1 else np.nan)
+    scores = results["mean_test_score"]
+    return results["params"], scores, errors, search.best_index_, _measure(search.scoring)
+
+
+def _measure(scoring: Any) -> str:
+    if not isinstance(scoring, str):
+        return "Score"
+    return _SCORES.get(scoring, scoring.replace("_", " ").capitalize())
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _text(value: Any) -> str:
+    return f"{value:.3g}" if _is_number(value) and value % 1 else str(value).removesuffix(".0")
+
+
+def _levels(values: list[Any]) -> tuple[list[Any], list[int]]:
+    """Return a parameter's distinct values, numbers first and sorted, and each one's position."""
+    keys = [value if _is_number(value) else str(value) for value in values]
+    distinct = sorted(dict.fromkeys(keys), key=lambda key: (0, key) if _is_number(key) else (1, 0))
+    position = {key: i for i, key in enumerate(distinct)}
+    return distinct, [position[key] for key in keys]
+
+
+def _categories(axis: Any, values: list[Any], **style: Any) -> None:
+    at = range(0, len(values), -(-len(values) // _MOST_TICKS))
+    name_ticks(axis, at, (_text(values[i]) for i in at), **style)
+
+
+def _scale(ax: Axes, values: list[Any]) -> np.ndarray:
+    """Give the x axis a scale on which the values are evenly spaced, and return their positions."""
+    if len(values) > 2 and all(map(_is_number, values)):
+        x = np.array(values, dtype=float)
+        if np.allclose(np.diff(x) / (x[1] - x[0]), 1):
+            ax.locator_params("x", integer=bool(np.all(x % 1 == 0)))
+            return x
+        if x[0] > 0 and np.allclose(x[1:] / x[:-1], x[1] / x[0]):
+            ax.set_xscale("log")
+            return x
+    _categories(ax.xaxis, values, **SLANTED)
+    return np.arange(len(values))
+
+
+def _curve(ax: Axes, x: np.ndarray, y: np.ndarray, error: Any, name: str, style: str = "-") -> Key:
+    """Draw a score with its standard error, where that is known."""
+    key: Key = [(ax.plot(x, y, style, color=colour(0))[0], name)]
+    if np.isfinite(error).any():
+        band = ax.fill_between(x, y - error, y + error, color=colour(0), alpha=0.18, lw=0)
+        key.append((band, "One standard error"))
+    return key
