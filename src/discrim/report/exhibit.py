@@ -1,7 +1,7 @@
 """An exhibit: one table of the report, with what a reader needs to understand it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -81,6 +81,17 @@ class Section:
 
     title: str
     exhibits: list[Exhibit]
+
+    @property
+    def shown(self) -> list[Exhibit]:
+        """What a reader sees. Neighbours that are undefined for one reason give it once."""
+        shown: list[Exhibit] = []
+        for each in (each for each in self.exhibits if each.shown):
+            if shown and each.undefined and each.undefined == shown[-1].undefined:
+                shown[-1] = replace(shown[-1], title=f"{shown[-1].title}; {each.title}")
+            else:
+                shown.append(each)
+        return shown
 
 
 def matrix(names: Iterable[Any], values: np.ndarray, style: Style) -> list[Column]:

@@ -49,6 +49,11 @@ class Outcome:
         posterior = model.predict_proba(X) if hasattr(model, "predict_proba") else None
         return cls(groups, truth, positions(model.predict(X), model.classes_), posterior, weights)
 
+    def take(self, rows: np.ndarray) -> Self:
+        """Keep some rows."""
+        arrays = self.truth, self.predicted, self.posterior, self.weights
+        return type(self)(self.groups, *(x if x is None else x[rows] for x in arrays))  # type: ignore[arg-type]
+
     @cached_property
     def scored(self) -> np.ndarray | slice:
         """The rows that have a label, and a weight if any row has one."""

@@ -13,6 +13,7 @@ from discrim.core.errors import listed
 from discrim.io.atomic import atomic_write
 from discrim.report.exhibit import Exhibit, Section
 from discrim.report.render import json, text
+from discrim.report.sections.cases import every_row
 from discrim.report.study import Study
 
 
@@ -51,7 +52,8 @@ class Report:
     @cached_property
     def tables(self) -> dict[str, pl.DataFrame]:
         """Each table that is defined, whole and at full precision, as a Polars data frame."""
-        return {each.name: each.frame for each in self._exhibits() if not each.undefined}
+        frames = {each.name: each.frame for each in self._exhibits() if not each.undefined}
+        return frames | every_row(self.study)
 
     @property
     def undefined(self) -> dict[str, str]:
@@ -59,8 +61,11 @@ class Report:
         return {each.name: each.undefined for each in self._exhibits() if each.undefined}
 
     def __getitem__(self, name: str) -> pl.DataFrame:
-        if name in self.undefined:
-            raise KeyError(f"The table {name} is undefined. {self.undefined[name]}")
+        for each in self._exhibits():
+            if each.name == name and each.undefined:
+                raise KeyError(f"The table {name} is undefined. {each.undefined}")
+            if each.name == name:
+                return each.frame
         if name not in self.tables:
             raise KeyError(f"There is no table {name!r}. There are {listed(self.tables, 99)}.")
         return self.tables[name]

@@ -185,6 +185,11 @@ class Study:
         X = named(self.analysed.X, self.names)
         return Outcome.of(self.model, X, self.groups, self.rows.codes, self.rows.weights)
 
+    @property
+    def judged(self) -> Outcome:
+        """The predictions by which the rows used are judged: the held-out ones, if there are any."""
+        return self.validated if isinstance(self.validated, Outcome) else self.resubstituted
+
     @cached_property
     def tested(self) -> Outcome | None:
         """The model's predictions for the complete rows of the test table."""
@@ -211,9 +216,12 @@ class Study:
     @cached_property
     def own_typicality(self) -> np.ndarray:
         """The typicality of each row used in its own group; left out, where a formula allows."""
-        if _has_formula(self.model):
-            return left_out_typicality(self.model._model, self.analysed.X, self.rows.codes)
-        return self.typicality(self.analysed.X, self.rows.codes)
+        X, codes, model = self.analysed.X, self.rows.codes, self.model
+        if _has_formula(model):
+            return left_out_typicality(model._model, X, codes)
+        if hasattr(model, "shrinkage") and np.any(model.shrinkage_):
+            return np.full(len(X), np.nan)  # With so many variables, every row seen looks typical.
+        return self.typicality(X, codes)
 
     @staticmethod
     def _summarise(rows: Rows) -> Moments:

@@ -7,6 +7,7 @@ from scipy import special
 
 from discrim.evaluation import scores
 from discrim.report.outcome import Outcome
+from discrim.report.sections.cases import ATYPICAL
 from discrim.report.sections.data import strength
 from discrim.report.study import SIGNIFICANT, Study
 from discrim.report.wording import cited, count, joined, percent, validation, written
@@ -144,13 +145,13 @@ def _about_tests(study: Study) -> Iterator[str]:
             "LDA and the tests assume equal covariances, but Box's M finds that they differ. "
             f"QDA allows for that, and classified {qda} correctly against LDA's {lda}."
         )
-    far = study.own_typicality < SIGNIFICANT / 5 / study.moments.counts.sum()
-    if far.any():
-        rows = study.table.rows[study.table.used][far]
+    far = study.own_typicality < ATYPICAL / study.moments.counts.sum()
+    if len(rows := study.table.rows[study.table.used][far]) == 1:
+        yield f"Row {rows[0]} lies far from its group: check it for a mistake."
+    elif len(rows):
         yield (
-            f"{'Row' if len(rows) == 1 else 'Rows'} {joined(rows)} "
-            f"{'lies far from its' if len(rows) == 1 else 'lie far from their'} group. "
-            "Check for mistakes in the data."
+            f"Rows {joined(rows)} lie far from their groups. Either they hold mistakes, or the "
+            "model describes the spread of the groups poorly."
         )
 
 

@@ -33,7 +33,7 @@ def written(value: Any, style: Style) -> str:
     if not abs(value) < 1e12 or (style in _DIGITS and 0 < abs(value) < 1e-4):
         return f"{value:.{5 if style == 'weight' else 3}e}"
     if style == "count":
-        return f"{value:,.2f}".rstrip("0").rstrip(".")
+        return f"{value:,.2f}".rstrip("0").rstrip(".") if value < 1e5 else f"{value:,.0f}"
     if style in _DIGITS and value:
         significant, decimals = _DIGITS[style]
         return f"{value:.{max(decimals, significant - 1 - math.floor(math.log10(abs(value))))}f}"

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from discrim import plot
 from discrim.core.errors import DiscrimWarning
 from discrim.plot.view import canonical_model
-from discrim.report.outcome import Outcome, named
+from discrim.report.outcome import named
 from discrim.report.study import Study
 from discrim.report.wording import validation
 
@@ -58,9 +58,7 @@ def _scores(study: Study) -> Iterator[Plan]:
         draw, caption = plot.boundaries, "The rows used, and where each group is predicted."
     else:
         draw = plot.boundaries
-        caption = (
-            "The rows used, with 95% ellipses. The tint shows the group predicted in this plane."
-        )
+        caption = "The rows used, with an ellipse for each group. The tint shows the group predicted in this plane."
     yield partial(draw, study.model, *data, sample_weight=rows.weights), caption + caveat, _WIDE
     yield (
         partial(plot.loadings, study.model, *data, sample_weight=rows.weights),
@@ -70,9 +68,8 @@ def _scores(study: Study) -> Iterator[Plan]:
 
 
 def _performance(study: Study) -> Iterator[Plan]:
-    outcome, how = study.resubstituted, "resubstitution"
-    if isinstance(study.validated, Outcome):
-        outcome, how = study.validated, validation(study.folds)
+    outcome = study.judged
+    how = validation(study.folds) if outcome is study.validated else "resubstitution"
     K, classes = len(study.groups), study.rows.classes
     true, predicted = np.nonzero(outcome.confusion)
     counts = outcome.confusion[true, predicted]

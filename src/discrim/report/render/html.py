@@ -1,20 +1,22 @@
 """The report as one page that needs no other file, and as a notebook's output."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import discrim
 from discrim.core.text import printable
+from discrim.report.exhibit import Exhibit
 from discrim.report.render.figures import pictures
-from discrim.report.render.layout import lay_out
+from discrim.report.render.layout import Layout, lay_out
 
 if TYPE_CHECKING:
     from discrim.report.report import Report
 
 # The characters that fit across a printed page, and the rows and columns that a table shows.
-_WIDTH, _MOST = 120, 50
+_WIDTH, _MOST = 120, 60
+# In small type, a square table of 26 groups fits across too.
+_DENSE = 170
 
 _TEMPLATES = Environment(
     loader=PackageLoader("discrim.report.render"),
@@ -31,7 +33,7 @@ def page(report: "Report", template: str = "page.html") -> str:
     return _TEMPLATES.get_template(template).render(
         report=report,
         pictures=pictures(report.study),
-        lay_out=partial(lay_out, width=_WIDTH, most=_MOST),
+        lay_out=_lay_out,
         version=discrim.__version__,
     )
 
@@ -39,3 +41,12 @@ def page(report: "Report", template: str = "page.html") -> str:
 def fragment(report: "Report") -> str:
     """Give the report's own element, whose styles touch nothing outside it."""
     return page(report, "report.html")
+
+
+def _lay_out(exhibit: Exhibit) -> tuple[Layout, str]:
+    """Give the layout, and the class of its tables."""
+    layout = lay_out(exhibit, _WIDTH, _MOST)
+    if exhibit.square and len(layout.panels) > 1:
+        if len((dense := lay_out(exhibit, _DENSE, _MOST)).panels) == 1:
+            return dense, "dense"
+    return layout, "plain"

@@ -43,20 +43,21 @@ class Layout:
 
 
 def lay_out(exhibit: Exhibit, width: int, most: int) -> Layout:
-    """Show at most `most` rows and columns of values, in panels of `width` characters."""
+    """Split a table into panels of `width` characters. Past `most` rows or columns, show fewer."""
     rows, cuts = np.arange(len(exhibit.columns[0].series)), []
+    some = most // 2
     if len(rows) > most:
-        cuts.append(f"{most} of {len(rows):,} rows ({exhibit.chosen})")
+        cuts.append(f"{some} of {len(rows):,} rows ({exhibit.chosen})")
         if exhibit.priority is not None:
             rows = np.argsort(-exhibit.priority, kind="stable")
-        rows = np.sort(rows[:most])
+        rows = rows[:some]
     stubs, columns = exhibit.columns[: exhibit.stubs], exhibit.columns[exhibit.stubs :]
     if exhibit.square:
         columns = [*(columns[j] for j in rows.tolist()), *columns[len(stubs[0].series) :]]
     elif len(columns) > most + 2:
-        cuts.append(f"the first {most} of {len(columns):,} columns")
-        columns = columns[:most]
-    note = f"Shown: {' and '.join(cuts)}; --json has all. " if cuts else ""
+        cuts.append(f"the first {some} of {len(columns):,} columns")
+        columns = columns[:some]
+    note = f"Shown: {' and '.join(cuts)}; the JSON report has all. " if cuts else ""
 
     longest = min(_LONGEST_LABEL, width // 2)
     names = [_strip(column, rows, longest) for column in stubs]
@@ -67,7 +68,7 @@ def lay_out(exhibit: Exhibit, width: int, most: int) -> Layout:
             room = width + GAP - sum(name.width + GAP for name in names)
         panels[-1].append(strip)
         room -= strip.width + GAP
-    return Layout(panels, printable(note + exhibit.note).strip())
+    return Layout(panels * bool(len(rows)), printable(note + exhibit.note).strip())
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:

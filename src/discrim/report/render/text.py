@@ -1,5 +1,6 @@
 """The report for a terminal."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 Line = tuple[str, str]  # The text, and its Rich style.
 
-_MOST = 30
+_MOST = 40
 _INDENT = "  "
 _NARROWEST, _PROSE = 40, 100
 
@@ -32,7 +33,7 @@ def lines(report: "Report", width: int) -> Iterator[Line]:
             yield from _paragraph(sentence, width, "", "- ")
     for section in report.sections:
         yield from _heading(section.title, width)
-        for exhibit in (exhibit for exhibit in section.exhibits if exhibit.shown):
+        for exhibit in section.shown:
             yield "", ""
             yield from _paragraph(exhibit.title, width, "bold", "")
             if exhibit.undefined:
@@ -56,16 +57,21 @@ def _paragraph(text: str, width: int, style: str, first: str = _INDENT) -> list[
 
 
 def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, max(width, 1), break_on_hyphens=False)
+    tied = re.sub(" ([<=]) ", "\0\\1\0", text)  # "p < 0.001" stays on one line.
+    wrapped = textwrap.wrap(tied, max(width, 1), break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in wrapped]
 
 
 def _panel(strips: list[Strip], width: int) -> Iterator[Line]:
-    widths = [strip.width for strip in strips]
-    spare = width - sum(widths) - GAP * (len(strips) - 1)
-    for j, strip in enumerate(strips):  # Room that is left over spares some wrapping.
-        more = max(0, min(spare, max(map(cell_len, [strip.heading, *strip.cells])) - widths[j]))
-        if strip.style == "prose" or widths[j] + more == cell_len(strip.heading):
-            widths[j], spare = widths[j] + more, spare - more
+    room = width - GAP * (len(strips) - 1)
+    widths = [max(strip.width, cell_len(strip.heading)) for strip in strips]
+    if sum(widths) > room:
+        widths = [strip.width for strip in strips]
+    for j, strip in enumerate(strips):
+        if strip.style == "prose":  # Sentences take what is left.
+            widths[j] += max(
+                0, min(room - sum(widths), max(map(cell_len, strip.cells)) - widths[j])
+            )
 
     def joined(cells: tuple[str, ...]) -> str:
         padded = []

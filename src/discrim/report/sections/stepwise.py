@@ -10,7 +10,10 @@ def section(study: Study) -> Section:
     if study.selector is None:
         return Section("Stepwise selection", [])
     rules, steps = study.selector, study.selection.steps_
-    each = {name: [getattr(step, name) for step in steps] for name in ("step", "action", "feature", "wilks", "F", "df1", "df2")}
+    each = {
+        name: [getattr(step, name) for step in steps]
+        for name in ("step", "action", "feature", "wilks", "F", "df1", "df2")
+    }
     columns = [
         Column("step", each["step"]),
         Column("action", each["action"]),
