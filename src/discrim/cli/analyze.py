@@ -65,6 +65,7 @@ def analyze(
     Example: discrim analyze survey.sav --target vote --stepwise --priors equal
     """
     from discrim.io.write import write_table
+    from discrim.report.render.json import write as write_json
 
     for output in (html, cases):
         refuse_overwrite(output, file, test)
@@ -94,7 +95,7 @@ def analyze(
     if html:
         report.to_html(html)
     if json:
-        sys.stdout.buffer.writelines([report.to_json().encode(), b"\n"])
+        write_json(report, sys.stdout.buffer)
     else:
         _print(report)
     for output in filter(None, (html, cases)):

@@ -1,5 +1,6 @@
 """The finished report."""
 
+import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -77,7 +78,9 @@ class Report:
 
     def to_json(self) -> str:
         """Return the summary and every table as JSON. What is undefined or infinite is null."""
-        return json.document(self)
+        file = io.BytesIO()
+        json.write(self, file)
+        return file.getvalue().decode()
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return one self-contained page with the figures, and write it to `path` if given."""

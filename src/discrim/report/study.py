@@ -11,6 +11,7 @@ import discrim
 from discrim.core.rows import Rows
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.evaluation.cross_validation import evaluate
+from discrim.evaluation.learner import Learner
 from discrim.evaluation.refit import fit_parameters
 from discrim.gaussian.leave_one_out import closed_form
 from discrim.gaussian.moments import Moments
@@ -108,8 +109,15 @@ class Study:
         return replace(self.rows, X=self.narrowed(self.rows.X), names=self.names)
 
     @cached_property
+    def analysed_moments(self) -> Moments:
+        """Their moments."""
+        return self.moments if self.selector is None else self._summarise(self.analysed)
+
+    @cached_property
     def model(self) -> Any:
         """The classifier, fitted on the variables in the analysis."""
+        if Learner.of(self.learner) and self.analysed_moments.kind == "class":
+            return clone(self.learner).fit_moments(self.analysed_moments)
         return self._fit(self.learner, self.analysed.X, self.names)
 
     @property
@@ -128,9 +136,8 @@ class Study:
     @cached_property
     def textbook(self) -> Textbook | UndefinedError:
         """The classical analysis."""
-        moments = self.moments if self.selector is None else self._summarise(self.analysed)
         try:
-            return Textbook.of(moments)
+            return Textbook.of(self.analysed_moments)
         except UndefinedError as reason:
             return reason
 

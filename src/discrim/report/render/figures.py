@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from discrim import plot
 from discrim.core.errors import DiscrimWarning
+from discrim.core.rows import Rows
 from discrim.plot.view import canonical_model
 from discrim.report.outcome import named
 from discrim.report.study import Study
@@ -22,6 +23,7 @@ from discrim.report.wording import validation
 # The reader's browser draws the text, so any script shows. The salt makes the page repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "discrim", "font.size": 9}
 _WIDE, _HALF = (7.2, 4.6), (4.2, 3.8)
+_LOADINGS, _ENOUGH = 15, 100_000
 
 
 @dataclass(frozen=True)
@@ -45,26 +47,35 @@ Plan = tuple[Callable[..., Any], str, tuple[float, float]]
 
 
 def _scores(study: Study) -> Iterator[Plan]:
-    rows, two = study.analysed, len(study.groups) == 2
-    lda, data = (
-        canonical_model(study.model, rows),
-        (named(rows.X, study.names), rows.classes[rows.codes]),
-    )
-    caveat = " The axes come from a shrunk covariance." * bool(np.any(lda.shrinkage_))
+    rows, p = _sample(study.analysed), len(study.names)
+    which = "the rows used" if rows is study.analysed else f"a sample of {len(rows.codes):,} rows"
     draw: Callable[..., Any]
-    if two and rows.X.shape[1] > 1:
-        draw, caption = plot.projection, "The canonical scores of the rows used."
-    elif rows.X.shape[1] == 1:
-        draw, caption = plot.boundaries, "The rows used, and where each group is predicted."
+    if p > 1 and len(study.groups) == 2:
+        draw, caption = plot.projection, f"The canonical scores of {which}."
     else:
         draw = plot.boundaries
-        caption = "The rows used, with an ellipse for each group. The tint shows the group predicted in this plane."
-    yield partial(draw, study.model, *data, sample_weight=rows.weights), caption + caveat, _WIDE
-    yield (
-        partial(plot.loadings, study.model, *data, sample_weight=rows.weights),
-        "Loadings: how the variables correlate with the canonical scores.",
-        (_WIDE[0], 1 + 0.22 * min(rows.X.shape[1], 15)),
-    )
+        caption = f"The groups in {which}. The tint shows which is predicted in this view."
+    if p > 2 and np.any(canonical_model(study.model, rows).shrinkage_):
+        caption += " The axes are fitted to these few rows, so new rows will be less well parted."
+    data = study.model, named(rows.X, rows.names), rows.classes[rows.codes]
+    yield partial(draw, *data, sample_weight=rows.weights), caption, _WIDE
+    if p > 1:
+        caption = "Loadings: how the variables correlate with the canonical scores."
+        size = _WIDE[0], 1 + 0.22 * min(p, _LOADINGS)
+        yield (
+            partial(plot.loadings, *data, most=_LOADINGS, sample_weight=rows.weights),
+            caption,
+            size,
+        )
+
+
+def _sample(rows: Rows) -> Rows:
+    """Draw enough rows that a figure of all would look the same, and lose no small group."""
+    if len(rows.codes) <= 2 * _ENOUGH:
+        return rows
+    chances = np.maximum(_ENOUGH / len(rows.codes), _ENOUGH / 200 / np.bincount(rows.codes))
+    drawn = np.random.default_rng(0).random(len(rows.codes)) < chances[rows.codes]
+    return rows.take(np.flatnonzero(drawn))
 
 
 def _performance(study: Study) -> Iterator[Plan]:

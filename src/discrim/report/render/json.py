@@ -1,16 +1,19 @@
 """The report for a program."""
 
+import io
 import json
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import discrim
 
 if TYPE_CHECKING:
     from discrim.report.report import Report
 
+_ROWS = 2**14
 
-def document(report: "Report") -> str:
-    """Give one JSON object, in which each table is a list of rows at full precision."""
+
+def write(report: "Report", file: IO[bytes]) -> None:
+    """Write one JSON object, in which each table is a list of rows at full precision."""
     about = {
         "discrim": discrim.__version__,
         "title": report.title,
@@ -18,9 +21,14 @@ def document(report: "Report") -> str:
         "cautions": report.cautions,
         "undefined": report.undefined,
     }
-    members = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in about.items()]
-    # Polars writes a million rows in the time that `json` takes for twenty thousand.
-    tables = [
-        f"  {json.dumps(name)}: {frame.write_json()}" for name, frame in report.tables.items()
-    ]
-    return "{" + ",\n ".join([*members, '"tables": {\n' + ",\n".join(tables) + "}"]) + "}"
+    members = "".join(f"{json.dumps(key)}: {json.dumps(value)},\n " for key, value in about.items())
+    tables = report.tables
+    file.write(f'{{{members}"tables": {{'.encode())
+    for i, (name, frame) in enumerate(tables.items()):
+        file.write(f"{',' * (i > 0)}\n  {json.dumps(name)}: [".encode())
+        for j, part in enumerate(frame.iter_slices(_ROWS)):
+            rows = io.BytesIO()
+            part.write_json(rows)  # Many times faster than the json module.
+            file.writelines([b"," * (j > 0), rows.getbuffer()[1:-1]])
+        file.write(b"]")
+    file.write(b"}}\n")
