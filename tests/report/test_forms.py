@@ -21,6 +21,7 @@ from discrim import analyze
 from discrim.cli import app
 
 PENGUINS = locate("penguins.csv")
+A4_TEXT_WIDTH = 673
 ODD = ["<img src=x onerror=alert(1)>", "$\\frac{$ [bold]{{1}}", "=1+1 \x1b[2J 漢字"]
 
 
@@ -113,14 +114,16 @@ function inspect(frame) {
     title: page.querySelector("h1").textContent,
     images: all("img").map((image) => image.naturalWidth),
     tables: all("table").length,
-    overflow: [page.documentElement, ...all(".panel")].some((e) => e.scrollWidth > e.clientWidth),
-    outside: all("script, [src]:not([src^='data:']), [href]:not([href^='data:'], [href^='#'])").length,
+    overflow: all("html, .panel").filter((e) => e.scrollWidth > e.clientWidth)
+      .map((e) => e.parentNode.id),
+    outside: all("script, [src], [href]")
+      .filter((e) => !/^(data:|#)/.test(e.getAttribute("src") ?? e.getAttribute("href"))).length,
   })}));
 }
 </script>"""
 
 
-def test_the_page_in_a_browser(reports, tmp_path):
+def test_the_page_in_a_browser_on_screen_and_on_paper(reports, tmp_path):
     browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
     if not browser:
         pytest.skip("Chromium is not installed")
@@ -129,9 +132,10 @@ def test_the_page_in_a_browser(reports, tmp_path):
         page = report.to_html(tmp_path / f"{name}.html")
         assert (tmp_path / f"{name}.html").stat().st_size < 2e6
         source = page.replace("&", "&amp;").replace('"', "&quot;")
-        index += (
-            f'<iframe name={name} width=1100 onload="inspect(this)" srcdoc="{source}"></iframe>'
-        )
+        printed = source.replace("@media print", "@media all")
+        for width, html in ((1100, source), (A4_TEXT_WIDTH, printed)):
+            size = f"width={width} height=100000"  # So that no scroll bar takes room.
+            index += f'<iframe name={name} {size} onload="inspect(this)" srcdoc="{html}"></iframe>'
     (tmp_path / "index.html").write_text('<meta charset="utf-8">' + index, encoding="utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
     flags += " --disable-background-networking --disable-component-update"
@@ -140,13 +144,13 @@ def test_the_page_in_a_browser(reports, tmp_path):
     command.append((tmp_path / "index.html").as_uri())
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120).stdout
     seen = [json.loads(unescape(text)) for text in re.findall("<pre>(.*?)</pre>", dom)]
-    assert {each["name"] for each in seen} == set(reports)
+    assert sorted(each["name"] for each in seen) == sorted(2 * list(reports))
     for each in seen:
         assert each["title"] == reports[each["name"]].title
         assert len(each["images"]) == (4 if each["name"] == "two" else 3)
         assert min(each["images"]) > 300
         assert each["tables"] > 10
-        assert (each["name"], each["overflow"], each["outside"]) == (each["name"], False, 0)
+        assert (each["name"], each["overflow"], each["outside"]) == (each["name"], [], 0)
 
 
 def test_the_command_prints_the_report():
@@ -161,7 +165,7 @@ def test_the_commands_options_reach_the_analysis(tmp_path):
     frame.to_csv(file := tmp_path / "birds.csv", index=False)
     page, cases = tmp_path / "report.html", tmp_path / "cases.csv"
     options = "-t class --exclude island,sex,year --id tag --weights n --priors equal -m qda --cv 4"
-    options += " --f-enter 100 --f-remove 1 -p ddof=0 --json"
+    options += " --f-enter 150 --f-remove 1 -p ddof=0 --json"
     result = run(file, *options.split(), "--test", file, "--html", page, "--cases", cases)
     assert result.exit_code == 0, result.stderr
     data = json.loads(result.stdout)
@@ -169,7 +173,8 @@ def test_the_commands_options_reach_the_analysis(tmp_path):
     assert [(g["count"], g["prior"]) for g in data["tables"]["groups"]] == [
         (count, pytest.approx(1 / 3)) for count in (302, 136, 246)
     ]
-    assert len(data["tables"]["means"]) == 4 > len(data["tables"]["stepwise"])
+    assert len(data["tables"]["means"]) == 4
+    assert min(step["F"] for step in data["tables"]["stepwise"]) > 150
     assert [each["count"] for each in data["tables"]["accuracy"]] == [684] * 3
     assert pl.read_csv(cases)["id"].to_list() == list(range(1000, 1344))
     assert "Stepwise selection" in page.read_text(encoding="utf-8")

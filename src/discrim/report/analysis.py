@@ -99,7 +99,7 @@ def analyze(
     """
     if not (cv is None or cv == "loo" or (isinstance(cv, int | np.integer) and cv > 1)):
         raise ValueError(f"cv must be a number of folds from 2 up, or 'loo'; got {cv!r}.")
-    if not (isinstance(stepwise, bool) or isinstance(stepwise, discrim.StepwiseSelector)):
+    if not (isinstance(stepwise, bool | None) or isinstance(stepwise, discrim.StepwiseSelector)):
         raise ValueError(f"stepwise must be True, False or a StepwiseSelector; got {stepwise!r}.")
     learner, options = _learner(model, priors), ReadOptions(encoding, sheet, decimal)
     selector = discrim.StepwiseSelector() if stepwise is True else stepwise or None

@@ -116,7 +116,8 @@ class Study:
     @cached_property
     def model(self) -> Any:
         """The classifier, fitted on the variables in the analysis."""
-        if Learner.of(self.learner) and self.analysed_moments.kind == "class":
+        gaussian = isinstance(self.learner, GaussianClassifier) and Learner.of(self.learner)
+        if gaussian and self.analysed_moments.kind == "class":  # This saves a pass over the rows.
             return clone(self.learner).fit_moments(self.analysed_moments)
         return self._fit(self.learner, self.analysed.X, self.names)
 
@@ -226,7 +227,7 @@ class Study:
         X, codes, model = self.analysed.X, self.rows.codes, self.model
         if _has_formula(model):
             return left_out_typicality(model._model, X, codes)
-        if hasattr(model, "shrinkage") and np.any(model.shrinkage_):
+        if hasattr(model, "shrinkage") and np.any(getattr(model, "shrinkage_", 0)):
             return np.full(len(X), np.nan)  # With so many variables, every row seen looks typical.
         return self.typicality(X, codes)
 

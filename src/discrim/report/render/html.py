@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from discrim.report.report import Report
 
 # The characters that fit across a printed page, and the rows and columns that a table shows.
-_WIDTH, _MOST = 120, 60
-# In small type, a square table of 26 groups fits across too.
-_DENSE = 170
+_WIDTH, _MOST = 104, 60
+# In small type, the confusion matrix of 26 letters fits across too.
+_DENSE = 165
 
 _TEMPLATES = Environment(
     loader=PackageLoader("discrim.report.render"),
@@ -46,7 +46,8 @@ def fragment(report: "Report") -> str:
 def _lay_out(exhibit: Exhibit) -> tuple[Layout, str]:
     """Give the layout, and the class of its tables."""
     layout = lay_out(exhibit, _WIDTH, _MOST)
-    if exhibit.square and len(layout.panels) > 1:
+    narrow = all(len(column.name) <= 4 for column in exhibit.columns[1:-2])
+    if exhibit.square and narrow and len(layout.panels) > 1:
         if len((dense := lay_out(exhibit, _DENSE, _MOST)).panels) == 1:
             return dense, "dense"
     return layout, "plain"
