@@ -86,7 +86,8 @@ class Typicality:
         else:
             tail = fdtrc(self.columns, freedom, F)
         for k, knots in self.knots.items():
-            tail[..., groups == k] = _interpolate(np.log(F[..., groups == k]), knots)
+            with np.errstate(divide="ignore"):  # a row may lie on its class mean
+                tail[..., groups == k] = _interpolate(np.log(F[..., groups == k]), knots)
         return np.nan_to_num(tail)  # nothing is typical of a class without rows
 
 

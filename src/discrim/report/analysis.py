@@ -99,10 +99,8 @@ def analyze(
     """
     if not (cv is None or cv == "loo" or (isinstance(cv, int | np.integer) and cv > 1)):
         raise ValueError(f"cv must be a number of folds from 2 up, or 'loo'; got {cv!r}.")
-    if not (isinstance(stepwise, bool | None) or isinstance(stepwise, discrim.StepwiseSelector)):
-        raise ValueError(f"stepwise must be True, False or a StepwiseSelector; got {stepwise!r}.")
-    learner, options = _learner(model, priors), ReadOptions(encoding, sheet, decimal)
-    selector = discrim.StepwiseSelector() if stepwise is True else stepwise or None
+    learner, selector = _learner(model, priors), _selector(stepwise)
+    options = ReadOptions(encoding, sheet, decimal)
     with progress("Analysing", len(SECTIONS) + 1) as advance:
         rows = read_table(
             table,
@@ -143,6 +141,14 @@ def _learner(model: Any, priors: Any) -> Any:
         raise ValueError(f"{type(learner).__name__} has no priors.")
     proportional = isinstance(priors, str) and priors == "proportional"
     return learner.set_params(priors=None if proportional else priors)
+
+
+def _selector(stepwise: Any) -> Any:
+    if not stepwise:
+        return None
+    if not isinstance(stepwise, bool | discrim.StepwiseSelector):
+        raise ValueError(f"stepwise must be True, False or a StepwiseSelector; got {stepwise!r}.")
+    return discrim.StepwiseSelector() if stepwise is True else clone(stepwise)
 
 
 def _test(test: Any, table: Table, options: ReadOptions) -> Table | None:

@@ -195,7 +195,7 @@ class Study:
 
     @property
     def judged(self) -> Outcome:
-        """The predictions by which the rows used are judged: the held-out ones, if there are any."""
+        """The predictions by which the rows used are judged: held out, where that worked."""
         return self.validated if isinstance(self.validated, Outcome) else self.resubstituted
 
     @cached_property

@@ -46,8 +46,6 @@ def fragment(report: "Report") -> str:
 def _lay_out(exhibit: Exhibit) -> tuple[Layout, str]:
     """Give the layout, and the class of its tables."""
     layout = lay_out(exhibit, _WIDTH, _MOST)
-    narrow = all(len(column.name) <= 4 for column in exhibit.columns[1:-2])
-    if exhibit.square and narrow and len(layout.panels) > 1:
-        if len((dense := lay_out(exhibit, _DENSE, _MOST)).panels) == 1:
-            return dense, "dense"
-    return layout, "plain"
+    narrow = exhibit.square and all(len(column.name) <= 4 for column in exhibit.columns[1:-2])
+    dense = lay_out(exhibit, _DENSE, _MOST) if narrow else layout
+    return (dense, "dense") if len(dense.panels) == 1 < len(layout.panels) else (layout, "plain")

@@ -92,7 +92,7 @@ def _cases(table: Table, rows: np.ndarray, outcome: Outcome, typical: np.ndarray
 
 
 def _new_cases(study: Study, table: Table, rows: np.ndarray) -> pl.DataFrame:
-    """Classify rows that the model has not seen. Without a group, typicality is in the predicted."""
+    """Classify rows not fitted on. One without a group has its typicality in that predicted."""
     outcome = study.classify(table, rows)
     known = (outcome.truth >= 0) & (outcome.truth < len(study.groups))
     codes = np.where(known, outcome.truth, outcome.predicted)
