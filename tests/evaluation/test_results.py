@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,13 @@ from datasets import blobs
 from sklearn import metrics, svm
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import cross_val_predict, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from discrim import LDA, QDA, SVC, DiscriminantCV, DiscrimWarning, evaluate
+from discrim import LDA, QDA, SVC, DiscriminantCV, DiscrimWarning, evaluate, permutation_test
+from discrim.evaluation import cross_validation, permutation, tuning
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -68,7 +70,7 @@ def test_a_pipeline_gets_its_text_columns():
 
 @pytest.mark.parametrize("form", [np.ndarray.tolist, pd.DataFrame, pl.DataFrame])
 @pytest.mark.parametrize(
-    "model", [LDA(), make_pipeline(StandardScaler(), LDA()), LDA(shrinkage="cv")]
+    "model", [LDA(), make_pipeline(StandardScaler(), LDA()), LDA(shrinkage="ledoit-wolf")]
 )
 def test_tables_of_any_kind(model, form):
     X, y = blobs()
@@ -95,9 +97,9 @@ def test_printing_and_pickling():
         "Kappa              0.500",
         "AUC                0.875",
         "",
-        r"true \ predicted  a  'b\x1b'",
-        r"a                 3        1",
-        r"'b\x1b'           1        3",
+        r"true \ predicted  a  b\x1b",
+        r"a                 3      1",
+        r"b\x1b             1      3",
     ]
 
 
@@ -111,12 +113,12 @@ def test_one_warning_for_the_whole_call(model, cv):
 
 
 @pytest.mark.parametrize(
-    "model", [LDA(costs=1 - np.eye(3)), LogisticRegression(), LDA(shrinkage="cv")]
+    "model", [LDA(costs=1 - np.eye(3)), LogisticRegression(), LDA(shrinkage="ledoit-wolf")]
 )
 @pytest.mark.parametrize("cv", [5, "loo"])
 def test_a_class_of_one_row_is_named(model, cv):
     X, y = blobs((12, 1, 11))
-    with pytest.warns(DiscrimWarning, match="every row of class 1"):
+    with pytest.warns(DiscrimWarning, match="no training rows of class 1"):
         result = evaluate(model, X, y, cv)
     assert result.posterior[y == 1, 1] == 0
     assert result.recall[1] == 0
@@ -129,7 +131,9 @@ def test_a_class_of_one_row_is_named(model, cv):
         )
 
 
-@pytest.mark.parametrize("model", [LDA(), LDA(shrinkage="cv"), DiscriminantCV(QDA())], ids=repr)
+@pytest.mark.parametrize(
+    "model", [LDA(), LDA(shrinkage="ledoit-wolf"), DiscriminantCV(QDA())], ids=repr
+)
 @pytest.mark.parametrize("cv", [5, "loo"])
 def test_a_missing_value_is_named_by_its_row_in_the_table(model, cv):
     X, y = blobs()
@@ -166,3 +170,41 @@ def test_bad_input_is_named(options, message):
     X, y = blobs()
     with pytest.raises((ValueError, TypeError), match=message):
         evaluate(**{"model": LDA(), "X": X, "y": y, **options})
+
+
+def test_many_lone_classes_are_named_in_one_warning():
+    with pytest.warns(DiscrimWarning, match="classes 2, 3, 4") as caught:
+        evaluate(LDA(), *blobs((20, 20, 1, 1, 1)), "loo")
+    assert len(caught) == 1
+
+
+def test_decision_values_by_pair_and_weights_through_a_search():
+    X, y = blobs((9, 9, 9, 9))
+    by_pair = evaluate(svm.SVC(decision_function_shape="ovo"), X, y, 3)
+    assert by_pair.auc == evaluate(svm.SVC(), X, y, 3).auc
+    weights, search = 1 + np.arange(36) % 3, GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2)
+    found, expected = (evaluate(m, X, y, 3, None, weights) for m in (search, search.estimator))
+    np.testing.assert_allclose(found.posterior, expected.posterior)
+
+
+@pytest.mark.parametrize(
+    "model", [LDA(), LDA(shrinkage=0.1), QDA(), LogisticRegression()], ids=repr
+)
+def test_progress_adds_up_to_the_whole(model, monkeypatch):
+    shares = []
+
+    @contextmanager
+    def recorded(description, total):
+        done = []
+        yield done.append
+        shares.append(sum(done) / total)
+
+    for module in (cross_validation, permutation, tuning):
+        monkeypatch.setattr(module, "progress", recorded)
+    X, y = blobs((8, 8), p=2)
+    for data in (X, np.stack([X, X**2], axis=-1)):
+        evaluate(model, data, y, "loo")
+        evaluate(model, data, y, 2)
+        permutation_test(model, data, y, 2, n_permutations=3)
+    DiscriminantCV(model, {"C": [1, 2]} if hasattr(model, "C") else None, 2).fit(X, y)
+    assert shares == pytest.approx([1] * 7)

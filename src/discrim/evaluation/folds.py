@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from discrim.core.arrays import class_order, to_host
+from discrim.core.arrays import class_counts, class_order, to_host
 from discrim.core.errors import name_classes, warn
 from discrim.core.labels import encode
 from discrim.core.rows import Rows
@@ -58,7 +58,7 @@ class Folds:
         return np.bincount(cells, weights, self.count * K).reshape(-1, K)
 
     def train(self, f: int) -> np.ndarray:
-        """Return the rows outside fold f that its model is trained on."""
+        """Return the rows that fold f's model is trained on, other than copies of its own."""
         return np.flatnonzero(self.fold != f) if self.trains is None else self.trains[f]
 
     def training(self, f: int, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
@@ -74,6 +74,16 @@ class Folds:
 
 def make_folds(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
     """Turn the `cv` parameter into folds. `groups` holds a code for each row."""
+    folds = _resolved(cv, data, groups)
+    if (untrained := _untrained(folds, data)).any() and len(untrained) > 2:
+        warn(
+            f"Some fold has no training rows of {name_classes(data.classes[untrained])}, so its "
+            "model cannot classify such rows correctly."
+        )
+    return folds
+
+
+def _resolved(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
     n = data.codes.shape[0]
     if isinstance(cv, str) and cv == "loo":
         if groups is None:
@@ -116,16 +126,26 @@ def read_groups(groups: Any, n: int) -> np.ndarray | None:
 
 
 def require_trainable(classes: np.ndarray, counts: np.ndarray) -> None:
-    """Refuse training rows of fewer than two classes, and warn of any class that they lack."""
-    if (present := counts > 0).all():
-        return
-    lacking = name_classes(classes[~present])
-    if present.sum() < 2:
+    """Refuse training rows of fewer than two classes."""
+    if np.count_nonzero(counts) < 2:
         raise ValueError(
-            f"The training rows lack {lacking}, which leaves fewer than two classes. Each class "
-            "needs rows in at least two folds."
+            f"The training rows lack {name_classes(classes[counts == 0])}, which leaves fewer than "
+            "two classes. Each class needs rows in at least two folds."
         )
-    warn(f"A fold holds every row of {lacking}, so its model cannot classify them correctly.")
+
+
+def _untrained(folds: Folds, data: Rows) -> np.ndarray:
+    """Tell which classes some fold has no training rows of."""
+    codes, K = to_host(data.codes), len(data.classes)
+    live = None if data.weights is None else 1.0 * (to_host(data.weights) > 0)
+    if folds.trains is not None:
+        counts = [
+            class_counts(codes[at], K, None if live is None else live[at]) for at in folds.trains
+        ]
+        return np.min(counts, axis=0) == 0
+    if folds.single_rows:
+        return (class_counts(codes, K, live) == 1) & ~(folds.one_copy & (data.counts > 1))
+    return np.count_nonzero(folds.class_counts(data), axis=0) == 1
 
 
 def _dealt(count: int, data: Rows, groups: np.ndarray | None) -> Folds:

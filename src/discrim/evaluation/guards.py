@@ -7,16 +7,19 @@ from contextlib import contextmanager
 
 from discrim.core.errors import warn
 
+# Figures, and lists of classes or columns: what differs between the folds.
+_PARTICULARS = re.compile(r"(class|column)\w* ('[^']*'|[-\d.]+|, | and \d+ more)+|\d[\d.e+-]*")
+
 
 @contextmanager
 def warning_once() -> Iterator[None]:
-    """Hold back warnings, and then give the first of each kind: folds differ only in figures."""
+    """Hold back warnings, and then give the first of each kind."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield
     first: dict[str, warnings.WarningMessage] = {}
     for each in caught:
-        first.setdefault(re.sub(r"(?<!class )\b\d[\d.e+-]*", "", str(each.message)), each)
+        first.setdefault(_PARTICULARS.sub("", str(each.message)), each)
     for each in first.values():
         warn(str(each.message), each.category)
 

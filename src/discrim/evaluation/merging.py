@@ -17,6 +17,7 @@ from discrim.evaluation.guards import naming_fold
 from discrim.evaluation.learner import Learner
 from discrim.evaluation.predictions import Predictions, as_slice
 from discrim.gaussian.moments import Moments
+from discrim.gaussian.scatter import Thin, is_wide
 
 
 def complements(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:
@@ -37,7 +38,16 @@ def training_moments(rows: Rows, folds: Folds, kind: str) -> Iterator[Moments]:
     """Yield the moments of each fold's training rows."""
     if folds.trains is not None:
         return (summarise(rows, train, kind) for train in folds.trains)
-    return complements([summarise(rows, place, kind) for place in folds.places])
+    n, p = rows.X.shape[-2:]
+
+    def part(place: np.ndarray) -> Moments:
+        moments = summarise(rows, place, kind)
+        large = 8 * len(place) > p and not is_wide(n - len(place), p)
+        if large and isinstance(moments.scatter, Thin):  # now, rather than in every sum
+            return replace(moments, scatter=moments.scatter.as_dense())
+        return moments
+
+    return complements([part(place) for place in folds.places])
 
 
 def by_merging(

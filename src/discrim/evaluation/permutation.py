@@ -116,10 +116,10 @@ def permutation_test(
     rng = np.random.default_rng(_seed(random_state))
     rows, cv = read(model, X, y), list(cv) if isinstance(cv, Iterator) else cv
     groups = read_groups(groups, rows.codes.shape[0])
-    folds = make_folds(cv, rows, groups)
-    cells, fixed = _cells(rows, folds, groups)
-    shuffling = Shuffling(model, rows, folds, groups, scoring, cells, None if fixed else cv)
     with warning_once(), progress("Shuffling labels", 1 + n_permutations) as advance:
+        folds = make_folds(cv, rows, groups)
+        cells, fixed = _cells(rows, folds, groups)
+        shuffling = Shuffling(model, rows, folds, groups, scoring, cells, None if fixed else cv)
         score = shuffling.score_of(rows, folds, advance)
         null = [shuffling.scores(some, advance) for some in shuffling.orders(n_permutations, rng)]
     return PermutationTest(plain(np.asarray(score)), np.concatenate(null), scoring)

@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 
 from discrim.core.arrays import Array, argmax, like, namespace, on_host, take, to_host
+from discrim.core.blocks import HOST_CELLS
 from discrim.core.decision import Decision
+from discrim.core.threads import parallel_map
 from discrim.evaluation import scores
 
 
@@ -19,7 +21,8 @@ class Predictions:
     ----------
     codes : integer array of shape (..., m)
     evidence : array of shape (..., m, K)
-        The posteriors; for a model without them, any values that rise with belief in the class.
+        The posteriors; for a model without them, any values that rise with belief in the class,
+        or NaN if it has none.
     probabilistic : bool
         Whether `evidence` holds posteriors.
     """
@@ -75,7 +78,10 @@ def _gathered(parts: Sequence[Array], places: Sequence[np.ndarray]) -> Array:
         joined = namespace(parts[0]).concat(list(parts), axis=-2)
         return take(joined, np.concatenate(places).argsort(), -2)
     *batch, _, width = parts[0].shape
-    whole = np.empty((*batch, width, sum(map(len, places))), parts[0].dtype).mT
-    for part, place in zip(parts, places, strict=True):
-        whole[..., as_slice(place), :] = part
+    whole = np.empty((*batch, sum(map(len, places)), width), parts[0].dtype)
+
+    def put(i: int) -> None:
+        whole[..., as_slice(places[i]), :] = parts[i]
+
+    list((parallel_map if parts[0].size > HOST_CELLS else map)(put, range(len(parts))))
     return whole

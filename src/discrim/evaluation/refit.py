@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from inspect import getfullargspec, unwrap
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ def by_refitting(
     """Predict every fold from a fresh clone. `data.X` is as the caller passed it."""
     codes, classes, counts = to_host(data.codes), data.classes, data.counts
     all_weights, parts = None if data.weights is None else to_host(data.weights), []
+    shapes = [name for name in model.get_params() if name.endswith("decision_function_shape")]
+    model = clone(model).set_params(**dict.fromkeys(shapes, "ovr"))  # one value for each class
     pairwise = get_tags(model).input_tags.pairwise
     for f, place in enumerate(folds.places):
         train, weights = folds.training(f, all_weights)
@@ -62,10 +65,13 @@ def fit_parameters(
                 step, weights, groups, final and i == len(model)
             ).items()
         }
-    if final and weights is not None and not has_fit_parameter(model, "sample_weight"):
-        raise ValueError(f"{type(model).__name__}.fit takes no sample_weight.")
     offered = {"sample_weight": weights, "groups": groups}
-    return {k: v for k, v in offered.items() if v is not None and has_fit_parameter(model, k)}
+    taken = {k: v for k, v in offered.items() if v is not None and has_fit_parameter(model, k)}
+    if final and weights is not None:
+        if "sample_weight" not in taken and not getfullargspec(unwrap(model.fit)).varkw:
+            raise ValueError(f"{type(model).__name__}.fit takes no sample_weight.")
+        taken["sample_weight"] = weights
+    return taken
 
 
 def _rows(X: Any, positions: np.ndarray) -> Any:
@@ -100,7 +106,7 @@ def _predict(model: Any, X: Array, classes: np.ndarray, present: np.ndarray) -> 
         values = to_host(model.decision_function(X))
         values = np.column_stack([-values, values]) if values.ndim == 1 else values
     else:
-        values = 1.0 * (codes[:, None] == np.flatnonzero(present))
+        values = np.full((1, 1), np.nan)
     evidence = np.full((len(codes), len(classes)), 0.0 if probabilistic else -np.inf, values.dtype)
     evidence[:, present] = values
     return Predictions(codes, evidence, probabilistic)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from discrim.core.arrays import Array, like, namespace, on_host, take, to_host
+from discrim.core.text import printable
 from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
@@ -162,7 +163,7 @@ def plain(score: np.ndarray) -> Any:
 
 def aligned(table: list[list[str]]) -> str:
     """Lay out rows of text: the first column to the left, and the others to the right."""
-    table = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in table]
+    table = [[printable(cell) for cell in row] for row in table]
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     return "\n".join(
         "  ".join([head.ljust(first), *map(str.rjust, cells, widths)]) for head, *cells in table

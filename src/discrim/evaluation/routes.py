@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from discrim.core.arrays import like, namespace, on_host
 from discrim.core.blocks import spans
+from discrim.core.errors import require_memory
 from discrim.core.inputs import as_matrix, as_weights, require_finite
 from discrim.core.labels import encode
 from discrim.core.rows import Rows, require_two_classes
@@ -33,9 +34,7 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Rows:
 
     For a model that is to be refitted, a table stays as it is: a Pipeline may want its text.
     """
-    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
-        raise TypeError(f"model must be a classifier, such as LDA(); got {model!r}.")
-    if get_tags(model).estimator_type not in ("classifier", None):
+    if not (isinstance(model, BaseEstimator) and hasattr(model, "predict")) or is_regressor(model):
         raise TypeError(f"model must be a classifier, such as LDA(); got {model!r}.")
     if not hasattr(X, "shape") and _reads_numbers(model):
         X = as_matrix(X, batched=True)[0]
@@ -75,6 +74,12 @@ def held_out(
     advance: Callable[[float], None],
 ) -> Predictions:
     """Predict every fold at every time point. The amounts passed to `advance` sum to one."""
+    count, K = len(folds.rows) * (rows.X.shape[0] if is_timed(rows) else 1), len(rows.classes)
+    require_memory(
+        2 * 8 * count * (K + 1),
+        f"{count:,} predictions among {K:,} classes",
+        "Evaluate on fewer rows, and check that y holds class labels.",
+    )
     with naming_cell(model, rows):
         if not is_timed(rows):
             return _one_table(model, rows, folds, groups, advance)

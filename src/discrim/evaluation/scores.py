@@ -54,7 +54,9 @@ def auc(truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray | None = No
     classes = evidence.shape[-1]
     judged = [1] if classes == 2 else range(classes)
     areas = [_area(truth == k, evidence[..., k], weights) for k in judged]
-    return _mean_where_defined(np.stack(areas, axis=-1))
+    return np.where(
+        np.isnan(evidence[..., 0, :]).any(axis=-1), np.nan, _mean_where_defined(np.stack(areas, -1))
+    )
 
 
 def _area(positive: np.ndarray, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
