@@ -87,7 +87,7 @@ def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
         )
     else:
         size = block_size(X, p, least=max(K, min(4 * p, _DEPTH) if kind == "pooled" else 1))
-    gaps = rows.weights is not None and namespace(X).min(rows.weights) == 0
+    gaps = rows.weights is not None and not namespace(X).all(rows.weights > 0)
 
     def work(hand: Iterator[slice]) -> tuple[Array, Array]:
         sums, products = zeros(origin.shape, X), zeros((*origin.shape[:-2], *shape), X)
