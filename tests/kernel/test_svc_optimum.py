@@ -142,7 +142,7 @@ def test_float64_takes_over_where_float32_would_show(params, scale):
 def test_wide_sparse_rows(cache_size):
     X = sparse.random_array((600, 3000), density=0.01, format="csr", rng=np.random.default_rng(0))
     y = np.arange(600) % 3
-    for kernel in ("rbf", "linear", "poly"):
+    for kernel in ("rbf", "linear", "poly", "sigmoid"):
         model = SVC(kernel=kernel, cache_size=cache_size).fit(X, y)
         assert_optimal(model, X.toarray(), y, duality_gap=0.02)
 

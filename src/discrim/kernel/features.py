@@ -14,7 +14,7 @@ from scipy import sparse
 
 from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size, spans
-from discrim.kernel.fitted import Derived, evaluate
+from discrim.kernel.fitted import Derived, against_fitted, evaluate
 from discrim.kernel.functions import Kernel, shifted
 
 RANK = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
@@ -72,7 +72,7 @@ class FeatureMap(Derived):
     def _against(self) -> Callable[[Array], Array]:
         if self.landmarks is None:
             return lambda X: shifted(X, self.centre)
-        return self.kernel.against_fitted(self.landmarks, self.centre)
+        return against_fitted(self.kernel, self.landmarks, self.centre)
 
 
 def choose_landmarks(

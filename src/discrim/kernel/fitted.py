@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from discrim.core.arrays import Array
+from discrim.core.arrays import Array, as_float, take
 from discrim.core.blocks import map_blocks, spans
-from discrim.kernel.functions import Kernel, overflow
+from discrim.kernel.functions import Kernel, overflow, shifted
 
 
 class Derived:
@@ -16,6 +16,21 @@ class Derived:
 
     def __getstate__(self: Any) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def against_fitted(
+    kernel: Kernel, kept: Array, centre: np.ndarray, against: Callable[..., Any] = Kernel.against
+) -> Callable[[Array], np.ndarray]:
+    """Return new rows -> their kernel values with the training rows `kept`.
+
+    For a precomputed kernel, `kept` holds positions and the new rows are kernel values.
+    """
+    if kernel.name == "precomputed":
+        return lambda X: as_float(take(X, kept, -1))
+    if not kernel.ignores_origin:
+        return against(kernel, kept)
+    values = against(kernel, shifted(kept, centre))
+    return lambda X: values(shifted(X, centre))
 
 
 def evaluate(

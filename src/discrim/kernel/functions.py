@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float, dense, squared_norms, take
+from discrim.core.arrays import Array, as_float, dense, squared_norms
 from discrim.core.blocks import block_size, spans
-from discrim.core.threads import parallel_map
 
 NAMES = ("linear", "rbf", "poly", "sigmoid", "precomputed")
 LARGEST_VALUE = 1e150  # of a kernel, so that its square is finite
@@ -41,15 +40,6 @@ class Kernel:
         """Return the float64 matrix of k(a, b), for the rows of dense or sparse A and B."""
         return self.against(B)(A)
 
-    def matrix(self, X: Array) -> np.ndarray:
-        """Return k(X, X). Sparse products go by blocks, as SciPy's form of the whole is larger."""
-        n = X.shape[0]
-        if callable(self.name) or not sparse.issparse(X):
-            return np.require(self(X, X), requirements=["C", "W"])
-        K, against = np.empty((n, n)), self.against(X)
-        parallel_map(lambda span: np.copyto(K[span], against(X[span])), spans(n, 1 + 2**19 // n))
-        return K
-
     def against(self, B: Array) -> Callable[[Array], np.ndarray]:
         """Return the function A -> k(A, B), having done once the work that depends on B alone."""
         if callable(function := self.name):
@@ -74,18 +64,6 @@ class Kernel:
                 return np.tanh(K, out=K) if self.name == "sigmoid" else _power(K, self.degree)
 
         return values
-
-    def against_fitted(self, kept: Array, centre: np.ndarray) -> Callable[[Array], np.ndarray]:
-        """Return new rows -> their kernel values with the training rows `kept`.
-
-        For a precomputed kernel, `kept` holds positions and the new rows are kernel values.
-        """
-        if self.name == "precomputed":
-            return lambda X: as_float(take(X, kept, -1))
-        if not self.ignores_origin:
-            return self.against(kept)
-        against = self.against(shifted(kept, centre))
-        return lambda X: against(shifted(X, centre))
 
 
 def _power(K: np.ndarray, degree: int) -> np.ndarray:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrim.core.arrays import Array, as_float
+from discrim.core.blocks import spans
+from discrim.core.threads import parallel_map
 from discrim.kernel.functions import Kernel, overflow, shifted
 from discrim.kernel.svm.blocks import ClassBlocks
 from discrim.kernel.svm.decomposition import Budget, descend, polish, subtract_rows
 from discrim.kernel.svm.gram import CalledGram, TiledGram
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear import smo_allowance, solve_linear
+from discrim.kernel.svm.scattered import against
 from discrim.kernel.svm.smo import Dual, intercept
 from discrim.kernel.svm.space import Space
 from discrim.kernel.svm.tiles import worth_tiling
@@ -60,8 +63,9 @@ class Problems:
             self.space = Space(X, kernel, centre)
         else:
             self.centred = shifted(X, centre) if kernel.ignores_origin else X
-            if 8 * X.shape[0] ** 2 <= cache_bytes:  # one call is quicker than many
-                K = kernel.matrix(self.centred)
+            often = callable(kernel.name) or len(members) > 2 or self.few
+            if often and 8 * X.shape[0] ** 2 <= cache_bytes:  # one call is quicker than many
+                K = _whole_matrix(kernel, self.centred)
                 self.space, self.matrix_bytes = Space(K, Kernel("precomputed"), centre), K.nbytes
 
     def likely_support(self, pair: tuple[int, int], job: Job) -> float:
@@ -134,3 +138,12 @@ class Problems:
         if self.few and gap < job.tol:
             gap = polish(gram, dual, gap)
         return max(space.rounding(np.float64, index, dual.beta), gap), True
+
+
+def _whole_matrix(kernel: Kernel, X: Array) -> np.ndarray:
+    n, values = X.shape[0], against(kernel, X)
+    if callable(kernel.name):
+        return np.require(values(X), requirements=["C", "W"])
+    K = np.empty((n, n))
+    parallel_map(lambda span: np.copyto(K[span], values(X[span])), spans(n, 1 + 2**18 // n))
+    return K

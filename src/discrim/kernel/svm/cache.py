@@ -65,3 +65,14 @@ def reserve(cache: Cache, rows: np.ndarray, delta: np.ndarray) -> tuple[np.ndarr
             slot[rows[r]], owner[free], owner[capacity] = free, rows[r], (free + 1) % capacity
         slots[r] = slot[rows[r]]
     return slots, cached
+
+
+@compiled
+def subtract_cached(
+    values: np.ndarray, slots: np.ndarray, delta: np.ndarray, g: np.ndarray, begin: int, end: int
+) -> None:
+    """Subtract delta'values[slots] from g[begin:end]."""
+    for r in range(len(slots)):
+        slot, change = slots[r], delta[r]
+        for c in range(np.uintp(begin), np.uintp(end)):
+            g[c] -= change * values[slot, c]

@@ -9,8 +9,9 @@ from discrim.core.arrays import Array
 from discrim.core.blocks import spans
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm import rounds
-from discrim.kernel.svm.cache import Cache, empty_cache, reserve
+from discrim.kernel.svm.cache import Cache, empty_cache, reserve, subtract_cached
 from discrim.kernel.svm.job import Job
+from discrim.kernel.svm.scattered import against
 from discrim.kernel.svm.smo import Dual, optimise, select
 from discrim.kernel.svm.space import Space
 from discrim.kernel.svm.tiles import STRIP, pack
@@ -84,7 +85,7 @@ class TiledGram(Gram):
         self.panels = pack(self.points, index)
         p = self.panels.packed.shape[1]
         self.row_work = float(p + rounds.FINISH_WORK)
-        patience = 64 // p if p else 2
+        patience = 64 // p if p else 4
         self.cache = empty_cache(job, len(index), self.points.X.dtype, patience)
 
     def block(self, working: np.ndarray) -> np.ndarray:
@@ -132,32 +133,36 @@ class TiledGram(Gram):
 
 
 class CalledGram(Gram):
-    """Values from a Python function: the user's kernel, or SciPy's products of sparse rows."""
+    """Values from a Python function: the user's kernel, or that of wide sparse rows."""
 
     def __init__(self, X: Array, kernel: Kernel, index: np.ndarray, job: Job) -> None:
         self.X, self.kernel, self.index, self.job = X, kernel, index, job
         self.rows = X[index]
-        self.against_rows = kernel.against(self.rows)
-        self.row_work = 1000.0
+        self.against_rows = against(kernel, self.rows)
+        self.row_work = 300.0
         self.cache = empty_cache(job, len(index), np.dtype(float), 0)
 
     def block(self, working: np.ndarray) -> np.ndarray:
         """Return K[working][:, working]."""
         rows = self.rows[working]
-        return np.require(self.kernel(rows, rows), requirements=["C", "W"])
+        return np.require(against(self.kernel, rows)(rows), requirements=["C", "W"])
 
     def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
         """Subtract delta'K[moved] from g."""
         slots, cached = reserve(self.cache, moved, delta)
-        for slot, change in zip(slots[:cached], delta[:cached], strict=True):
-            g -= change * self.cache.values[slot]
+        subtract_cached(self.cache.values, slots[:cached], delta, g, 0, len(g))
         work = self._work(len(moved), cached)
         moved, delta, slots = moved[cached:], delta[cached:], slots[cached:]
-        for part in spans(len(moved), 1 + 2**20 // len(g)):
+        stored = (slots >= 0) & (self.cache.owner[slots] == moved)
+
+        def new_rows(part: slice) -> np.ndarray:
             K = self.against_rows(self.rows[moved[part]])
-            g -= delta[part] @ K
-            if len(self.cache.values):
-                self.cache.values[slots[part]] = K
+            for row in stored[part].nonzero()[0]:
+                self.cache.values[slots[part][row]] = K[row]
+            return delta[part] @ K
+
+        size = max(8, min(2**18 // len(g), -(-len(moved) // self.job.threads)))
+        g -= sum(self.job.map(new_rows, spans(len(moved), size)))
         return work
 
     def subset(self, keep: np.ndarray) -> Gram:

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size
-from discrim.kernel.fitted import Derived, evaluate
+from discrim.kernel.fitted import Derived, against_fitted, evaluate
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.jit import compiled
+from discrim.kernel.svm.scattered import against
 from discrim.kernel.svm.simd import HEIGHT
 from discrim.kernel.svm.tiles import (
     STRIP,
@@ -75,7 +76,7 @@ class Machine(Derived):
         if self.w is not None:
             return block_size(X, pairs + (0 if sparse.issparse(X) else p // 8))
         if not self._tiled:
-            return 1 + 2**20 // (s + pairs)
+            return 1 + 2 ** (20 if callable(self.kernel.name) else 18) // (s + pairs)
         # An eighth of the rows, but enough to pay for a thread and few enough to stay in cache.
         size = int(min(max(n / 8, 3e7 / (s * (p + 50))), 2**18 / (p + pairs), 3e9 / (s * p)))
         return max(size, min(STRIP, 1 + 2**24 // pairs))
@@ -114,7 +115,7 @@ class Machine(Derived):
     def _against(self) -> Callable[[Array], np.ndarray]:
         """The function from rows to their kernel values with the support vectors."""
         kept = self.support if self.kernel.name == "precomputed" else self.vectors
-        return self.kernel.against_fitted(kept, self.centre)
+        return against_fitted(self.kernel, kept, self.centre, against)
 
     @cached_property
     def _pair_numbers(self) -> np.ndarray:

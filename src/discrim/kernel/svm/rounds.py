@@ -5,7 +5,7 @@ Work is counted in the multiply-adds of the tile, of which a core does some 5e10
 
 import numpy as np
 
-from discrim.kernel.svm.cache import Cache, reserve
+from discrim.kernel.svm.cache import Cache, reserve, subtract_cached
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.simd import HEIGHT
 from discrim.kernel.svm.smo import Dual, optimise, select
@@ -86,10 +86,7 @@ def sweep(
     end: int,
 ) -> None:
     """Subtract delta'K[moved] from g[begin:end], reading and filling the slots from `reserve`."""
-    for r in range(cached):
-        slot, change = slots[r], delta[r]
-        for c in range(np.uintp(begin), np.uintp(end)):
-            g[c] -= change * values[slot, c]
+    subtract_cached(values, slots[:cached], delta, g, begin, end)
     rows, strip = new_strip(points.X)
     weights = np.empty(HEIGHT)
     for start in range(begin, end, STRIP):

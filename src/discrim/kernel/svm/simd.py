@@ -78,7 +78,9 @@ def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 def _exp2(builder: Any, t: Any, bits: int) -> Any:
     """Emit 2^t = 2^n 2^f: n = round(t) goes in the exponent, and 2^f is a Taylor polynomial."""
     mantissa, bias, degree = (23, 127, 7) if bits == 32 else (52, 1023, 13)
-    vector, integers = t.type, ir.VectorType(ir.IntType(bits), t.type.count)
+    vector, integers = t.type, ir.IntType(bits)
+    if isinstance(vector, ir.VectorType):
+        integers = ir.VectorType(integers, vector.count)
     floor = vector(float(mantissa - bias))  # stops short of the denormals, which are slow
     t = builder.select(builder.fcmp_ordered("<", t, floor), floor, t)
     magic = vector(1.5 * 2.0**mantissa + bias)  # adding it leaves n + bias in the low bits
@@ -89,6 +91,12 @@ def _exp2(builder: Any, t: Any, bits: int) -> Any:
         series = _multiply_add(builder, series, f, term)
     power = builder.shl(builder.bitcast(rounded, integers), integers(mantissa))
     return builder.fmul(series, builder.bitcast(power, vector))
+
+
+@intrinsic
+def exp2(typing: Any, t: Any) -> Any:
+    """Return 2^t for t <= 0, in a form that LLVM can vectorise."""
+    return t(t), lambda context, builder, signature, values: _exp2(builder, values[0], t.bitwidth)
 
 
 product_tile, gaussian_tile = _tile(gaussian=False), _tile(gaussian=True)

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from discrim.core.arrays import Array, class_order
+from discrim.core.errors import require_memory
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.binary import Problems, Solution
 from discrim.kernel.svm.blocks import ClassBlocks
@@ -21,12 +22,19 @@ def train(
 ) -> tuple[Machine, np.ndarray, np.ndarray]:
     """Fit finite rows, each with its own positive C: (machine, each pair's steps, its gap)."""
     sizes = np.bincount(codes)
+    require_memory(
+        len(sizes) * (400.0 * len(sizes) + 50 * len(codes)),
+        f"One machine for each pair of {len(sizes):,} classes",
+        "Check that y holds class labels, or use LDA or KernelDiscriminant.",
+    )
     order, ends = class_order(codes, len(sizes)), sizes.cumsum().tolist()
     members = [order[end - size : end] for size, end in zip(sizes.tolist(), ends, strict=True)]
     pairs = list(combinations(range(len(sizes)), 2))
     problems = Problems(X, members, C, kernel, centre, job.cache_bytes)
     job = replace(job, cache_bytes=job.cache_bytes - problems.matrix_bytes)
-    if len(codes) ** 2 * (X.shape[1] + 50) < 5e7:  # over before a thread has started
+    # A user's function may not be safe on threads, and a small fit is over before one starts.
+    called = problems.space is None and callable(kernel.name)
+    if called or len(codes) ** 2 * (X.shape[1] + 50) < 5e7:
         solved = {pair: problems.solve(pair, job) for pair in pairs}
     else:
         with job.with_threads() as team:
@@ -44,7 +52,7 @@ def _solve_on_threads(
     space, p = problems.space, problems.X.shape[1]
     pairs = sorted(pairs, key=lambda pair: -sizes[pair[0]] - sizes[pair[1]])
     few_and_large = len(pairs) < 2 * team.threads and sizes[list(pairs[0])].sum() * (p + 20) > 1e6
-    in_turn = len(pairs) == 1 or few_and_large or (space is None and callable(problems.kernel.name))
+    in_turn = len(pairs) == 1 or few_and_large
     set_aside = 0
     if space and space.kernel.name not in ("precomputed", "linear") and not problems.few:
         needed = ClassBlocks.break_even(sizes, p, 1 if in_turn else team.threads, team.cache_bytes)
