@@ -97,6 +97,20 @@ def test_random_problems(seed):
     assert_optimal(model, X, y, weights, duality_gap=1.0)
 
 
+@pytest.mark.parametrize(
+    "params", [{}, {"C": 1e5}, {"kernel": "linear"}, {"kernel": "poly"}], ids=str
+)
+def test_many_classes_small_and_large(params):
+    X, y = blobs((1, 2, 300, *range(5, 40, 3)), p=4, separation=0.8)
+    assert_optimal(SVC(**params).fit(X, y), X, y, duality_gap=1.0)
+
+
+def test_interior_point_converges_on_many_tiny_problems():
+    for seed in range(300):
+        X, y = blobs((5 + seed % 9, 4 + seed % 7), p=10, seed=seed, separation=0.3)
+        assert_optimal(SVC(kernel="linear").fit(X, y), X, y, duality_gap=1e-6)
+
+
 def test_sigmoid_kernel_reaches_a_stationary_point():
     X, y = blobs((200, 200), p=5)
     assert_optimal(SVC(kernel="sigmoid", gamma=0.02, coef0=-0.3).fit(X, y), X, y)

@@ -1,58 +1,71 @@
-"""One two-class problem: the choice of solver and of precision."""
+"""The two-class problems of a data set: for each, the choice of solver and of precision."""
 
 import math
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from discrim.core.arrays import Array, as_float
+from discrim.core.arrays import Array, as_float, class_order
 from discrim.core.blocks import spans
 from discrim.core.threads import parallel_map
 from discrim.kernel.functions import Kernel, overflow, shifted
 from discrim.kernel.svm.blocks import ClassBlocks
-from discrim.kernel.svm.decomposition import Budget, descend, polish, subtract_rows
+from discrim.kernel.svm.decomposition import Budget, descend, subtract_rows
 from discrim.kernel.svm.gram import CalledGram, TiledGram
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear import smo_allowance, solve_linear
+from discrim.kernel.svm.machine import pair_numbers
 from discrim.kernel.svm.scattered import against
+from discrim.kernel.svm.small import FEW_ROWS, Results, solve_small
 from discrim.kernel.svm.smo import Dual, intercept
 from discrim.kernel.svm.space import Space
 from discrim.kernel.svm.tiles import worth_tiling
 
-FEW_ROWS = 256  # so few are solved in float64, and to rounding if that is quick
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """The optimum for one pair of classes: f(x) = sum_i beta_i k(x_i, x) + intercept.
-
-    `rows` are the support vectors, those of the first class (beta > 0) first. `precise` says that
-    float32 was not enough, and `w` is there for the linear kernel.
-    """
-
-    rows: np.ndarray
-    beta: np.ndarray
-    intercept: float
-    w: np.ndarray | None
-    gap: float
-    steps: int
-    precise: bool
+MAX_STEPS = 10**7
+Pair = list[int]  # its number and its two classes
 
 
 class Problems:
-    """The two-class problems of one data set; `members` lists each class's rows."""
+    """The problems and, as they are solved, their results.
+
+    Attributes
+    ----------
+    order, edges, members
+        The rows of class k are members[k] = order[edges[k] : edges[k + 1]].
+    pairs, pair_sizes : (pairs, 3) array, (pairs,) array
+    results : Results
+        For X - centre.
+    w : (pairs, p) array or None
+        The normals of the linear kernel.
+    few : bool
+        The rows are so few that float64 and exact solutions cost nothing.
+    precise : bool
+        Whether any pair was solved in float64.
+    """
 
     def __init__(
         self,
         X: Array,
-        members: list[np.ndarray],
+        codes: np.ndarray,
         C: np.ndarray,
         kernel: Kernel,
         centre: np.ndarray,
         cache_bytes: int,
     ) -> None:
-        self.X, self.members, self.C, self.kernel, self.centre = X, members, C, kernel, centre
-        self.few = X.shape[0] <= FEW_ROWS
+        self.X, self.C, self.kernel, self.centre = X, C, kernel, centre
+        (n, p), sizes = X.shape, np.bincount(codes)
+        self.order, self.edges = class_order(codes, len(sizes)), np.append(0, sizes.cumsum())
+        self.members = [self.order[start:end] for start, end in pairwise(self.edges.tolist())]
+        a, b = np.less.outer(*[np.arange(len(sizes))] * 2).nonzero()
+        self.pairs, self.pair_sizes = (
+            np.column_stack([np.arange(len(a)), a, b]),
+            sizes[a] + sizes[b],
+        )
+        coefficients, gaps = np.zeros((len(sizes) - 1, n)), np.full(len(a), np.inf)
+        self.results = Results(coefficients, np.zeros(len(a)), gaps, np.zeros(len(a), np.intp))
+        self.w = np.zeros((len(a), p)) if kernel.name == "linear" else None
+        self.few = self.precise = n <= FEW_ROWS
+
         self.blocks: ClassBlocks | None = None
         self.space: Space | None = None
         self.matrix_bytes = 0
@@ -63,15 +76,34 @@ class Problems:
             self.space = Space(X, kernel, centre)
         else:
             self.centred = shifted(X, centre) if kernel.ignores_origin else X
-            often = callable(kernel.name) or len(members) > 2 or self.few
-            if often and 8 * X.shape[0] ** 2 <= cache_bytes:  # one call is quicker than many
+            often = callable(kernel.name) or len(sizes) > 2 or self.few
+            if often and 8 * n * n <= cache_bytes:  # one call is quicker than many
                 K = _whole_matrix(kernel, self.centred)
                 self.space, self.matrix_bytes = Space(K, Kernel("precomputed"), centre), K.nbytes
 
-    def likely_support(self, pair: tuple[int, int], job: Job) -> float:
+    def solve_batch(self, pairs: np.ndarray, job: Job) -> None:
+        """Solve those of some small pairs that give no trouble."""
+        assert self.space is not None
+        dtype = np.float64 if self.few else np.float32
+        if self.space.rounding(dtype, self.order, np.zeros(len(self.order))) < job.tol / 4:
+            rows = self.space.points(dtype), self.space.errors(dtype), self.order, self.edges
+            limits = job.tol, job.max_steps or MAX_STEPS, self.few
+            solve_small(*rows, self.C, pairs, *limits, self.results)
+            gaps = self.results.gaps[pairs[:, 0]]
+            if len(gaps := gaps[gaps < np.inf]):
+                job.report(len(gaps), gaps.max())
+
+    def set_normals(self) -> None:
+        """Set w = sum_i beta_i x_i for all pairs at once, if the kernel is linear."""
+        if self.w is not None:
+            for rows, numbers in zip(self.members, pair_numbers(len(self.members)), strict=True):
+                centred = shifted(self.X[rows], self.centre)
+                self.w[numbers] += self.results.coefficients[:, rows] @ centred
+
+    def likely_support(self, pair: Pair, job: Job) -> float:
         """Guess the share of a pair's rows that will be support vectors, from an eighth of them."""
         assert self.space is not None
-        index, _, dual = self._pose(*(self.members[k][::8] for k in pair))
+        index, _, dual = self._pose(*(self.members[k][::8] for k in pair[1:]))
         if not self.space.rounding(np.float32, index, dual.beta) < job.tol / 4:
             return 0.0
         descend(TiledGram(self.space, np.float32, index, job), dual, 0.1, Budget(2 * len(index)))
@@ -84,60 +116,59 @@ class Problems:
         y[m:], lower[:m], upper[m:] = -1, 0, 0
         return index, y, Dual(np.zeros(len(index)), y.copy(), lower, upper)
 
-    def solve(self, pair: tuple[int, int], job: Job) -> Solution:
+    def solve(self, pair: Pair, job: Job) -> None:
         """Separate two classes; f is positive for the first."""
-        index, y, dual = self._pose(self.members[pair[0]], self.members[pair[1]])
-        n, linear = len(index), self.kernel.name == "linear"
-        max_steps = job.max_steps or max(10**7, 100 * n)
-        budget = Budget(max_steps, smo_allowance(self.X, n, job) if linear else math.inf)
-        gap, precise, w = math.inf, True, None
-        if not budget.spent:
-            gap, precise = self._decompose(pair, index, y, dual, budget, job)
+        number, a, b = pair
+        index, y, dual = self._pose(self.members[a], self.members[b])
+        n, m, results = len(index), len(self.members[a]), self.results
+        max_steps = job.max_steps or max(MAX_STEPS, 100 * n)
+        budget = Budget(max_steps, math.inf if self.w is None else smo_allowance(self.X, n, job))
+        gap = math.inf if budget.spent else self._decompose(pair, index, y, dual, budget, job)
         steps = max_steps - budget.steps
-        if not gap < job.tol and budget.max_work < math.inf and steps != job.max_steps:
-            w, iterations, gap = solve_linear(self.X, index, self.centre, y, dual, job)
-            steps += iterations
+        if self.w is not None:
+            if not gap < job.tol and budget.max_work < math.inf and steps != job.max_steps:
+                w, iterations, gap = solve_linear(self.X, index, self.centre, y, dual, job)
+                steps += iterations
+            else:
+                used = dual.beta != 0
+                w = dual.beta[used] @ shifted(self.X[index[used]], self.centre)
+            self.w[number] = w
         if not math.isfinite(gap + dual.g.sum()):
             raise overflow()
-
-        support = dual.beta.nonzero()[0]
-        rows, beta, b = index[support], dual.beta[support], intercept(dual)
-        if linear:
-            w = beta @ shifted(self.X[rows], self.centre) if w is None else w
-            b -= w @ self.centre
+        results.coefficients[b - 1, index[:m]] = dual.beta[:m]
+        results.coefficients[a, index[m:]] = dual.beta[m:]
+        results.intercepts[number] = intercept(dual)
+        results.gaps[number], results.steps[number] = gap, steps
         job.report(1, gap)
-        return Solution(rows, beta, b, w, gap, steps, precise)
 
     def _decompose(
         self,
-        pair: tuple[int, int],
+        pair: Pair,
         index: np.ndarray,
         y: np.ndarray,
         dual: Dual,
         budget: Budget,
         job: Job,
-    ) -> tuple[float, bool]:
-        """Run SMO in float32 until its rounding would show, then in float64: (gap, precise)."""
+    ) -> float:
+        """Run SMO in float32 until its rounding would show, then in float64; return the gap."""
         space = self.space
         if space is None:
-            return descend(
-                CalledGram(self.centred, self.kernel, index, job), dual, job.tol, budget
-            ), True
+            called = CalledGram(self.centred, self.kernel, index, job)
+            return descend(called, dual, job.tol, budget)
         if not self.few and space.rounding(np.float32, index, dual.beta) < job.tol / 4:
             gram = TiledGram(space, np.float32, index, job)
             if self.blocks:
-                self.blocks.fill_cache(gram, pair)
+                self.blocks.fill_cache(gram, *pair[1:])
             gap = descend(gram, dual, job.tol, budget)
             if not gram.too_rough(dual.beta):
-                return gap, space.kernel.name == "precomputed"
+                return gap
+        self.precise = True
         gram = TiledGram(space, np.float64, index, job)
         if len(moved := dual.beta.nonzero()[0]):
             dual.g[:] = y
             subtract_rows(gram, moved, dual.beta[moved], dual.g)
         gap = descend(gram, dual, job.tol, budget)
-        if self.few and gap < job.tol:
-            gap = polish(gram, dual, gap)
-        return max(space.rounding(np.float64, index, dual.beta), gap), True
+        return max(space.rounding(np.float64, index, dual.beta), gap)
 
 
 def _whole_matrix(kernel: Kernel, X: Array) -> np.ndarray:

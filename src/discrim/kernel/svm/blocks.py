@@ -39,13 +39,13 @@ class ClassBlocks:
         in_pairs = whole + (len(sizes) - 2) * within
         return whole / 2 / in_pairs + COPY_WORK / (p + rounds.FINISH_WORK)
 
-    def fill_cache(self, gram: TiledGram, pair: tuple[int, int]) -> None:
+    def fill_cache(self, gram: TiledGram, a: int, b: int) -> None:
         """Put the whole kernel matrix of a pair in its cache."""
         K, slot, owner = gram.cache
         if self.own:
-            m = len(self.own[pair[0]])
+            m = len(self.own[a])
             _fill(gram.points, gram.panels, K, m, m // LANES * LANES, gram.job)
-            K[:m, :m], K[m:, m:] = self.own[pair[0]], self.own[pair[1]]
+            K[:m, :m], K[m:, m:] = self.own[a], self.own[b]
         else:
             _fill(gram.points, gram.panels, K, len(K), 0, gram.job)
         slot[:] = owner[:-1] = np.arange(len(K))

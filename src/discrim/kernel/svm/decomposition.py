@@ -7,11 +7,10 @@ import numpy as np
 
 from discrim.core.blocks import spans
 from discrim.kernel.svm.gram import Gram
-from discrim.kernel.svm.smo import Dual, extremes, optimise
+from discrim.kernel.svm.smo import Dual, extremes
 
 SLICE_WORK = 3e9  # Python hears Ctrl-C and shows progress after this much work
 SHRINK_ROWS = 1000  # fewer variables are not worth shrinking
-EXACT_GAP, EXACT_WORK = 1e-11, 40_000  # `polish` aims for this gap, with this many variable-steps
 
 
 @dataclass
@@ -30,24 +29,13 @@ class Budget:
 
 def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
     """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap."""
-    n = len(dual.g)
-    working, start, steps_at_start, work_done = (
-        np.empty(0, np.intp),
-        dual.beta.copy(),
-        budget.steps,
-        0.0,
-    )
+    n, start, steps_at_start = len(dual.g), dual.beta.copy(), budget.steps
+    working, work_done = np.empty(0, np.intp), 0.0
     work_slice = min(max(0.05 * n * n * gram.row_work, 1e8), SLICE_WORK)
     while True:
         stubborn = steps_at_start - budget.steps > 3 * n
-        working, gap, steps, work = gram.advance(
-            dual,
-            working,
-            stubborn,
-            tol,
-            budget.steps,
-            min(work_slice, budget.max_work - budget.work),
-        )
+        limits = budget.steps, min(work_slice, budget.max_work - budget.work)
+        working, gap, steps, work = gram.advance(dual, working, stubborn, tol, *limits)
         budget.steps -= steps
         budget.work += work
         work_done += work
@@ -62,28 +50,6 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
         repeats = work_done / (n * gram.row_work) - np.count_nonzero(dual.beta != start)
         if len(active) <= n / 2 and repeats >= 1.5 * n_free:
             _descend_on(active, gram, dual, max(tol, gap / 1000), budget)
-
-
-def polish(gram: Gram, dual: Dual, gap: float) -> float:
-    """Take a small, solved problem on to its exact optimum if that is quick; return the gap.
-
-    Weights then equal repeated rows to many digits, and not just to the tolerance.
-    """
-    best = dual.beta.copy(), dual.g.copy()
-    for _ in range(3):
-        if gap < EXACT_GAP:
-            break
-        active = _unsettled(dual)[0]
-        most = EXACT_WORK // (len(active) + 20)
-        moved, delta, steps = optimise(dual, active, gram.block(active), EXACT_GAP / 2, most)
-        gram.subtract(moved, delta, dual.g)
-        high, low = extremes(dual)
-        if high - low < gap:  # the gap does not fall at every step
-            best, gap = (dual.beta.copy(), dual.g.copy()), high - low
-        if steps == most:
-            break
-    dual.beta[:], dual.g[:] = best
-    return gap
 
 
 def _unsettled(dual: Dual) -> tuple[np.ndarray, int]:

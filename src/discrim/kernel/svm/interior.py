@@ -27,11 +27,13 @@ def interior_point(
     """
     Zt, v, state = np.ascontiguousarray(Z.T), v.copy(), np.empty((4, len(C)))
     scaled = Zt * _start(1 - Z @ v, C, mu * weights, state)
-    gap, iterations = np.inf, 0
+    gap, iterations, careful = np.inf, 0, False
     while gap > DUALITY_GAP and iterations < min(MAX_ITERATIONS, job.max_steps or MAX_ITERATIONS):
         job.checkpoint(gap)
         L = factor(scatter(scaled, job))
-        gap, iterations = _step(Zt, weights, L, v, state, scaled), iterations + 1
+        # Mehrotra's bold steps can go round in circles; one that gains nothing calls for care.
+        last, gap = gap, _step(Zt, weights, L, v, state, scaled, careful)
+        iterations, careful = iterations + 1, iterations > 10 and gap > 0.9 * last
     return v, state[0], iterations, gap
 
 
@@ -57,6 +59,7 @@ def _step(
     v: np.ndarray,
     state: np.ndarray,
     scaled: np.ndarray,
+    careful: bool,
 ) -> float:
     """Advance v and (alpha, u, s, xi), given L; leave the next (D^1/2 Z)' in `scaled`."""
     m, n = Zt.shape
@@ -95,16 +98,17 @@ def _step(
             )
         for i in range(n):
             steepest = max(steepest, pull[i])
-        length = min(1.0, 0.995 / steepest)
+        length = min(1.0, (0.9 if careful else 0.995) / steepest)
         if predicting:
             reached = 0.0
             for i in range(n):
                 reached += (alpha[i] + length * d_alpha[i]) * (s[i] + length * d_s[i])
                 reached += (u[i] - length * d_alpha[i]) * (xi[i] + length * d_xi[i])
-            mu = gap / total * (reached / gap) ** 3
+            mu = gap / total * max((reached / gap) ** 3, 0.3 * careful)
+            trust = 0.0 if careful else 1.0
             for i in range(n):
-                aim_s[i] = (mu * weights[i] - d_alpha[i] * d_s[i]) / alpha[i]
-                aim_xi[i] = (mu * weights[i] + d_alpha[i] * d_xi[i]) / u[i]
+                aim_s[i] = (mu * weights[i] - trust * d_alpha[i] * d_s[i]) / alpha[i]
+                aim_xi[i] = (mu * weights[i] + trust * d_alpha[i] * d_xi[i]) / u[i]
 
     gap = objective = 0.0
     for i in range(n):

@@ -119,11 +119,14 @@ class Machine(Derived):
 
     @cached_property
     def _pair_numbers(self) -> np.ndarray:
-        """The pair that each class forms with each of the others: (K, K - 1)."""
-        K = len(self.counts)
-        a, other = np.arange(K)[:, None], np.arange(K - 1)
-        first, second = np.minimum(a, other), np.where(other < a, a, other + 1)
-        return first * (2 * K - first - 3) // 2 + second - 1
+        return pair_numbers(len(self.counts))
+
+
+def pair_numbers(K: int) -> np.ndarray:
+    """Return the number of the pair that each of K classes forms with each other: (K, K - 1)."""
+    k, other = np.arange(K)[:, None], np.arange(K - 1)
+    a, b = np.minimum(k, other), np.where(other < k, k, other + 1)
+    return a * (2 * K - a - 3) // 2 + b - 1
 
 
 @compiled
@@ -131,7 +134,7 @@ def _add_tiles(
     vectors: Points,
     counts: np.ndarray,
     coefficients: np.ndarray,
-    pair_numbers: np.ndarray,
+    numbers: np.ndarray,
     panels: Panels,
     values: np.ndarray,
 ) -> None:
@@ -147,7 +150,7 @@ def _add_tiles(
                     rows[r] = min(first + r, end - 1)
                 fill_strip(vectors, rows, panels, start, width, strip)
                 for other in range(len(coefficients)):
-                    pair, needed = pair_numbers[k, other], False
+                    pair, needed = numbers[k, other], False
                     for r in range(HEIGHT):
                         weights[r] = coefficients[other, first + r] if first + r < end else 0.0
                         needed |= weights[r] != 0

@@ -14,7 +14,7 @@ from discrim.core.arrays import Array, as_float
 from discrim.kernel.functions import NAMES, Kernel
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.simd import exp2
-from discrim.kernel.svm.tiles import POLY, RBF, SIGMOID
+from discrim.kernel.svm.tiles import POLY, RBF, SIGMOID, tanh
 
 Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -92,4 +92,4 @@ def _finish(
                 K[i, c] = (gamma * K[i, c] + coef0) ** degree
         elif kind == SIGMOID:
             for c in range(len(norms)):
-                K[i, c] = math.tanh(gamma * K[i, c] + coef0)
+                K[i, c] = tanh(gamma * K[i, c] + coef0)

@@ -15,6 +15,7 @@ class Space:
 
     def __init__(self, X: Array, kernel: Kernel, centre: np.ndarray) -> None:
         self.X, self.kernel, self.centre = X, kernel, centre
+        self.width = 0 if kernel.name == "precomputed" else X.shape[1]
         self._points: dict[type, Points] = {}
         self._errors: dict[type, np.ndarray] = {}
         self._turn = RLock()
@@ -35,25 +36,32 @@ class Space:
 
         The errors of the terms add like a random walk. The estimate is not finite if k is not.
         """
-        name = self.kernel.name
-        if name == "precomputed" or (name == "rbf" and dtype is np.float64):
-            return 0.0
-        with self._turn, np.errstate(over="ignore", invalid="ignore"):
-            if dtype not in self._errors:
-                self._errors[dtype] = self._value_errors(dtype)
-            errors = self._errors[dtype][index]
+        errors = self.errors(dtype)[index]
+        with np.errstate(over="ignore", invalid="ignore"):
             terms = beta * errors
             total = math.sqrt(terms @ terms)
-        return max(total, errors.max()) if name == "rbf" else total  # an exponent must be right
+        # An exponent must be right even before any beta has grown.
+        return max(total, errors.max()) if self.kernel.name == "rbf" else total
 
-    def _value_errors(self, dtype: type) -> np.ndarray:
+    def errors(self, dtype: type) -> np.ndarray:
         """Return the error of k(x, z) for each row x: a product is off by about eps |x| |z|."""
+        with self._turn:
+            if dtype not in self._errors:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    self._errors[dtype] = self._measure_errors(dtype)
+            return self._errors[dtype]
+
+    def _measure_errors(self, dtype: type) -> np.ndarray:
+        if self.kernel.name == "precomputed" or (self.kernel.name == "rbf" and dtype is np.float64):
+            return np.zeros(self.X.shape[0])
         kernel, size = self.kernel, squared_norms(self.points(dtype).X[:, :-2]).astype(float)
         if kernel.name == "rbf":
             size = 1 + size / 2
         else:
             size = np.sqrt(size) * np.sqrt(size.max())
-            size += 0 if kernel.name == "linear" else abs(kernel.coef0)
+            size += {"linear": 0, "sigmoid": 1 + abs(kernel.coef0)}.get(
+                kernel.name, abs(kernel.coef0)
+            )
             size = kernel.degree * size**kernel.degree if kernel.name == "poly" else size
         limits = np.finfo(dtype)
         return np.where(size < float(limits.max) ** 0.5, float(limits.eps) * size, np.inf)

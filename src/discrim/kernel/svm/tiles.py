@@ -10,7 +10,7 @@ from discrim.core.arrays import Array, dense
 from discrim.core.blocks import block_size, spans
 from discrim.kernel.functions import NAMES, Kernel
 from discrim.kernel.svm.jit import compiled, compiled_sums, helper, leaf
-from discrim.kernel.svm.simd import HEIGHT, LANES, gaussian_tile, product_tile
+from discrim.kernel.svm.simd import HEIGHT, LANES, exp2, gaussian_tile, product_tile
 
 LINEAR, RBF, POLY, SIGMOID, PRECOMPUTED = range(len(NAMES))
 STRIP = 8 * LANES  # columns of kernel values computed at a time
@@ -95,6 +95,13 @@ def pack(points: Points, rows: np.ndarray) -> Panels:
 
 
 @leaf
+def tanh(x: float) -> float:
+    """Return tanh x to within rounding of 1, in a form that vectorises."""
+    e = exp2(abs(x) * (-2 / math.log(2)))
+    return math.copysign((1 - e) / (1 + e), x)
+
+
+@leaf
 def fill_strip(
     points: Points, rows: np.ndarray, panels: Panels, start: int, width: int, strip: np.ndarray
 ) -> None:
@@ -102,7 +109,7 @@ def fill_strip(
     if points.kind == PRECOMPUTED:
         for r in range(HEIGHT):
             for c in range(width):
-                strip[r, c] = points.X[rows[r], panels.rows[start + c]]
+                strip[r, c] = points.X[rows[r], np.uintp(panels.rows[np.uintp(start + c)])]
         return
     for column in range(0, width, LANES):
         panel = (start + column) // LANES
@@ -113,7 +120,7 @@ def fill_strip(
     if points.kind == SIGMOID:
         for r in range(HEIGHT):
             for c in range(width):
-                strip[r, c] = math.tanh(strip[r, c])
+                strip[r, c] = tanh(strip[r, c])
     elif points.kind == POLY:
         for r in range(HEIGHT):
             for c in range(width):

@@ -1,0 +1,87 @@
+"""Pairs of few rows, solved whole and many to a call: Python would take longer than they do."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from discrim.kernel.svm.cache import Cache
+from discrim.kernel.svm.jit import compiled, helper
+from discrim.kernel.svm.rounds import block
+from discrim.kernel.svm.smo import Dual, extremes, intercept, optimise
+from discrim.kernel.svm.tiles import Points
+
+FEW_ROWS = 256
+EXACT_GAP, EXACT_WORK = 1e-11, 50_000  # polishing aims for this gap, within so many variable-steps
+
+
+class Results(NamedTuple):
+    """The solutions of all pairs, laid out as in `Machine` but with a coefficient for every row.
+
+    A pair that has not been solved has an infinite gap.
+    """
+
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+    gaps: np.ndarray
+    steps: np.ndarray
+
+
+@compiled
+def solve_small(
+    points: Points,
+    errors: np.ndarray,
+    order: np.ndarray,
+    edges: np.ndarray,
+    C: np.ndarray,
+    pairs: np.ndarray,
+    tol: float,
+    max_steps: int,
+    polish: bool,
+    results: Results,
+) -> None:
+    """Solve each (number, a, b) of `pairs`, where class k is the rows order[edges[k]:edges[k + 1]].
+
+    A pair is left alone if it is slow to converge, or if `errors` say that rounding would show.
+    With `polish` it is taken on to the exact optimum if that is quick, so that weights equal
+    repeated rows to many digits and not just to the tolerance.
+    """
+    no_cache = Cache(np.empty((0, 0), points.X.dtype), np.empty(FEW_ROWS, np.intp), edges)
+    for t in range(FEW_ROWS):
+        no_cache.slot[t] = -1
+    for pair in range(len(pairs)):
+        number, a, b = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+        m = edges[a + 1] - edges[a]
+        n = m + edges[b + 1] - edges[b]
+        index, everyone = np.empty(n, np.intp), np.arange(n)
+        dual = Dual(np.empty(n), np.empty(n), np.empty(n), np.empty(n))
+        for t in range(n):
+            row = index[t] = order[edges[a] + t if t < m else edges[b] + t - m]
+            dual.beta[t], dual.g[t] = 0.0, 1.0 if t < m else -1.0
+            dual.lower[t], dual.upper[t] = (0.0, C[row]) if t < m else (-C[row], 0.0)
+        K = block(points, index, no_cache, everyone)
+
+        aim, most = 0.9 * tol, min(100 * n, max_steps)
+        for _ in range(1 + polish):
+            gap, steps = _descend(dual, everyone, K, aim, most)
+            rounding = 0.0
+            for t in range(n):
+                rounding += (dual.beta[t] * errors[index[t]]) ** 2
+            if not (gap < min(tol, results.gaps[number]) and rounding < (tol / 4) ** 2):
+                break
+            for t in range(n):
+                results.coefficients[b - 1 if t < m else a, index[t]] = dual.beta[t]
+            results.intercepts[number], results.gaps[number] = intercept(dual), gap
+            results.steps[number] += steps
+            aim, most = EXACT_GAP, min(EXACT_WORK // (n + 20), max_steps - steps)
+
+
+@helper
+def _descend(
+    dual: Dual, everyone: np.ndarray, K: np.ndarray, tol: float, max_steps: int
+) -> tuple[float, int]:
+    moved, delta, steps = optimise(dual, everyone, K, tol, max_steps)
+    for r in range(len(moved)):
+        for t in range(len(K)):
+            dual.g[t] -= delta[r] * K[moved[r], t]
+    high, low = extremes(dual)
+    return high - low, steps
