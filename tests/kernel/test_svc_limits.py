@@ -1,5 +1,6 @@
 """A fit ends, can be stopped, says how it is going, and keeps to its memory."""
 
+import signal
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from datasets import blobs
+from numba.core.dispatcher import Dispatcher
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -54,6 +56,38 @@ def test_ctrl_c_stops_every_thread(counts, monkeypatch):
     assert len(passed) < 50  # of hundreds
     assert (threading.active_count(), thread_count()) == before
     assert not hasattr(model, "classes_")
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_a_signal_inside_compiled_code_arrives_as_ctrl_c():
+    X, y = blobs((1000, 1000), p=5, separation=0.1)
+    SVC().fit(X, y)  # compile first
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(0.005, 0.03, 10):
+            signal.setitimer(signal.ITIMER_VIRTUAL, delay)
+            with pytest.raises(KeyboardInterrupt):
+                SVC(C=1e5, max_iter=10**6).fit(X, y)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
+def test_no_compiled_function_hands_back_an_array():
+    """Numba crashes if Ctrl-C arrives while it does."""
+    for kernel in ("linear", "rbf"):
+        X, y = blobs((1000, 1000, 5, 5), p=30)
+        SVC(kernel=kernel).fit(X, y).predict(X)
+    returned = [
+        str(signature.return_type)
+        for name, module in list(sys.modules.items())
+        if name.startswith("discrim.kernel.svm.")
+        for function in vars(module).values()
+        if isinstance(function, Dispatcher) and function.targetoptions.get("nogil")
+        for signature in function.nopython_signatures
+    ]
+    assert len(returned) > 10
+    assert not [name for name in returned if "array" in name.lower()]
 
 
 def test_verbose_shows_progress(capsys):

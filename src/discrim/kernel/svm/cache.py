@@ -41,14 +41,14 @@ def empty_cache(job: Job, n: int, dtype: np.dtype, patience: int) -> Cache:
 
 
 @compiled
-def reserve(cache: Cache, rows: np.ndarray, delta: np.ndarray) -> tuple[np.ndarray, int]:
+def reserve(cache: Cache, rows: np.ndarray, delta: np.ndarray, slots: np.ndarray) -> int:
     """Put the cached rows first, with their deltas, and find slots for the others.
 
-    Returns each row's slot (negative: do not store it) and the number cached. A slot may be
+    Sets each row's slot (negative: do not store it) and returns the number cached. A slot may be
     handed on, so read the cached rows before storing the new ones, and store those in order.
     """
     _, slot, owner = cache
-    slots, cached, capacity = np.empty(len(rows), np.intp), 0, len(owner) - 1
+    cached, capacity = 0, len(owner) - 1
     for r in range(len(rows)):
         if slot[rows[r]] >= 0:
             slots[cached] = slot[rows[r]]
@@ -64,7 +64,7 @@ def reserve(cache: Cache, rows: np.ndarray, delta: np.ndarray) -> tuple[np.ndarr
                 slot[owner[free]] = -1
             slot[rows[r]], owner[free], owner[capacity] = free, rows[r], (free + 1) % capacity
         slots[r] = slot[rows[r]]
-    return slots, cached
+    return cached
 
 
 @compiled

@@ -30,12 +30,12 @@ class Budget:
 def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
     """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap."""
     n, start, steps_at_start = len(dual.g), dual.beta.copy(), budget.steps
-    working, work_done = np.empty(0, np.intp), 0.0
+    work_done = 0.0
     work_slice = min(max(0.05 * n * n * gram.row_work, 1e8), SLICE_WORK)
     while True:
         stubborn = steps_at_start - budget.steps > 3 * n
         limits = budget.steps, min(work_slice, budget.max_work - budget.work)
-        working, gap, steps, work = gram.advance(dual, working, stubborn, tol, *limits)
+        gap, steps, work = gram.advance(dual, stubborn, tol, *limits)
         budget.steps -= steps
         budget.work += work
         work_done += work

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from discrim.kernel.svm import rounds
 from discrim.kernel.svm.cache import Cache, empty_cache, reserve, subtract_cached
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.scattered import against
-from discrim.kernel.svm.smo import Dual, optimise, select
+from discrim.kernel.svm.smo import Dual, Moves, optimise, select
 from discrim.kernel.svm.space import Space
 from discrim.kernel.svm.tiles import STRIP, pack
 
@@ -26,6 +27,7 @@ class Gram(ABC):
     job: Job
     cache: Cache
     row_work: float  # to compute one value; see `rounds`
+    working = np.empty(0, np.intp)  # the latest working set
 
     @abstractmethod
     def block(self, working: np.ndarray) -> np.ndarray:
@@ -43,34 +45,43 @@ class Gram(ABC):
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
         return False
 
-    def working_set(self, stubborn: bool) -> tuple[int, int]:
-        """Return the variables to optimise at a time, and how many to keep for the next round.
+    def advance(
+        self, dual: Dual, stubborn: bool, tol: float, max_steps: int, max_work: float
+    ) -> tuple[float, int, float]:
+        """Optimise working sets until tol or a limit is met: (gap, steps, work).
 
-        Free variables that pull against each other settle only when they are moved together.
+        A `stubborn` problem has free variables that settle only when many are moved together.
         """
         size = 256 if stubborn or len(self.index) <= 256 or self._work(1, 0) > 1e6 else 128
-        return size, size // (2 if stubborn else 4)
+        working, keep = np.resize(self.working, size), size // (2 if stubborn else 4)
+        limits = tol, max_steps, float(max_work)
+        q, gap, steps, work = self._rounds(
+            dual, working, min(len(self.working), size), keep, *limits
+        )
+        self.working = working[:q]
+        return gap, steps, work
 
-    def advance(
+    def _rounds(
         self,
         dual: Dual,
         working: np.ndarray,
-        stubborn: bool,
+        q: int,
+        keep: int,
         tol: float,
         max_steps: int,
         max_work: float,
-    ) -> tuple[np.ndarray, float, int, float]:
-        """Optimise working sets until tol or a limit is met: (working set, gap, steps, work)."""
-        steps, work, (size, keep) = 0, 0.0, self.working_set(stubborn)
+    ) -> tuple[int, float, int, float]:
+        n, size, steps, work = len(dual.g), len(working), 0, 0.0
+        moves = Moves(np.empty(size, np.intp), np.empty(size))
         while True:
-            working, gap = select(dual, working, size, keep)
+            q, gap = select(dual, working, q, keep)
             if not gap >= tol or steps >= max_steps or work >= max_work:
-                return working, gap, steps, work
-            limits = rounds.plan(gap, tol, size, len(dual.g), max_steps - steps)
-            moved, delta, taken = optimise(dual, working, self.block(working), *limits)
+                return q, gap, steps, work
+            limits = rounds.plan(gap, tol, size, n, max_steps - steps)
+            count, taken = optimise(dual, working[:q], self.block(working[:q]), *limits, moves)
             steps += max(taken, 1)
-            work += self.subtract(moved, delta, dual.g)
-            work += rounds.overhead(len(dual.g), len(working), taken, self.row_work)
+            work += self.subtract(moves.moved[:count], moves.delta[:count], dual.g)
+            work += rounds.overhead(n, q, taken, self.row_work)
 
     def _work(self, rows: int, cached: int) -> float:
         return len(self.index) * ((rows - cached) * self.row_work + cached * rounds.READ_WORK)
@@ -90,11 +101,14 @@ class TiledGram(Gram):
 
     def block(self, working: np.ndarray) -> np.ndarray:
         """Return K[working][:, working]."""
-        return rounds.block(self.points, self.index, self.cache, working)
+        K = np.empty((len(working), len(working)), self.points.X.dtype)
+        rounds.block(self.points, self.index, self.cache, working, K)
+        return K
 
     def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
         """Subtract delta'K[moved] from g."""
-        slots, cached = reserve(self.cache, moved, delta)
+        slots = np.empty_like(moved)
+        cached = reserve(self.cache, moved, delta, slots)
         work, n = self._work(len(moved), cached), len(g)
         parts = int(min(self.job.threads, 1 + work // SHARED_WORK))
         edges = [n * part // parts // STRIP * STRIP for part in range(parts)] + [n]
@@ -111,25 +125,13 @@ class TiledGram(Gram):
         rough = self.dtype is np.float32
         return rough and not self.space.rounding(np.float32, self.index, beta) < self.job.tol / 4
 
-    def advance(
-        self,
-        dual: Dual,
-        working: np.ndarray,
-        stubborn: bool,
-        tol: float,
-        max_steps: int,
-        max_work: float,
-    ) -> tuple[np.ndarray, float, int, float]:
+    def _rounds(self, dual: Dual, working: np.ndarray, *rest: Any) -> tuple[int, float, int, float]:
         """Stay in compiled code, unless a round is long enough to share among threads."""
-        size, keep = self.working_set(stubborn)
-        all_cached = self.cache.owner[:-1].min(initial=0) >= 0 and len(self.cache.values) == len(
-            dual.g
-        )
-        work = self._work(size // 2, size // 2 * all_cached)
-        if self.job.threads > 1 and work > 2 * SHARED_WORK:
-            return super().advance(dual, working, stubborn, tol, max_steps, max_work)
-        fixed = self.points, self.panels, self.cache
-        return rounds.run_rounds(*fixed, dual, working, size, keep, tol, max_steps, float(max_work))
+        whole = len(self.cache.values) == len(dual.g) and self.cache.owner.min() >= 0
+        moves = len(working) // 2
+        if self.job.threads > 1 and self._work(moves, moves * whole) > 2 * SHARED_WORK:
+            return super()._rounds(dual, working, *rest)
+        return rounds.run_rounds(self.points, self.panels, self.cache, dual, working, *rest)
 
 
 class CalledGram(Gram):
@@ -149,7 +151,8 @@ class CalledGram(Gram):
 
     def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
         """Subtract delta'K[moved] from g."""
-        slots, cached = reserve(self.cache, moved, delta)
+        slots = np.empty_like(moved)
+        cached = reserve(self.cache, moved, delta, slots)
         subtract_cached(self.cache.values, slots[:cached], delta, g, 0, len(g))
         work = self._work(len(moved), cached)
         moved, delta, slots = moved[cached:], delta[cached:], slots[cached:]

@@ -26,11 +26,12 @@ def interior_point(
     alpha comes near its bounds but is never on them.
     """
     Zt, v, state = np.ascontiguousarray(Z.T), v.copy(), np.empty((4, len(C)))
-    scaled = Zt * _start(1 - Z @ v, C, mu * weights, state)
+    _start(1 - Z @ v, C, mu * weights, state, root := np.empty(len(C)))
+    scaled = Zt * root
     gap, iterations, careful = np.inf, 0, False
     while gap > DUALITY_GAP and iterations < min(MAX_ITERATIONS, job.max_steps or MAX_ITERATIONS):
         job.checkpoint(gap)
-        L = factor(scatter(scaled, job))
+        factor(L := scatter(scaled, job))
         # Mehrotra's bold steps can go round in circles; one that gains nothing calls for care.
         last, gap = gap, _step(Zt, weights, L, v, state, scaled, careful)
         iterations, careful = iterations + 1, iterations > 10 and gap > 0.9 * last
@@ -38,9 +39,10 @@ def interior_point(
 
 
 @compiled_sums
-def _start(r: np.ndarray, C: np.ndarray, products: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """Set (alpha, u, s, xi) from xi - s = r and the given products, and return D^1/2."""
-    root = np.empty(len(r))
+def _start(
+    r: np.ndarray, C: np.ndarray, products: np.ndarray, state: np.ndarray, root: np.ndarray
+) -> None:
+    """Set (alpha, u, s, xi) from xi - s = r and the given products, and `root` to D^1/2."""
     for i in range(len(r)):
         t, half = products[i] / C[i], abs(r[i]) / 2
         smaller = t + t * t / (np.sqrt(t * t + half * half) + half)
@@ -48,7 +50,6 @@ def _start(r: np.ndarray, C: np.ndarray, products: np.ndarray, state: np.ndarray
         state[0, i], state[1, i] = products[i] / s, products[i] / xi
         state[2, i], state[3, i] = s, xi
         root[i] = np.sqrt(products[i] / (s * s + xi * xi))
-    return root
 
 
 @compiled_sums

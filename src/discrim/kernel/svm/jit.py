@@ -1,4 +1,8 @@
-"""Compile with Numba: without the GIL, and cached on disk wherever a folder is writable."""
+"""Compile with Numba: without the GIL, and cached on disk wherever a folder is writable.
+
+A `compiled` function returns numbers only, and fills arrays that its caller provides. Numba runs
+Python code to hand an array back, and crashes if Ctrl-C arrives just then.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

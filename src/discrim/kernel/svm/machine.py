@@ -69,7 +69,9 @@ class Machine(Derived):
 
     def by_class(self, values: np.ndarray) -> np.ndarray:
         """Turn the pairs' values into a score for each class: its votes, and a tie-breaker."""
-        return _scores(np.ascontiguousarray(values.T), len(self.counts)).T
+        votes, confidence = np.zeros((2, len(self.counts), len(values)))
+        _count_votes(np.ascontiguousarray(values.T), votes, confidence)
+        return votes.T
 
     def _block_size(self, X: Array) -> int:
         (n, p), s, pairs = X.shape, max(len(self.support), 1), len(self.intercepts)
@@ -159,10 +161,9 @@ def _add_tiles(
 
 
 @compiled
-def _scores(values: np.ndarray, classes: int) -> np.ndarray:
-    """Return votes + c / (3 |c| + 3), where c sums a class's values, as scikit-learn does."""
-    n = values.shape[1]
-    votes, confidence, pair = np.zeros((classes, n)), np.zeros((classes, n)), 0
+def _count_votes(values: np.ndarray, votes: np.ndarray, confidence: np.ndarray) -> None:
+    """Add up votes + c / (3 |c| + 3), where c sums a class's values, as scikit-learn does."""
+    (classes, n), pair = votes.shape, 0
     for a in range(classes):
         for b in range(a + 1, classes):
             for k, sign in ((a, 1.0), (b, -1.0)):
@@ -173,4 +174,3 @@ def _scores(values: np.ndarray, classes: int) -> np.ndarray:
     for k in range(classes):
         for i in range(n):
             votes[k, i] += confidence[k, i] / (3 * (abs(confidence[k, i]) + 1))
-    return votes

@@ -17,8 +17,8 @@ def scatter(St: np.ndarray, job: Job) -> np.ndarray:
 
 
 @compiled_sums
-def factor(A: np.ndarray) -> np.ndarray:
-    """Overwrite the lower triangle of A with L, where LL' = R + A, and return it.
+def factor(A: np.ndarray) -> None:
+    """Overwrite the lower triangle of A with L, where LL' = R + A.
 
     Near the optimum A's rounding can swamp a pivot. LAPACK would fail there; an infinite pivot
     leaves that variable out of the step instead (Wright, 1999).
@@ -34,7 +34,6 @@ def factor(A: np.ndarray) -> np.ndarray:
                 A[i, j] = rest / A[j, j]
             else:
                 A[i, i] = np.sqrt(rest) if rest > 1e-15 * A[i, i] else np.inf
-    return A
 
 
 @compiled_sums

@@ -7,16 +7,17 @@ import numpy as np
 
 from discrim.kernel.svm.cache import Cache, reserve, subtract_cached
 from discrim.kernel.svm.jit import compiled
-from discrim.kernel.svm.simd import HEIGHT
-from discrim.kernel.svm.smo import Dual, optimise, select
+from discrim.kernel.svm.simd import HEIGHT, LANES
+from discrim.kernel.svm.smo import Dual, Moves, optimise, select
 from discrim.kernel.svm.tiles import (
+    PRECOMPUTED,
     STRIP,
     Panels,
     Points,
     add_strip,
+    fill_panels,
     fill_strip,
     new_strip,
-    pack,
 )
 
 READ_WORK = 12  # to add one cached kernel value to the gradient
@@ -43,21 +44,23 @@ def overhead(n: int, q: int, steps: int, row_work: float) -> float:
 
 
 @compiled
-def block(points: Points, index: np.ndarray, cache: Cache, working: np.ndarray) -> np.ndarray:
-    """Return the kernel matrix of the working set."""
-    q, wide = len(working), points.X.shape[1] > WIDE
-    K = np.empty((q, q), points.X.dtype)
+def block(
+    points: Points, index: np.ndarray, cache: Cache, working: np.ndarray, K: np.ndarray
+) -> None:
+    """Set K to the kernel matrix of the working set."""
+    q, p = len(working), 0 if points.kind == PRECOMPUTED else points.X.shape[1]
     members, missing, count = np.empty(q, np.intp), np.empty(q, np.intp), 0
     for t in range(q):
         members[t], slot = index[working[t]], cache.slot[working[t]]
-        if wide and slot >= 0:
+        if p > WIDE and slot >= 0:
             for c in range(q):
                 K[t, c] = cache.values[slot, working[c]]
         else:
             missing[count], count = t, count + 1
     if count == 0:
-        return K
-    panels = pack(points, members)
+        return
+    panels = Panels(members, np.empty((-(-q // LANES), p, LANES), K.dtype))
+    fill_panels(points.X, panels)
     rows, strip = new_strip(points.X)
     for start in range(0, q, STRIP):
         width = min(STRIP, q - start)
@@ -69,7 +72,6 @@ def block(points: Points, index: np.ndarray, cache: Cache, working: np.ndarray) 
                 t = missing[first + r]
                 for c in range(width):
                     K[t, np.uintp(start + c)] = strip[r, c]
-    return K
 
 
 @compiled
@@ -111,24 +113,27 @@ def run_rounds(
     cache: Cache,
     dual: Dual,
     working: np.ndarray,
-    size: int,
+    q: int,
     keep: int,
     tol: float,
     max_steps: int,
     max_work: float,
-) -> tuple[np.ndarray, float, int, float]:
-    """Run `Gram.advance` without returning to Python: (working set, gap, steps, work)."""
-    n, row_work = len(dual.g), float(panels.packed.shape[1] + FINISH_WORK)
+) -> tuple[int, float, int, float]:
+    """Run `Gram.advance` without returning to Python."""
+    n, size, row_work = len(dual.g), len(working), float(panels.packed.shape[1] + FINISH_WORK)
+    moves, slots = Moves(np.empty(size, np.intp), np.empty(size)), np.empty(size, np.intp)
     steps, work = 0, 0.0
     while True:
-        working, gap = select(dual, working, size, keep)
+        q, gap = select(dual, working, q, keep)
         if not gap >= tol or steps >= max_steps or work >= max_work:
-            return working, gap, steps, work
-        K = block(points, panels.rows, cache, working)
+            return q, gap, steps, work
+        K = np.empty((q, q), points.X.dtype)
+        block(points, panels.rows, cache, working[:q], K)
         inner_tol, inner_steps = plan(gap, tol, size, n, max_steps - steps)
-        moved, delta, taken = optimise(dual, working, K, inner_tol, inner_steps)
-        slots, cached = reserve(cache, moved, delta)
+        count, taken = optimise(dual, working[:q], K, inner_tol, inner_steps, moves)
+        moved, delta = moves.moved[:count], moves.delta[:count]
+        cached = reserve(cache, moved, delta, slots)
         sweep(points, panels, cache.values, moved, delta, slots, cached, dual.g, np.intp(0), n)
         steps += max(taken, 1)
-        work += n * ((len(moved) - cached) * row_work + cached * READ_WORK)
-        work += overhead(n, len(working), taken, row_work)
+        work += n * ((count - cached) * row_work + cached * READ_WORK)
+        work += overhead(n, q, taken, row_work)

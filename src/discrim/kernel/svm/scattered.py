@@ -46,17 +46,21 @@ def _compressed(A: Array) -> Compressed:
     return A.indptr.astype(np.intp), A.indices.astype(np.uint32), A.data.astype(float)
 
 
-@compiled
 def _split(rows: Compressed, place: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns that have a place, written out, and the rows' squared norms."""
+    written, norms = np.zeros((len(rows[0]) - 1, width)), np.zeros(len(rows[0]) - 1)
+    _write_out(rows, place, written, norms)
+    return written, norms
+
+
+@compiled
+def _write_out(rows: Compressed, place: np.ndarray, written: np.ndarray, norms: np.ndarray) -> None:
     starts, columns, x = rows
-    written, norms = np.zeros((len(starts) - 1, width)), np.zeros(len(starts) - 1)
     for i in range(len(norms)):
         for entry in range(starts[i], starts[i + 1]):
             norms[i] += x[entry] ** 2
             if place[columns[entry]] >= 0:
                 written[i, place[columns[entry]]] = x[entry]
-    return written, norms
 
 
 @compiled

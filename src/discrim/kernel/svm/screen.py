@@ -29,7 +29,8 @@ def rough_solution(
         rows *= np.sqrt(C[band[::stride]] * (stride / width))[:, None]
         hessian = scatter(rows.T, job) + hessian / 20  # the old one covers what this sample misses
         step = alpha @ Z - ridge * v
-        solve(factor(hessian.copy()), step)
+        factor(L := hessian.copy())
+        solve(L, step)
         rise = Z @ step
         length, moved = _line_search(r, rise, C, width, v[:-1] @ step[:-1], step[:-1] @ step[:-1])
         v += length * step
@@ -40,20 +41,15 @@ def rough_solution(
         if (least > 0.7 * width and moved < 0.1 * width) or not least > 1e-9:
             break
         width = max(0.4 * width, least)
-        band = _set_alpha(r, C, width, alpha)
+        _set_alpha(r, C, width, alpha)
+        band = (distance < width / 2).nonzero()[0]
     return v, r
 
 
 @compiled_sums
-def _set_alpha(r: np.ndarray, C: np.ndarray, width: float, alpha: np.ndarray) -> np.ndarray:
-    """Set alpha from r, and return the rows in the band."""
-    band, count = np.empty(len(r), np.intp), 0
+def _set_alpha(r: np.ndarray, C: np.ndarray, width: float, alpha: np.ndarray) -> None:
     for i in range(len(r)):
         alpha[i] = C[i] * min(max(r[i] / width + 0.5, 0.0), 1.0)
-    for i in range(len(r)):
-        band[count] = i
-        count += abs(r[i]) < width / 2
-    return band[:count]
 
 
 @compiled_sums

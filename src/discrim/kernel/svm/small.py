@@ -7,8 +7,8 @@ import numpy as np
 from discrim.kernel.svm.cache import Cache
 from discrim.kernel.svm.jit import compiled, helper
 from discrim.kernel.svm.rounds import block
-from discrim.kernel.svm.smo import Dual, extremes, intercept, optimise
-from discrim.kernel.svm.tiles import Points
+from discrim.kernel.svm.smo import Dual, Moves, extremes, intercept, optimise
+from discrim.kernel.svm.tiles import LINEAR, Points
 
 FEW_ROWS = 256
 EXACT_GAP, EXACT_WORK = 1e-11, 50_000  # polishing aims for this gap, within so many variable-steps
@@ -58,9 +58,10 @@ def solve_small(
             row = index[t] = order[edges[a] + t if t < m else edges[b] + t - m]
             dual.beta[t], dual.g[t] = 0.0, 1.0 if t < m else -1.0
             dual.lower[t], dual.upper[t] = (0.0, C[row]) if t < m else (-C[row], 0.0)
-        K = block(points, index, no_cache, everyone)
+        K = np.empty((n, n), points.X.dtype)
+        block(points, index, no_cache, everyone, K)
 
-        aim, most = 0.9 * tol, min(100 * n, max_steps)
+        aim, most = 0.9 * tol, min((20 if points.kind == LINEAR else 300) * n, max_steps)
         for _ in range(1 + polish):
             gap, steps = _descend(dual, everyone, K, aim, most)
             rounding = 0.0
@@ -79,9 +80,11 @@ def solve_small(
 def _descend(
     dual: Dual, everyone: np.ndarray, K: np.ndarray, tol: float, max_steps: int
 ) -> tuple[float, int]:
-    moved, delta, steps = optimise(dual, everyone, K, tol, max_steps)
-    for r in range(len(moved)):
+    moves = Moves(np.empty(len(K), np.intp), np.empty(len(K)))
+    count, steps = optimise(dual, everyone, K, tol, max_steps, moves)
+    for r in range(count):
+        row, change = moves.moved[r], moves.delta[r]
         for t in range(len(K)):
-            dual.g[t] -= delta[r] * K[moved[r], t]
+            dual.g[t] -= change * K[row, t]
     high, low = extremes(dual)
     return high - low, steps

@@ -23,6 +23,13 @@ class Dual(NamedTuple):
     upper: np.ndarray
 
 
+class Moves(NamedTuple):
+    """Room for the variables that a round has moved, and for their changes."""
+
+    moved: np.ndarray
+    delta: np.ndarray
+
+
 @compiled
 def extremes(dual: Dual) -> tuple[float, float]:
     """Return the largest g that can rise and the smallest that can fall."""
@@ -47,18 +54,20 @@ def intercept(dual: Dual) -> float:
 
 
 @compiled
-def select(dual: Dual, previous: np.ndarray, size: int, keep: int) -> tuple[np.ndarray, float]:
-    """Return the next working set, newest variables first, and the gap.
+def select(dual: Dual, working: np.ndarray, q: int, keep: int) -> tuple[int, float]:
+    """Replace working[:q] by the next working set, newest first; return its size and the gap.
 
     Up to `keep` are the newest free variables of the last one. For the rest the variables are
     dealt into hands, and each hand gives its worst violator on either side. That needs no sorting
     and always includes the worst pair.
     """
     beta, g, lower, upper = dual
-    n = len(g)
+    n, size = len(g), len(working)
     if n <= size:
+        for t in range(n):
+            working[t] = t
         high, low = extremes(dual)
-        return np.arange(n), high - low
+        return n, high - low
     rising, falling = np.empty(n), np.empty(n)  # g and -g, where the variable can move that way
     for t in range(n):
         g_t = g[t]
@@ -68,7 +77,7 @@ def select(dual: Dual, previous: np.ndarray, size: int, keep: int) -> tuple[np.n
         falling[t] = -g_t if beta[t] > lower[t] else -np.inf
     kept, n_kept = np.empty(keep, np.intp), 0
     high, low = -np.inf, np.inf
-    for t in previous:
+    for t in working[:q]:
         if n_kept < len(kept) and lower[t] < beta[t] < upper[t]:
             kept[n_kept], n_kept = t, n_kept + 1
             high, low = max(high, g[t]), min(low, g[t])
@@ -78,7 +87,7 @@ def select(dual: Dual, previous: np.ndarray, size: int, keep: int) -> tuple[np.n
     risers, fallers = _best_of_hands(rising, hands), _best_of_hands(falling, hands)
     for h in range(hands):
         high, low = max(high, rising[risers[h]]), min(low, -falling[fallers[h]])
-    working, count = np.empty(size, np.intp), 0
+    count = 0
     for h in range(hands):
         rises = rising[risers[h]] > low
         if rises:
@@ -87,7 +96,7 @@ def select(dual: Dual, previous: np.ndarray, size: int, keep: int) -> tuple[np.n
             working[count], count = fallers[h], count + 1
     for k in range(n_kept):
         working[count + k] = kept[k]
-    return working[: count + n_kept], high - low
+    return count + n_kept, high - low
 
 
 @helper
@@ -112,12 +121,12 @@ def _key(value: float, index: int, allowed: bool) -> Any:
 
 @compiled
 def optimise(
-    dual: Dual, working: np.ndarray, K: np.ndarray, tol: float, max_steps: int
-) -> tuple[np.ndarray, np.ndarray, int]:
+    dual: Dual, working: np.ndarray, K: np.ndarray, tol: float, max_steps: int, moves: Moves
+) -> tuple[int, int]:
     """Move pairs of working variables until their gap is under tol; K is their kernel matrix.
 
     The second of each pair is chosen by the gain that it promises (Fan, Chen and Lin, 2005).
-    Updates beta but not g, and returns the variables that moved, their changes, and the steps.
+    Updates beta but not g, fills `moves`, and returns their number and the steps taken.
     """
     q = len(working)
     beta, g, lower, upper = np.empty(q), np.empty(q), np.empty(q), np.empty(q)
@@ -154,10 +163,10 @@ def optimise(
             best = max(best, _key(g[t] - floor, t, beta[t] < upper[t]))
         i = best & _INDEX if best >= 0 else -1
 
-    moved, delta, count = np.empty(q, np.intp), np.empty(q), 0
+    (moved, delta), count = moves, 0
     for t in range(q):
         w = working[t]
         if beta[t] != dual.beta[w]:
             moved[count], delta[count], count = w, beta[t] - dual.beta[w], count + 1
             dual.beta[w] = beta[t]
-    return moved[:count], delta[:count], steps
+    return count, steps

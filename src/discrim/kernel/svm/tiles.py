@@ -80,18 +80,24 @@ def _embed(
         out[i, p], out[i, p + 1] = -norm / 2 if by_norm else offset, last
 
 
-@compiled
 def pack(points: Points, rows: np.ndarray) -> Panels:
-    """Copy rows into panels; the last row fills out the last panel."""
-    X = points.X
-    p = 0 if points.kind == PRECOMPUTED else X.shape[1]
-    panels = np.empty((-(-len(rows) // LANES), p, LANES), X.dtype)
-    for i in range(len(panels) * LANES if p else 0):
+    """Return some rows as panels."""
+    p = 0 if points.kind == PRECOMPUTED else points.X.shape[1]
+    panels = Panels(rows, np.empty((-(-len(rows) // LANES), p, LANES), points.X.dtype))
+    fill_panels(points.X, panels)
+    return panels
+
+
+@compiled
+def fill_panels(X: np.ndarray, panels: Panels) -> None:
+    """Copy the rows into place; the last one fills out the last panel."""
+    rows, packed = panels
+    p = packed.shape[1]
+    for i in range(len(packed) * LANES if p else 0):
         row, panel, lane = rows[min(i, len(rows) - 1)], i // LANES, i % LANES
         for j in range(p - 2):
-            panels[panel, j, lane] = X[row, j]
-        panels[panel, p - 2, lane], panels[panel, p - 1, lane] = X[row, p - 1], X[row, p - 2]
-    return Panels(rows, panels)
+            packed[panel, j, lane] = X[row, j]
+        packed[panel, p - 2, lane], packed[panel, p - 1, lane] = X[row, p - 1], X[row, p - 2]
 
 
 @leaf

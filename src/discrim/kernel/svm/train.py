@@ -52,13 +52,17 @@ def train(
 
 
 def _solve_small_pairs(problems: Problems, team: Job) -> None:
-    """Solve the small pairs in batches. A few linear ones are left to the more exact method."""
-    if problems.space is None or (problems.w is not None and len(problems.pairs) < 20):
+    if problems.space is None:
         return
+    if problems.w is not None and len(problems.pairs) < 20:
+        # The interior point is exact and, for so few pairs, quick: SMO must be exact to replace it.
+        if not problems.few:
+            return
+        team = replace(team, tol=min(team.tol, 1e-9))
     n, p = problems.pair_sizes, problems.space.width
     small = problems.pairs[(n <= FEW_ROWS) & (problems.few | (n * n * p < 1e7))]
     if len(small):
-        batches = [small[span] for span in spans(len(small), 64)]
+        batches = [small[span] for span in spans(len(small), 32)]
         team.map(lambda batch: problems.solve_batch(batch, team), batches)
         problems.set_normals()
 
