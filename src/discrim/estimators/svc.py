@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from discrim.core.arrays import Array, argmax, reciprocal
+from discrim.core.arrays import Array, argmax
 from discrim.core.errors import listed, name_classes, warn
 from discrim.core.progress import progress
 from discrim.core.rows import Rows, require_two_classes
@@ -132,9 +132,10 @@ class SVC(Classifier, KernelEstimator):
         self
         """
         job = self._job()
-        rows = self._read_training(X, y, sample_weight)
+        rows = self._read_training(X, y, sample_weight).without_weightless_classes()
         factors = _class_factors(self.class_weight, rows)
-        kept = rows.counts * factors > 0
+        if not (kept := factors > 0).any():
+            raise ValueError("class_weight is zero for every class.")
         classes = rows.classes[kept]
         require_two_classes(classes)
         C = self.C * weights_of(rows) * factors[rows.codes]
@@ -279,8 +280,7 @@ def _class_factors(class_weight: Any, rows: Rows) -> np.ndarray:
     if class_weight is None:
         return np.ones(len(labels))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = rows.counts
-        return counts.sum() * reciprocal(np.count_nonzero(counts) * counts)
+        return rows.counts.mean() / rows.counts
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
     # A training fold may lack a class, so an unknown label is a slip only if another has no entry.

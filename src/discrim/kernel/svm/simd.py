@@ -93,10 +93,10 @@ def _exp2(builder: Any, t: Any, bits: int) -> Any:
     return builder.fmul(series, builder.bitcast(power, vector))
 
 
-@intrinsic
-def exp2(typing: Any, t: Any) -> Any:
+def _scalar_exp2(typing: Any, t: Any) -> Any:
     """Return 2^t for t <= 0, in a form that LLVM can vectorise."""
     return t(t), lambda context, builder, signature, values: _exp2(builder, values[0], t.bitwidth)
 
 
+exp2: Any = intrinsic(_scalar_exp2)
 product_tile, gaussian_tile = _tile(gaussian=False), _tile(gaussian=True)

@@ -59,9 +59,7 @@ class Space:
             size = 1 + size / 2
         else:
             size = np.sqrt(size) * np.sqrt(size.max())
-            size += {"linear": 0, "sigmoid": 1 + abs(kernel.coef0)}.get(
-                kernel.name, abs(kernel.coef0)
-            )
+            size += 0 if kernel.name == "linear" else abs(kernel.coef0) + (kernel.name == "sigmoid")
             size = kernel.degree * size**kernel.degree if kernel.name == "poly" else size
         limits = np.finfo(dtype)
         return np.where(size < float(limits.max) ** 0.5, float(limits.eps) * size, np.inf)

@@ -35,7 +35,7 @@ def train(
         _solve_other_pairs(problems, team)
 
     results, order = problems.results, problems.order
-    support = order[results.coefficients.any(axis=0)[order]]
+    support = order[np.count_nonzero(results.coefficients, axis=0)[order] > 0]
     vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[support]
     machine = Machine(
         kernel=kernel,
