@@ -32,9 +32,7 @@ def main(arguments):
 
     A = torch.ones((4096 if device == "cuda" else 1024,) * 2, dtype=torch.float64, device=device)
     rate, bandwidth = 2 * len(A) ** 3 / timed(torch.matmul, A, A), A.nbytes / timed(torch.sum, A)
-    print(
-        "| Case | discrim | scikit-learn | Limit | Posteriors against the CPU |\n|---|--:|--:|--:|--:|"
-    )
+    print("| Case | discrim | scikit-learn | Limit | Gap to the CPU |\n|---|--:|--:|--:|--:|")
     for model, n, p, K in (
         (LDA, 1_280_000, 1024, 1000),
         (LDA, 10**7, 100, 10),

@@ -56,6 +56,16 @@ def test_feature_names_and_set_output(check):
     getattr(estimator_checks, check)("LDA", LDA())
 
 
+@pytest.mark.parametrize(
+    "series",
+    [pd.Series, pl.Series, pd.Categorical, lambda y: pl.Series(y, dtype=pl.Categorical), list],
+)
+def test_labels_may_be_a_column_of_text(series):
+    X, y = blobs()
+    labels = np.array(["z", "B", "a"])[y]
+    assert (LDA().fit(X, series(labels)).predict(X) == LDA().fit(X, labels).predict(X)).all()
+
+
 def test_grid_search_over_a_pipeline_finds_the_quadratic_boundary():
     rng = np.random.default_rng(0)
     y = np.repeat([0, 1], 100)

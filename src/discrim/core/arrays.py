@@ -157,6 +157,8 @@ def class_order(codes: Array, classes: int) -> Array:
 
 def argmax(scores: Array) -> Array:
     """Return the first position of the largest value along the last axis."""
+    if on_host(scores) and scores.shape[-1] == 2:
+        return (scores[..., 1] > scores[..., 0]).astype(np.intp)
     if on_host(scores) and scores.size > 1000 and scores.strides[-1] > scores.strides[-2]:
         classes = scores.shape[-1]
         countdown = np.arange(classes, 0, -1, dtype=np.min_scalar_type(classes))

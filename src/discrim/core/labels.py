@@ -19,6 +19,8 @@ def encode(y: Any) -> tuple[np.ndarray, Array]:
         if len(codes) and codes.min() >= 0:
             classes, positions = encode(np.asarray(seen))
             return classes, positions[codes]
+    if hasattr(y, "to_physical") and str(y.dtype).startswith(("String", "Cat", "Enum")) and len(y):
+        return _encode_polars_text(y)
     y = _as_vector(y)
     if not on_host(y):
         classes, codes = namespace(y).unique_inverse(y)
@@ -86,6 +88,16 @@ def _encode_by_search(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         classes, codes = everything, everything.searchsorted(classes)[codes]
         codes[missed] = classes.searchsorted(y[missed])
     return classes, codes
+
+
+def _encode_polars_text(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    import polars as pl
+
+    if y.has_nulls():
+        raise _missing(y.is_null().arg_max())
+    seen = sorted(y.unique().to_list())
+    codes = y.cast(pl.String).cast(pl.Enum(seen)).to_physical()
+    return np.array(seen), codes.to_numpy().astype(np.intp)
 
 
 def _encode_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from discrim.core.arrays import Array, as_float, like, namespace, result_dtype, 
 from discrim.core.blocks import block_size, map_blocks, spans
 from discrim.core.inputs import Names, require_finite
 from discrim.gaussian.covariance import Covariance, DenseCovariance, DiagonalCovariance, solve
-from discrim.gaussian.forms import Polynomial, Triangular
+from discrim.gaussian.forms import Contrast, Polynomial, Triangular
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +80,8 @@ class Gaussians:
         else:
             return ByDistance(self)
         accurate = form.magnitude() * tolerances.EPSILON < tolerances.EXPANSION_ERROR
+        if accurate and self.shared and self.means.shape[-2] == 2:
+            return Contrast.of(form)
         return form if accurate else ByDistance(self)
 
     def distances(self, X: Array) -> Array:
@@ -103,7 +105,7 @@ class Gaussians:
         if self.shared:  # |z - m|^2 = |z|^2 - 2 (z'm - |m|^2 / 2)
             D = (as_float(X) - self.centre)[..., None, :, :]
             lengths = squared_norms(self.covariance.whiten(D)).mT
-            return xp.clip(lengths - 2 * form.for_dtype(xp.float64)(X), 0.0, None)
+            return xp.clip(lengths - 2 * self.linear.for_dtype(xp.float64)(X), 0.0, None)
         return xp.clip(-2 * form.for_dtype(xp.float64)(X) - self.logdet, 0.0, None)
 
     def log_density(self, distances: Array) -> Array:
@@ -157,7 +159,7 @@ class ByDistance:
         return self
 
 
-Form = Polynomial | Triangular | ByDistance
+Form = Polynomial | Contrast | Triangular | ByDistance
 
 
 def evaluate(

@@ -32,6 +32,8 @@ def _product(X: Array, weights: Array) -> Array:
     """Return X weights'; with few outputs, stored so that later loops run along the rows."""
     if is_sparse(X) or weights.shape[-2] > FEW_CLASSES:
         return X @ weights.mT
+    if X.shape[-1] == 1:
+        return (weights * X.mT).mT
     if type(X) is np.ndarray and weights.shape[-2] < 4 and X.shape[-1] > 24 and X.size > 2**15:
         # Matrix-vector products stream the rows; a matrix product would first copy them.
         return (X[..., None, :, :] @ weights[..., None])[..., 0].mT
@@ -123,6 +125,45 @@ class Polynomial:
             return form
         parts = {name: getattr(form, name) for name in ("centre", "linear", "constant", "square")}
         return replace(form, **{k: as_float(x, dtype) for k, x in parts.items() if x is not None})
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """Two linear functions up to a constant per row: zero, and their difference. Half the work."""
+
+    difference: Polynomial
+
+    @classmethod
+    def of(cls, pair: Polynomial) -> Self:
+        """Subtract the first function from the second."""
+        linear = pair.linear[..., 1:, :] - pair.linear[..., :1, :]
+        return cls(
+            replace(pair, linear=linear, constant=pair.constant[..., 1:] - pair.constant[..., :1])
+        )
+
+    def __call__(self, X: Array) -> Array:
+        """Evaluate on a block of rows."""
+        second = self.difference(X).mT
+        xp = namespace(second)
+        return xp.concat([xp.zeros_like(second), second], axis=-2).mT
+
+    @property
+    def centre(self) -> Array:
+        """The point that the difference is expanded about."""
+        return self.difference.centre
+
+    @property
+    def spread(self) -> Array:
+        """How far from the centre rows usually lie."""
+        return self.difference.spread
+
+    def block_size(self, X: Array) -> int:
+        """Return the rows per block."""
+        return min(self.difference.block_size(X), block_size(X, 8))
+
+    def for_dtype(self, dtype: Any) -> "Contrast":
+        """Arrange the difference for `dtype`."""
+        return Contrast(self.difference.for_dtype(dtype))
 
 
 @dataclass(frozen=True, eq=False)
