@@ -40,12 +40,13 @@ MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss, used.ru_utime + used.ru_stime)
 """
 
 
 def measure(command, repeats=1):
-    """The least wall time of a process, and its peak memory in MB."""
+    """The least wall time of a process, its peak memory in MB, and its CPU time."""
     runs = []
     for _ in range(repeats):
         done = subprocess.run(
@@ -53,8 +54,8 @@ def measure(command, repeats=1):
         )
         if done.returncode:
             sys.exit(done.stderr)
-        seconds, peak = map(float, done.stdout.split())
-        runs.append((seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)))
+        seconds, peak, cpu = map(float, done.stdout.split())
+        runs.append((seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), cpu))
     return min(runs)
 
 
@@ -69,7 +70,7 @@ def table(folder, suffix):
 
 
 def row(name, ours, peer, target):
-    (time, memory), (other, _) = ours, peer
+    (time, memory, _), (other, *_) = ours, peer
     cells = [
         name,
         duration(time),
@@ -112,13 +113,16 @@ def stream(folder, command, suffix, gigabytes):
     path, model = table(folder, suffix), folder / "streamed"
     paths = [path] * round(gigabytes * 1e9 / path.stat().st_size)
     if command == "fit":
-        seconds, memory = measure([*DISCRIM, "fit", *paths, "-t", "group", "-o", model])
+        seconds, memory, cpu = measure([*DISCRIM, "fit", *paths, "-t", "group", "-o", model])
     else:
         if not model.exists():
             measure([*DISCRIM, "fit", path, "-t", "group", "-o", model])
-        seconds, memory = measure([*DISCRIM, "predict", model, *paths, "-o", os.devnull])
+        seconds, memory, cpu = measure([*DISCRIM, "predict", model, *paths, "-o", os.devnull])
     size = len(paths) * path.stat().st_size / 1e9
-    name, rate = f"{command} {size:.1f} GB of {suffix}", f"{seconds / size:.2f} s per GB"
+    name, rate = (
+        f"{command} {size:.1f} GB of {suffix}",
+        f"{seconds / size:.2f} s per GB ({cpu / size:.2f} of CPU)",
+    )
     print(f"| {name} | {duration(seconds)} | | {rate} | 1 GB | {memory:.0f} MB |", flush=True)
 
 
