@@ -14,7 +14,7 @@ from datasets import DATA
 from discrim.io.formats import delimited
 from discrim.io.names import TableError
 from discrim.io.source import ReadOptions
-from discrim.io.table import read_table
+from discrim.io.table import read_like, read_table
 
 PENGUINS = pd.read_csv(DATA / "penguins.csv")
 CLEAN = PENGUINS.to_csv(index=False)
@@ -79,6 +79,8 @@ SAME = {
     "pandas index": PENGUINS.to_csv(),
     "row counter": PENGUINS.to_csv(index_label="No"),
     "notes with line breaks": PENGUINS.assign(note=[f'a,\n"{i}"' for i in range(344)]).to_csv(),
+    "code fence": lines("```csv", HEADER, *LINES, "```"),
+    "full-width digits": edit(2, "39.1", "\uff13\uff19\uff0e\uff11"),
     "loose quote": lines(HEADER + ",note", LINES[0] + ',5" long', *LINES[1:]),
     "dates": PENGUINS.assign(seen="31/01/2024", date=45322).to_csv(index=False),
 }
@@ -202,3 +204,20 @@ def test_value_labels(tmp_path, suffix):
     assert table.schema.feature_names == ["pain", "sex=m"]
     assert table.X.tolist() == [[1, 1], [2, 0], [5, 0], [3, 1]]
     assert table.y.tolist() == ["a", "a", "b", "3"]
+
+
+def test_new_rows_of_features_alone_keep_their_empty_rows(tmp_path):
+    features = list(PENGUINS.columns[1:5])
+    schema = read_table(PENGUINS, "class", features=features).schema
+    X = PENGUINS[features]
+    header, *rows = X.to_csv(index=False).splitlines()
+    (tmp_path / "t.csv").write_text(lines(header, rows[0], "", *rows[1:], ",,,", ""))
+    X.to_excel(tmp_path / "t.xlsx", index=False)
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(read_like(path, schema).X, X)
+
+
+def test_a_categorical_type_of_numbers_is_coded():
+    frame = pd.DataFrame({"c": pd.Categorical([1, 2, 10] * 2), "y": [*"aaabbb"]}, index=[*"pqrstu"])
+    table = read_table(frame, "y")
+    assert (table.schema.feature_names, table.ids[0]) == (["c=2", "c=10"], "p")

@@ -8,6 +8,9 @@ import numpy as np
 import polars as pl
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+_TYPESET = {"\N{MINUS SIGN}": "-"} | {
+    chr(ord(c) + 0xFEE0): c for c in "0123456789.+-"
+}  # full width
 SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#+)")
 
 
@@ -49,7 +52,7 @@ def _parse(text: pl.Series, decimal: str, missing: Collection[str]) -> np.ndarra
     parsed = digits.cast(pl.Float64, strict=False)
     values = parsed.to_numpy(writable=True)
     if len(odd := (parsed.is_null() & text.is_not_null()).arg_true()):
-        signed = digits.gather(odd).str.replace("\N{MINUS SIGN}", "-", literal=True)
+        signed = digits.gather(odd).str.replace_many(_TYPESET)
         marks = [mark.lower() for mark in (*MISSING, *missing)]
         absent = text.gather(odd).str.to_lowercase().is_in(marks)
         values[odd] = np.where(absent, np.nan, signed.cast(float, strict=False).fill_null(np.inf))

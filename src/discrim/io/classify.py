@@ -83,7 +83,7 @@ def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tu
                 f"{model.n_features_in_} columns in order, but has {len(schema.columns)}."
             )
         warn("The model was fitted without column names, so the columns are taken in order.")
-    return source, replace(schema, id=id or schema.id, weights=None)
+    return source, replace(schema, id=id or schema.id, target=None, weights=None)
 
 
 def answers(model: Any, table: Table) -> pl.DataFrame:

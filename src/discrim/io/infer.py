@@ -145,7 +145,9 @@ def _kind(
         return ID
     if _most(distinct.str.contains(_DATE)):
         return TEXT if chosen else DATES
-    if _is_meant_as_numbers(values, distinct, source.decimal):
+    if dtype not in (pl.Categorical, pl.Enum) and _is_meant_as_numbers(
+        values, distinct, source.decimal
+    ):
         return NUMBER  # Reading it will then name the cell that is not a number.
     if chosen:
         return TEXT

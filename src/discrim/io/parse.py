@@ -140,6 +140,9 @@ class _Reader:
         idle = [] if training else [name for name, had in schema.levels.items() if len(had) < 2]
         needed = [name for name in schema.columns if name not in idle or header.matches(name)]
         position = dict(zip(needed, header.find_all(needed), strict=True))
+        # With no id or label beside the features, only its position ties an answer to its row.
+        others = set(range(len(header.names))) - header.unnamed - set(position.values())
+        source.keep_empty = not training and not others
         self.numeric = [position[name] for name in schema.numeric]
         self.text = {name: position[name] for name in schema.levels if name in position}
         self.text |= {str(schema.target): i for i in optional(schema.target, training)}
@@ -165,7 +168,7 @@ class _Reader:
         for j in suspect:
             if len(bad := np.flatnonzero(np.isinf(X[:, j]))):
                 name, cells = schema.numeric[j], frame.to_series(self.numeric[j]).gather(bad)
-                if self.training or self._is_misformatted(X, j, bad):
+                if self.training or self._is_misformatted(X, int(j), bad):
                     raise self._not_a_number(rows[bad[0]], name, cells[0], len(bad))
                 leave_out(bad, [f"{name} is {str(cell)!r}, not a finite number" for cell in cells])
         names = schema.numeric if len(suspect) else []

@@ -11,6 +11,7 @@ from discrim.io.names import Header, TableError, fold
 
 ROW = "row"
 HEADER_SEARCH_ROWS = 50
+_BLANK = " \t\r\n\xa0`"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Source(ABC):
     header: Header
     decimal = "."
     skipped = 0  # Lines of text above the header.
+    keep_empty = False  # Whether empty cells between other rows are a row, with no values.
     done = 0.0  # The share of the table that `frames` has given so far.
 
     @property
@@ -89,11 +91,17 @@ def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str])
     return best
 
 
-def without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop the rows of a frame of text in which every cell is empty."""
-    if (frame.to_series(0).str.strip_chars().fill_null("") != "").all():
-        return frame
-    return frame.filter(pl.any_horizontal(pl.exclude(ROW).str.strip_chars() != ""))
+def is_blank(frame: pl.DataFrame) -> pl.Series:
+    """Tell which rows of a frame of text hold nothing, or only a Markdown code fence."""
+    if not frame.to_series(0).str.strip_chars(_BLANK).fill_null("").eq("").any():
+        return pl.repeat(False, frame.height, eager=True)
+    filled = pl.any_horizontal(pl.exclude(ROW).str.strip_chars(_BLANK) != "")
+    return ~frame.select(filled.fill_null(False)).to_series()
+
+
+def is_trailing(blank: pl.Series) -> pl.Series:
+    """Tell which blank rows have only blank rows after them."""
+    return (~blank).cum_sum(reverse=True) == 0
 
 
 def decimal_mark(table: str, text: pl.DataFrame, separator: str = "") -> str:

@@ -21,7 +21,8 @@ from discrim.io.source import (
     Source,
     decimal_mark,
     find_header,
-    without_blank_rows,
+    is_blank,
+    is_trailing,
 )
 
 CHUNK_BYTES = 12 << 20
@@ -62,9 +63,17 @@ class Delimited(Source):
         row, skip = self.first_row, self.header_bytes
         with self._errors():
             for chunk in self._chunks():
-                frame = self._parse(chunk[skip:], row, numeric)
-                row, skip = row + frame.height, 0
-                yield frame if pl.Float64 in frame.dtypes else without_blank_rows(frame)
+                chunk, skip = chunk[skip:], 0
+                frame = self._parse(chunk, row, numeric)
+                row += frame.height
+                yield frame if pl.Float64 in frame.dtypes else self._without_gaps(frame, chunk)
+
+    def _without_gaps(self, frame: pl.DataFrame, chunk: bytes) -> pl.DataFrame:
+        gaps = is_blank(frame)
+        if self.keep_empty and gaps.any() and len(lines := chunk.splitlines()) == frame.height:
+            no_cells = pl.Series([len(self.keys) > 1 and not line.strip() for line in lines])
+            gaps = no_cells | (is_trailing(gaps) & (self.done == 1))
+        return frame.filter(~gaps)
 
     def _chunks(self) -> Iterator[bytes]:
         """Give the file as pieces of UTF-8 that end where a row ends."""

@@ -74,10 +74,14 @@ def _from(table: Any) -> tuple[list[Any], pl.DataFrame]:
 
 
 def _from_pandas(table: Any) -> tuple[list[Any], pl.DataFrame]:
-    if table.index.dtype.kind not in "iu" and table.index.name not in table.columns:
+    index = table.index
+    if index.inferred_type == "string" and index.is_unique and index.name not in table.columns:
         table = table.reset_index()  # Row names, which can then serve as ids.
     columns = {}
     for i, (_, column) in enumerate(table.items()):
-        # A column of objects may mix numbers and words, which only text can hold.
-        columns[str(i)] = column.astype("string") if column.dtype.kind == "O" else column
+        if column.dtype.name == "category":
+            column = column.astype("string").astype("category")
+        elif column.dtype.kind == "O":  # Objects may mix numbers and words; text holds both.
+            column = column.astype("string")
+        columns[str(i)] = column.sparse.to_dense() if hasattr(column, "sparse") else column
     return list(table.columns), pl.DataFrame(columns, nan_to_null=True)

@@ -67,4 +67,6 @@ class Statistical(Frame):
 def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
     codes = column.drop_nulls().unique()
     text = [labels.get(code) or word(str(code), ".") for code in codes]
-    return column.replace_strict(codes, text, default=None, return_dtype=pl.String)
+    return column.replace_strict(codes, text, default=None, return_dtype=pl.String).cast(
+        pl.Categorical
+    )

@@ -12,12 +12,12 @@ from discrim.io.formats.frames import numbered
 from discrim.io.names import Header, TableError
 from discrim.io.source import (
     HEADER_SEARCH_ROWS,
-    ROW,
     ReadOptions,
     Source,
     decimal_mark,
     find_header,
-    without_blank_rows,
+    is_blank,
+    is_trailing,
 )
 
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Num": "#NUM!", "Ref": "#REF!"}
@@ -52,12 +52,13 @@ class Workbook(Source):
         name = f"{path}, sheet {sheet!r}" if len(book.sheet_names) > 1 else str(path)
         self.header = Header(name, [cell or "" for cell in grid.row(index)])
         self.skipped = sum(any(row) for row in grid.head(index).rows())
-        self.data = without_blank_rows(numbered(grid.slice(index + 1), index + 2))
+        self.data = numbered(grid.slice(index + 1), index + 2)
         self.decimal = options.decimal or decimal_mark(name, self.data)
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
         self.done = 1.0
-        yield self.data.select(pl.exclude(ROW), ROW)
+        blank = is_blank(self.data)
+        yield self.data.filter(~(is_trailing(blank) if self.keep_empty else blank))
 
 
 def _grid(book: Any, sheet: str) -> pl.DataFrame:
