@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from discrim.core.arrays import Array, namespace, on_host, total
+from discrim.core.errors import require_memory
 from discrim.core.threads import share
 
 Result = TypeVar("Result")
@@ -67,6 +68,10 @@ def map_blocks(
     if n <= size:
         return first
     shape = (*first.shape[:axis], n, *first.shape[axis + 1 :])
+    if on_host(X):
+        require_memory(
+            prod(shape) * first.itemsize, f"A result of shape {shape}", "Pass fewer rows at a time."
+        )
     out = xp.empty(shape, dtype=first.dtype, device=first.device)
     batch = (slice(None),) * axis
 
