@@ -72,8 +72,8 @@ def analyze(
         refuse_overwrite(output, file, test)
     if html and cases and html.resolve() == cases.resolve():
         raise ValueError("--html and --cases name the same file.")
-    limits = {"f_enter": f_enter, "f_remove": f_remove}
-    limits = {name: value for name, value in limits.items() if value is not None}
+    limits: dict[str, Any] = {"f_enter": f_enter, "f_remove": f_remove}
+    limits: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
     report = discrim.analyze(
         file,
         target,

@@ -40,11 +40,16 @@ def own_threads() -> Iterator[int]:
     if not _cores.acquire(blocking=False):
         yield 1
         return
-    try:
+    before = {}
+    try:  # all inside, so that Ctrl-C at any point leaves BLAS as it was
         count = thread_count()
-        with _blas().limit(limits=1):
-            yield count
+        for library in _blas().lib_controllers:
+            before[library] = library.num_threads
+            library.set_num_threads(1)
+        yield count
     finally:
+        for library, threads in before.items():
+            library.set_num_threads(threads)
         _cores.release()
 
 
