@@ -161,3 +161,8 @@ def test_the_default_thresholds_find_the_few_columns_that_matter():
     support = DiscriminantCV(ShrunkenCentroids()).fit(X, y).best_estimator_.get_support()
     assert support[:3].sum() >= 2
     assert support.sum() < 20
+
+
+def test_many_rows_go_in_pieces():
+    X, y = blobs((30_000, 20_000), p=64, separation=0.1)
+    assert_same_table(LDA(**EQUAL), {"shrinkage": [0.01, 0.9]}, X, y, cv=2)

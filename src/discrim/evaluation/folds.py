@@ -193,10 +193,10 @@ def _by_group(groups: np.ndarray, codes: np.ndarray, classes: int, count: int) -
 
 
 def _from_splits(splits: Iterable[Any], n: int) -> Folds:
-    everything, trains, tests = np.arange(n), [], []
+    trains, tests = [], []
     for f, split in enumerate(splits):
         try:
-            train, test = (everything[to_host(part)] if len(part) else part for part in split)
+            train, test = (_positions(part, n) for part in split)
         except (IndexError, TypeError, ValueError) as error:
             raise ValueError(f"Fold {f} of cv is not a pair of row positions: {error}") from None
         if not (len(train) and len(test)):
@@ -208,15 +208,23 @@ def _from_splits(splits: Iterable[Any], n: int) -> Folds:
     count, rows = len(tests), np.concatenate(tests)
     fold, name = np.arange(count).repeat([len(test) for test in tests]), f"{count} held-out fold"
     name += "s" * (count > 1)
-    if not _each_once(rows, n):
+    if not _each_once(n, rows):
         return Folds(rows, fold, count, name, trains)
     in_order = np.empty(n, np.intp)
     in_order[rows] = fold
-    partition = all(_each_once(np.concatenate(pair), n) for pair in zip(trains, tests, strict=True))
-    return Folds(everything, in_order, count, name, None if partition else trains)
+    partition = all(_each_once(n, *pair) for pair in zip(trains, tests, strict=True))
+    return Folds(np.arange(n), in_order, count, name, None if partition else trains)
 
 
-def _each_once(rows: np.ndarray, n: int) -> bool:
+def _positions(rows: Any, n: int) -> np.ndarray:
+    """Read positions, which may count from the end, or a mask."""
+    rows = to_host(rows)
+    plain = rows.size == 0 or (rows.dtype == np.intp and rows.min() >= 0 and rows.max() < n)
+    return rows if plain else np.arange(n)[rows]
+
+
+def _each_once(n: int, *parts: np.ndarray) -> bool:
     seen = np.zeros(n, bool)
-    seen[rows] = True
-    return len(rows) == n and bool(seen.all())
+    for rows in parts:
+        seen[rows] = True
+    return sum(map(len, parts)) == n and bool(seen.all())

@@ -66,10 +66,17 @@ def by_merging(
 
 
 def pieces(rows: Rows, positions: np.ndarray) -> list[np.ndarray]:
-    """Cut row positions into pieces small enough to copy, and large enough to be worth a call."""
+    """Cut row positions into long runs, which need no copy, and pieces small enough to copy."""
     p = rows.X.shape[-1]
-    size = block_size(rows.X, p // 16, least=8 * (p + len(rows.classes)))
-    return [positions[span] for span in spans(len(positions), size)]
+    size = block_size(rows.X, p // 4, least=8 * (p + len(rows.classes)))
+    if len(positions) <= size:
+        return [positions]
+    edges = np.flatnonzero(np.diff(positions, prepend=-2, append=-2) != 1)
+    long = np.flatnonzero(np.diff(edges) >= size)
+    parts = np.split(positions, np.column_stack([edges[long], edges[long + 1]]).ravel())
+    runs, rest = parts[1::2], np.concatenate(parts[::2])
+    cuts = [*((run, 8 * size) for run in runs), (rest, size)]
+    return [some[span] for some, most in cuts for span in spans(len(some), most, multiple=2)]
 
 
 def on_rows(function: Callable[[Array], Any], X: Array, some: list[np.ndarray]) -> list[Any]:

@@ -56,15 +56,17 @@ class Search:
         kind, parts = kinds.pop() if len(kinds) == 1 else "class", defaultdict(list)
         counts, families = self.rows.counts, _families(shared)
         decisions = [shared[first].decision(self.rows.classes, counts) for first, *_ in families]
+        places: list[np.ndarray] = []
         for f, training in enumerate(training_moments(self.rows, self.folds, kind)):
-            some = [self.folds.rows[place] for place in pieces(self.rows, self.folds.places[f])]
+            places += (cut := pieces(self.rows, self.folds.places[f]))
+            some = [self.folds.rows[place] for place in cut]
             for family, decision in zip(families, decisions, strict=True):
                 members = {i: shared[i] for i in family if i not in self.failures}
                 for i, outcome in self._fold(members, training, decision, some, f):
                     parts[i].append(outcome)
                 advance(len(family) / self.folds.count)
         order = np.empty(len(self.folds.rows), np.intp)
-        order[np.concatenate(self.folds.places)] = np.arange(len(order))
+        order[np.concatenate(places)] = np.arange(len(order))
         for i in shared.keys() - self.failures.keys():
             yield i, np.concatenate(parts.pop(i))[order]
 
