@@ -75,7 +75,7 @@ def _by_formula(
             found = Predictions.decided(decision.posterior(scores), decision)
             posterior[span, :], codes[span] = as_float(found.evidence, posterior.dtype), found.codes
 
-    over_blocks(work, rows.X, block_size(rows.X, p // 4 + K, least=min(p, 256)))
+    over_blocks(work, rows.X, block_size(rows.X, p + 4 * K, least=min(p, 256)))
     return Predictions(codes, posterior), to_host(left)
 
 
