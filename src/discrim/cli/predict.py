@@ -1,7 +1,8 @@
 """`discrim predict`: classify the rows of files with a saved model."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,8 @@ from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
+
+_READ_AHEAD_BYTES = 200e6
 
 Output = Annotated[
     Path | None,
@@ -35,42 +38,64 @@ def predict(
     Example: discrim predict penguins.discrim new.csv --id ring -o predictions.csv
     """
     check_output(output, model, *files)
-    import polars as pl
-
     from discrim.core.progress import progress
     from discrim.io.classify import answers, open_for
-    from discrim.io.models import load
+    from discrim.io.models import load, load_schema
     from discrim.io.source import ReadOptions
     from discrim.io.table import batches
     from discrim.io.write import write_table
 
-    estimator, options = load(model), ReadOptions(encoding, sheet, decimal)
-    reasons, first_at, rows = Counter[str](), dict[str, str](), 0
+    options, schema, account = ReadOptions(encoding, sheet, decimal), load_schema(model), _Account()
 
-    def frames(advance: Any) -> Iterator[pl.DataFrame]:
-        nonlocal rows
-        columns = None
+    def tables() -> Iterator[Any]:
         for path in files:
-            source, schema = open_for(estimator, path, id, options)
+            source, reading = open_for(schema or loading.result(), path, id, options)
             done = 0.0
-            for table in batches(source, schema, training=False):
-                frame = answers(estimator, table)
-                if frame.columns != (columns := columns or frame.columns):
-                    raise ValueError(f"Only one of {files[0]} and {path} has {schema.id!r}.")
-                rows += frame.height
-                for i in (~table.complete).nonzero()[0]:
-                    known = table.reasons[i] in reasons or len(reasons) < 8
-                    reason = table.reasons[i] if known else "other reasons"
-                    reasons[reason] += 1
-                    if reason not in first_at:
-                        first_at[reason] = source.at(table.rows[i])
+            for table in batches(source, reading, training=False):
+                account.add(table)
                 advance(source.done - done)
                 done = source.done
-                yield frame
+                yield table
 
-    with progress("Classifying", len(files)) as advance:
-        write_table(frames(advance), None if output == Path("-") else output)
-    say(f"Classified {rows - reasons.total():,} of {rows:,} rows.")
-    for reason, count in reasons.most_common():
-        others = f" and {count - 1:,} more" if count > 1 else ""
-        say(f"Not classified: {first_at[reason]}{others}: {reason}.")
+    with ThreadPoolExecutor(1) as pool, progress("Classifying", len(files)) as advance:
+        loading = pool.submit(load, model)
+        frames = (answers(loading.result(), table) for table in _while(loading, tables()))
+        write_table(frames, None if output == Path("-") else output)
+    account.tell()
+
+
+def _while(loading: Future[Any], tables: Iterator[Any]) -> Iterator[Any]:
+    """Read ahead while the model loads: importing scikit-learn would leave a core idle."""
+    early, size = deque[Any](), 0
+    while not loading.done() and size < _READ_AHEAD_BYTES and (table := next(tables, None)):
+        early.append(table)
+        size += table.X.nbytes + 64 * len(table.X)
+    while early:
+        yield early.popleft()
+    yield from tables
+
+
+class _Account:
+    """The rows that could not be classified: how many for each reason, and where the first is."""
+
+    def __init__(self) -> None:
+        self.rows, self.reasons, self.first_at = 0, Counter[str](), dict[str, str]()
+        self.id: dict[bool, str] = {}
+
+    def add(self, table: Any) -> None:
+        self.id.setdefault(table.ids is not None, table.name)
+        if len(self.id) > 1:
+            raise ValueError(f"{self.id[True]} has the id column, but {self.id[False]} has not.")
+        self.rows += len(table.rows)
+        for i in (~table.complete).nonzero()[0]:
+            known = table.reasons[i] in self.reasons or len(self.reasons) < 8
+            reason = table.reasons[i] if known else "other reasons"
+            self.reasons[reason] += 1
+            if reason not in self.first_at:
+                self.first_at[reason] = f"{table.name}, row {table.rows[i]}"
+
+    def tell(self) -> None:
+        say(f"Classified {self.rows - self.reasons.total():,} of {self.rows:,} rows.")
+        for reason, count in self.reasons.most_common():
+            others = f" and {count - 1:,} more" if count > 1 else ""
+            say(f"Not classified: {self.first_at[reason]}{others}: {reason}.")

@@ -68,15 +68,16 @@ def schema_of(model: Any) -> Schema | None:
 
 
 def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tuple[Source, Schema]:
-    """Open a table whose rows a model is to classify, and give the schema to read it with."""
-    schema = schema_of(model)
-    if len(model.classes_) < 2:
-        raise ValueError("The model knows one class only. Merge it with the other shards first.")
+    """Open a table whose rows a model is to classify, and give the schema to read it with.
+
+    The model's schema may stand in for the model.
+    """
+    schema = model if isinstance(model, Schema) else schema_of(model)
     source = open_table(table, schema.columns if schema else (), options)
     names = source.header.names
-    id = id and names[source.header.find(id)]
+    id_column = id and names[source.header.find(id)]
     if schema is None:
-        schema = Schema(tuple(name for name in names if name != id))
+        schema = Schema(tuple(name for name in names if name != id_column))
         if len(schema.columns) != model.n_features_in_:
             raise TableError(
                 f"The model was fitted without column names, so {source.name} must have its "
@@ -88,6 +89,8 @@ def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tu
 
 def answers(model: Any, table: Table) -> pl.DataFrame:
     """Classify one batch."""
+    if len(model.classes_) < 2:
+        raise ValueError("The model knows one class only. Merge it with the other shards first.")
     complete, classes = table.complete, to_host(model.classes_)
     X = table.X if complete.all() else table.X[complete]
     names = [f"p_{label}" for label in classes.tolist()] * hasattr(model, "predict_proba")

@@ -65,3 +65,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not is_estimator(model) or not hasattr(model, "n_features_in_"):
         raise ModelFileError(f"{path} holds no fitted model.")
     return model
+
+
+def load_schema(path: str | os.PathLike[str]) -> Any:
+    """Read only the schema of a saved model, or None. This imports no estimator, so it is quick."""
+    record = read_archive(
+        path, lambda name, fields: rebuild(name, fields) if name == "Schema" else fields
+    )
+    match record:
+        case {"fitted": {"schema_": schema}}:
+            return schema
+    return None
