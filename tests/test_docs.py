@@ -1,5 +1,6 @@
 """The manual's Python samples run, and its API page lists every public name."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -25,6 +26,7 @@ def test_samples_run(page, tmp_path, monkeypatch):
     mpl.use("agg")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     namespace = {"__name__": "__main__"}
     for sample in PAGES[page]:
         exec(compile(sample, page, "exec"), namespace)

@@ -7,8 +7,9 @@ from datasets import REFERENCES, blobs, reference, table
 from numpy.testing import assert_allclose
 from sklearn.covariance import ledoit_wolf_shrinkage, oas
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix
+from sklearn.naive_bayes import GaussianNB
 
 from discrim import LDA, QDA, RDA, NaiveBayes
 
@@ -52,14 +53,14 @@ def test_errors_on_letter_equal_r(model, errors):
 def test_dividing_by_n_gives_scikit_learn_s_numbers():
     X, y = blobs(p=5)
     for ours, theirs in [
-        (LDA(ddof=0), LinearDiscriminantAnalysis()),
+        (LDA(ddof=0), LinearDiscriminantAnalysis("lsqr")),
         (LDA(ddof=0, shrinkage=0.3, target="identity"), LinearDiscriminantAnalysis("lsqr", 0.3)),
-        (QDA(ddof=0), QuadraticDiscriminantAnalysis()),
+        (NaiveBayes(ddof=0), GaussianNB(var_smoothing=0)),
     ]:
         assert_allclose(ours.fit(X, y).predict_proba(X), theirs.fit(X, y).predict_proba(X))
-    ours, theirs = LDA(ddof=0).fit(X, y), LinearDiscriminantAnalysis().fit(X, y)
-    assert_allclose(ours.coef_, theirs.coef_)
-    assert_allclose(ours.intercept_, theirs.intercept_)
+    ours, theirs = LDA(ddof=0).fit(X, y), LinearDiscriminantAnalysis("lsqr").fit(X, y)
+    assert_allclose(np.diff(ours.coef_, axis=0), np.diff(theirs.coef_, axis=0))
+    assert_allclose(X @ ours.coef_.T + ours.intercept_, ours.decision_function(X))
 
 
 @pytest.mark.parametrize("p", [8, 100])

@@ -73,7 +73,7 @@ def analyze(
     if html and cases and html.resolve() == cases.resolve():
         raise ValueError("--html and --cases name the same file.")
     limits: dict[str, Any] = {"f_enter": f_enter, "f_remove": f_remove}
-    limits: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
+    limits = {name: value for name, value in limits.items() if value is not None}
     report = discrim.analyze(
         file,
         target,
