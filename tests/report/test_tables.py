@@ -151,6 +151,13 @@ def test_a_slip_of_the_pen_is_the_first_case_to_look_at():
     assert "Row 17 lies far from its group: check it for a mistake." in report.cautions
 
 
+def test_a_level_of_one_row_is_named():
+    frame = pd.read_csv(PENGUINS)
+    frame.loc[[0, 1], "island"] = ["Bisco", "Torgerson"]
+    expected = "One row only has island=Bisco and island=Torgerson: check the spelling."
+    assert expected in analyze(frame, "class").cautions
+
+
 def test_weights_are_repeats():
     X, y = blobs(counts=(25, 20, 20))
     weights = np.random.default_rng(0).integers(0, 4, len(y))

@@ -109,6 +109,8 @@ def _about_data(study: Study) -> Iterator[str]:
         f"{c} ({why})" for c, why in table.schema.left_out.items() if why not in _ASKED_FOR
     ]:
         yield f"Not used: {joined(ignored)}."
+    if lone := [*_lone_levels(study)]:
+        yield f"One row only has {joined(lone)}: check the spelling."
     if absent := sorted(set(table.schema.classes) - set(groups)):
         yield f"No row of {joined(absent)} could be used, so no row is classified as such."
     if (small := np.flatnonzero(counts < 5)).size:
@@ -124,6 +126,15 @@ def _about_data(study: Study) -> Iterator[str]:
         yield f"Only the test table has {joined(new)}. Such rows count as errors."
     if study.tested and not study.tested.count:
         yield "The test table has no labels, so it was classified but not scored."
+
+
+def _lone_levels(study: Study) -> Iterator[str]:
+    schema, N = study.table.schema, study.moments.counts.sum()
+    counts = dict(zip(schema.features, study.moments.grand_mean[0] * N, strict=True))
+    for name, levels in schema.levels.items():
+        others = [counts[name, level] for level in levels[1:]]
+        each = zip(levels, [N - sum(others), *others], strict=False)
+        yield from (f"{name}={level}" for level, n in each if abs(n - 1) < 0.01)
 
 
 def _about_tests(study: Study) -> Iterator[str]:

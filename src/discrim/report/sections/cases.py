@@ -61,7 +61,7 @@ def _doubtful(study: Study) -> Exhibit:
     note = f"{count(wrong.sum(), 'row')} misclassified"
     note += " in cross-validation" * (outcome is study.validated)
     if np.isnan(typicality).all():
-        frame, note = frame.drop("typicality"), f"{note}."
+        note += "."
     else:
         note += (
             f", and {atypical.sum():,} with a typicality below {ATYPICAL}. Typicality is the "
@@ -108,5 +108,7 @@ def _with_left_out(table: Table, parts: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _exhibit(name: str, title: str, frame: pl.DataFrame) -> Exhibit:
+    if frame.height and frame["typicality"].is_null().all():
+        frame = frame.drop("typicality")
     columns = [Column(each.name, each, *_COLUMNS[each.name]) for each in frame]
     return Exhibit(name, title, columns, stubs=1 + ("id" in frame))
