@@ -14,7 +14,7 @@ from benchmarks.harness import duration
 def rows(name, path, target, folder, baseline, targets, repeats):
     page = folder / "report.html"
     for form, options in {"text": [], "JSON": ["--json"], "page": ["--html", page]}.items():
-        seconds, memory = measure([*DISCRIM, "analyze", path, "-t", target, *options], repeats)
+        seconds, memory, *_ = measure([*DISCRIM, "analyze", path, "-t", target, *options], repeats)
         cells = [f"{name}, {form}", duration(seconds), duration(baseline)]
         cells += [f"{seconds / baseline:.2f}", targets.get(form, ""), f"{memory:.0f} MB"]
         cells.append(f"{page.stat().st_size / 1e6:.2f} MB" if form == "page" else "")

@@ -1,20 +1,21 @@
 """Rows that have labels, and what a model makes of them."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
-from discrim.core.inputs import Names
 from discrim.core.labels import encode
 from discrim.evaluation import scores
 
 
-def named(X: np.ndarray, names: Names) -> pl.DataFrame:
-    """Give a model the names of the columns, so that its messages use them."""
-    return pl.DataFrame(X, schema=names, orient="row")
+def call(model: Any, method: str, *arguments: Any) -> Any:
+    """Call a fitted model on rows whose columns the schema has matched already."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return getattr(model, method)(*arguments)
 
 
 def positions(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -46,8 +47,9 @@ class Outcome:
     @classmethod
     def of(cls, model: Any, X: Any, groups: list[str], truth: np.ndarray, weights: Any) -> Self:
         """Classify rows with a fitted model."""
-        posterior = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-        return cls(groups, truth, positions(model.predict(X), model.classes_), posterior, weights)
+        posterior = call(model, "predict_proba", X) if hasattr(model, "predict_proba") else None
+        predicted = positions(call(model, "predict", X), model.classes_)
+        return cls(groups, truth, predicted, posterior, weights)
 
     def take(self, rows: np.ndarray) -> Self:
         """Keep some rows."""

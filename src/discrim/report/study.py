@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import clone
 
 import discrim
 from discrim.core.rows import Rows
+from discrim.estimators.base import Estimator
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.evaluation.cross_validation import evaluate
 from discrim.evaluation.learner import Learner
@@ -17,7 +19,7 @@ from discrim.gaussian.leave_one_out import closed_form
 from discrim.gaussian.moments import Moments
 from discrim.io.table import Table
 from discrim.report.exhibit import distinct
-from discrim.report.outcome import Outcome, named, positions
+from discrim.report.outcome import Outcome, call, positions
 from discrim.stats.box import BoxM
 from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import FTest, UndefinedError
@@ -83,9 +85,7 @@ class Study:
     @cached_property
     def selection(self) -> Any:
         """The fitted selector, or None."""
-        if self.selector is None:
-            return None
-        return self._fit(self.selector, self.rows.X, self.rows.names)
+        return None if self.selector is None else clone(self.selector).fit_moments(self.moments)
 
     @cached_property
     def selected(self) -> np.ndarray:
@@ -116,10 +116,12 @@ class Study:
     @cached_property
     def model(self) -> Any:
         """The classifier, fitted on the variables in the analysis."""
-        gaussian = isinstance(self.learner, GaussianClassifier) and Learner.of(self.learner)
-        if gaussian and self.analysed_moments.kind == "class":  # This saves a pass over the rows.
-            return clone(self.learner).fit_moments(self.analysed_moments)
-        return self._fit(self.learner, self.analysed.X, self.names)
+        model, moments = clone(self.learner), self.analysed_moments
+        gaussian = Learner.of(model) if isinstance(model, GaussianClassifier) else None
+        if gaussian and moments.kind in ("class", gaussian.kind):  # This saves a pass.
+            return model.fit_moments(moments)
+        weights = fit_parameters(model, self.rows.weights, None)
+        return model.fit(_named(self.analysed), self.labels, **weights)
 
     @property
     def model_name(self) -> str:
@@ -190,7 +192,7 @@ class Study:
     @cached_property
     def resubstituted(self) -> Outcome:
         """The model's predictions for its own training rows."""
-        X = named(self.analysed.X, self.names)
+        X = self._for_model(self.analysed)
         return Outcome.of(self.model, X, self.groups, self.rows.codes, self.rows.weights)
 
     @property
@@ -212,14 +214,14 @@ class Study:
         position = {label: k for k, label in enumerate(groups)}
         truth = np.array([*(position.get(label, -1) for label in labels), -1])[codes]
         weights = None if table.weights is None else table.weights[which]
-        X = named(self.narrowed(table.X[which]), self.names)
+        X = self._for_model(replace(self.analysed, X=self.narrowed(table.X[which])))
         return Outcome.of(self.model, X, groups, truth, weights)
 
     def typicality(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Give the typicality of each row in one group; NaN for a model that has none."""
         if not hasattr(self.model, "typicality"):
             return np.full(len(X), np.nan)
-        return self.model.typicality(named(X, self.names), self.rows.classes[codes])
+        return call(self.model, "typicality", X, self.rows.classes[codes])
 
     @cached_property
     def own_typicality(self) -> np.ndarray:
@@ -237,9 +239,9 @@ class Study:
         p = rows.X.shape[1]
         return Moments.of(rows, "pooled" if p > max(rows.counts.min(), _FEW_COLUMNS) else "class")
 
-    def _fit(self, estimator: Any, X: np.ndarray, names: Any) -> Any:
-        weights = fit_parameters(estimator, self.rows.weights, None)
-        return clone(estimator).fit(named(X, names), self.labels, **weights)
+    def _for_model(self, rows: Rows) -> Any:
+        """Give a foreign model the names, by which it may pick columns. Wide frames are slow."""
+        return rows.X if isinstance(self.learner, Estimator) else _named(rows)
 
     def _default_folds(self, fitted: Any) -> Any:
         n, p = self.rows.X.shape
@@ -252,10 +254,14 @@ class Study:
             from sklearn.pipeline import make_pipeline
 
             learner = make_pipeline(self.selector, learner)
-        X = named(rows.X, rows.names)
+        X = self._for_model(rows)
         result = evaluate(learner, X, self.labels, cv=folds, sample_weight=rows.weights)
         predicted = positions(result.predicted, rows.classes)
         return Outcome(self.groups, rows.codes, predicted, result.posterior, rows.weights)
+
+
+def _named(rows: Rows) -> pl.DataFrame:
+    return pl.DataFrame(rows.X, schema=rows.names, orient="row")
 
 
 def _has_formula(model: Any) -> bool:

@@ -16,7 +16,6 @@ from discrim import plot
 from discrim.core.errors import DiscrimWarning
 from discrim.core.rows import Rows
 from discrim.plot.view import canonical_model
-from discrim.report.outcome import named
 from discrim.report.study import Study
 from discrim.report.wording import validation
 
@@ -57,7 +56,7 @@ def _scores(study: Study) -> Iterator[Plan]:
         caption = f"The groups in {which}. The tint shows which is predicted in this view."
     if p > 2 and np.any(canonical_model(study.model, rows).shrinkage_):
         caption += " The axes are fitted to these few rows, so new rows will be less well parted."
-    data = study.model, named(rows.X, rows.names), rows.classes[rows.codes]
+    data = study.model, rows.X, rows.classes[rows.codes]
     yield partial(draw, *data, sample_weight=rows.weights), caption, _WIDE
     if p > 1:
         caption = "Loadings: how the variables correlate with the canonical scores."
