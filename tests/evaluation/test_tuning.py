@@ -166,3 +166,19 @@ def test_the_default_thresholds_find_the_few_columns_that_matter():
 def test_many_rows_go_in_pieces():
     X, y = blobs((30_000, 20_000), p=64, separation=0.1)
     assert_same_table(LDA(**EQUAL), {"shrinkage": [0.01, 0.9]}, X, y, cv=2)
+
+
+@pytest.mark.parametrize("cv", [3, "loo"])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    ("model", "grid"),
+    [(ShrunkenCentroids(), None), (LDA(shrinkage="cv"), {"shrinkage": [0.5, "ledoit-wolf"]})],
+)
+def test_a_data_frame_tunes_like_its_array_when_the_grid_replaces_a_choice(
+    model, grid, library, cv
+):
+    X, y = blobs(counts=(8, 7))
+    frame = pytest.importorskip(library).DataFrame(dict(zip("abc", X.T, strict=True)))
+    ours, plain = (DiscriminantCV(model, grid, cv).fit(rows, y) for rows in (frame, X))
+    assert np.allclose(ours.cv_results_["mean_test_score"], plain.cv_results_["mean_test_score"])
+    assert list(ours.feature_names_in_) == ["a", "b", "c"]

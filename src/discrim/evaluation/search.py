@@ -11,7 +11,7 @@ import numpy as np
 from discrim.core.arrays import Array, as_float, to_host
 from discrim.core.blocks import block_size, map_blocks
 from discrim.core.decision import Decision
-from discrim.core.inputs import require_finite
+from discrim.core.inputs import as_matrix, require_finite
 from discrim.core.rows import Rows
 from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds
@@ -46,10 +46,15 @@ class Search:
         """Yield each candidate's position and what its score needs; `advance` counts candidates."""
         learners = {i: Learner.of(model) for i, model in enumerate(self.candidates)}
         shared = {i: learner for i, learner in learners.items() if learner is not None}
+        given = self.rows
+        if shared:  # X is still a data frame if the untuned model was one that is refitted
+            X, names = as_matrix(given.X)
+            self.rows = replace(given, X=X, names=names or given.names)
         if self.folds.single_rows or len(shared) < len(learners):
             for i, model in enumerate(self.candidates):
                 with self._attempt([i]):
-                    found = held_out(model, self.rows, self.folds, self.groups, advance)
+                    rows = self.rows if i in shared else given
+                    found = held_out(model, rows, self.folds, self.groups, advance)
                     yield i, found.outcome(self.scoring)
             return
         kinds = {learner.kind for learner in shared.values()}
