@@ -1,6 +1,6 @@
 """Set figures printed in the textbooks beside ours: python examples/published.py.
 
-The vowel and SRBCT files come from the folder that DISCRIM_DATA names; see docs/published.md.
+The vowel files come from the folder that DISCRIM_DATA names; see docs/published.md.
 The exit status is 1 if a figure differs from the printed one.
 """
 
@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import discrim
 from discrim import LDA, QDA, RDA, NaiveBayes
 
-BUNDLED = Path(__file__).parents[1] / "tests" / "data"
+FOLDERS = [Path(__file__).parents[1] / "tests" / "data", Path(__file__).parent]
 
 
 @dataclass
@@ -65,10 +65,8 @@ class NormalTimesBernoulli:
 
 
 def read(name):
-    path = BUNDLED / name
-    if not path.exists() and "DISCRIM_DATA" in os.environ:
-        path = Path(os.environ["DISCRIM_DATA"]) / name
-    if not path.exists():
+    paths = [Path(folder, name) for folder in [*FOLDERS, os.environ.get("DISCRIM_DATA")] if folder]
+    if not (path := next(filter(Path.exists, paths), None)):
         raise FileNotFoundError(f"needs {name} in the folder that DISCRIM_DATA names")
     table = pl.read_csv(path, infer_schema_length=None)
     return table.drop("class").to_numpy().astype(float), table["class"].to_numpy()

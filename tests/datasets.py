@@ -14,8 +14,9 @@ REFERENCES = ["iris", "wine", "default", "smarket", "penguins", "vowel"]
 
 def locate(name, beside="."):
     """A file of the project, or else of the folder DISCRIM_DATA; skips the test without it."""
-    if (DATA / name).exists():
-        return DATA / name
+    for bundled in (DATA, DATA.parents[1] / "examples"):
+        if (bundled / name).exists():
+            return bundled / name
     folder = os.environ.get("DISCRIM_DATA")
     if not folder or not (path := Path(folder) / beside / name).exists():
         pytest.skip(f"{name} needs DISCRIM_DATA")
