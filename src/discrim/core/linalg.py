@@ -7,6 +7,8 @@ from discrim.core.arrays import Array, namespace, on_host, zeros
 
 def diagonal(matrices: Array) -> Array:
     """Return the diagonals of a stack of matrices."""
+    if type(matrices) is np.ndarray:
+        return matrices.diagonal(0, -2, -1)
     return namespace(matrices).linalg.diagonal(matrices)
 
 

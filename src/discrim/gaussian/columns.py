@@ -12,7 +12,10 @@ from discrim.core.arrays import Array, largest, like, reciprocal, squared_norms,
 from discrim.core.errors import name_columns
 from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
 from discrim.gaussian.moments import Moments
-from discrim.gaussian.scatter import Diagonal, Thin, is_wide
+from discrim.gaussian.scatter import Thin, is_wide
+
+# A matrix this near to the tolerance is looked at closely.
+DOUBT = 10
 
 
 @dataclass(eq=False)
@@ -34,8 +37,6 @@ class Columns:
         does not vary within them; zero elsewhere.
     starved : ndarray of bool, of shape (...)
         The scatter is singular because the rows are too few, not because of the columns.
-    inverse_root : array of shape (..., p, p), or None
-        L^-1 for the pooled correlation matrix LL', where that is plainly invertible.
     """
 
     squares: np.ndarray
@@ -44,51 +45,10 @@ class Columns:
     keep: np.ndarray
     floor: np.ndarray
     starved: np.ndarray
-    inverse_root: Array | None = None
 
 
-def screen(moments: Moments, diagonal: bool = False) -> Columns:
-    """Examine the columns; with `diagonal`, one by one and not in combination."""
-    columns = _one_by_one(moments)
-    if diagonal or isinstance(moments.scatter, Diagonal):
-        return columns
-    live = np.arange(moments.n_features)
-    if isinstance(moments.scatter, Thin):
-        live = live[columns.keep.reshape(-1, len(live)).any(axis=0)]
-        if is_wide(len(moments.scatter.codes), len(live)):
-            columns.starved[...] = True
-            return columns
-        moments = moments.pooled().select(live)
-
-    squares, tolerance = columns.squares[..., live], columns.tolerance[..., live]
-    scale = like(reciprocal(np.sqrt(squares)), moments.origin)
-    R = add_diagonal(outer_scaled(moments.within, scale), like(1.0 * (squares == 0), scale))
-    inverse_root = inverse_cholesky(R)
-    doubtful = is_singular(inverse_root, 10 * tolerance)
-    if not doubtful.any():
-        columns.inverse_root = inverse_root if len(live) == columns.keep.shape[-1] else None
-        return columns
-
-    v = max(moments.degrees_of_freedom(), 1)
-    R, means = to_host(R), to_host(moments.centred_means * scale[..., None, :]) * np.sqrt(v)
-    for at in map(tuple, np.argwhere(doubtful)):
-        redundant, separating, starved = _in_combination(
-            R[at], means[at][moments.counts > 0], tolerance[at], v + np.sum(squares[at] == 0)
-        )
-        tiny = max(tolerances.SEPARATOR_VARIANCE, tolerances.CLEAR * tolerance[at].max())
-        columns.keep[at][live[redundant]] = False
-        columns.floor[at][live[separating]] += tiny * squares[at][separating] / v
-        columns.starved[at] = starved
-    return columns
-
-
-def is_singular(inverse_root: Array, tolerance: np.ndarray) -> np.ndarray:
-    """Tell, from L^-1, whether a correlation matrix has a direction of rounding alone."""
-    inflation = to_host(squared_norms(inverse_root, axis=-2))
-    return ~((inflation * tolerance).sum(axis=-1) < 1)
-
-
-def _one_by_one(moments: Moments) -> Columns:
+def screen(moments: Moments) -> Columns:
+    """Examine the columns one by one."""
     N, p = moments.counts.sum(), moments.n_features
     squares = to_host(moments.squares)
     size = to_host(largest(abs(moments.origin), -2))[..., 0, :]
@@ -116,6 +76,42 @@ def _one_by_one(moments: Moments) -> Columns:
     tolerance = tolerances.RANK * (1 + p / 100) + share
     starved = np.zeros(squares.shape[:-1], bool)
     return Columns(squares * varies, reach, tolerance, varies | separates, floor, starved)
+
+
+def screen_together(moments: Moments, columns: Columns) -> Columns:
+    """Complete the result of `screen` by examining the columns in combination."""
+    live = np.arange(moments.n_features)
+    if isinstance(moments.scatter, Thin):
+        live = live[columns.keep.reshape(-1, len(live)).any(axis=0)]
+        if is_wide(len(moments.scatter.codes), len(live)):
+            columns.starved[...] = True
+            return columns
+        moments = moments.pooled().select(live)
+
+    squares, tolerance = columns.squares[..., live], columns.tolerance[..., live]
+    scale = like(reciprocal(np.sqrt(squares)), moments.origin)
+    R = add_diagonal(outer_scaled(moments.within, scale), like(1.0 * (squares == 0), scale))
+    doubtful = is_singular(inverse_cholesky(R), DOUBT * tolerance)
+    if not doubtful.any():
+        return columns
+
+    v = max(moments.degrees_of_freedom(), 1)
+    R, means = to_host(R), to_host(moments.centred_means * scale[..., None, :]) * np.sqrt(v)
+    for at in map(tuple, np.argwhere(doubtful)):
+        redundant, separating, starved = _in_combination(
+            R[at], means[at][moments.counts > 0], tolerance[at], v + np.sum(squares[at] == 0)
+        )
+        tiny = max(tolerances.SEPARATOR_VARIANCE, tolerances.CLEAR * tolerance[at].max())
+        columns.keep[at][live[redundant]] = False
+        columns.floor[at][live[separating]] += tiny * squares[at][separating] / v
+        columns.starved[at] = starved
+    return columns
+
+
+def is_singular(inverse_root: Array, tolerance: np.ndarray) -> np.ndarray:
+    """Tell, from L^-1, whether a correlation matrix has a direction of rounding alone."""
+    inflation = to_host(squared_norms(inverse_root, axis=-2))
+    return ~((inflation * tolerance).sum(axis=-1) < 1)
 
 
 def _in_combination(

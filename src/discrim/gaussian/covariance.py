@@ -34,6 +34,9 @@ class Covariance(Protocol):
 
 def solve(covariance: Covariance, X: Array) -> Array:
     """Return X Sigma^-1."""
+    if isinstance(covariance, ThinCovariance):  # one regression, not two
+        scale = covariance.scale[..., None, :]
+        return covariance.regress(X * scale)[0] * scale
     return covariance.pull_back(covariance.whiten(X))
 
 
@@ -70,10 +73,12 @@ class DenseCovariance:
     inverse_root: Array
 
     @classmethod
-    def of(cls, matrices: Array, keep: Array) -> Self:
+    def of(cls, matrices: Array, keep: Array | None = None) -> Self:
         """Factor on the correlation scale. A singular matrix gives NaN."""
-        xp = namespace(matrices)
-        scale = reciprocal(xp.sqrt(xp.abs(diagonal(matrices)))) * keep
+        scale = reciprocal(abs(diagonal(matrices)) ** 0.5)
+        if keep is None:
+            return cls(scale, inverse_cholesky(outer_scaled(matrices, scale)))
+        scale = scale * keep
         return cls(scale, inverse_cholesky(add_diagonal(outer_scaled(matrices, scale), 1 - keep)))
 
     @property
@@ -115,18 +120,18 @@ class ThinCovariance:
     def logdet(self) -> Array:
         return _logdet(self.scale) + _logdet(diagonal(self.inverse_root))
 
-    def _regress(self, z: Array, target: Array = 0.0) -> tuple[Array, Array]:
+    def regress(self, z: Array, target: Array = 0.0) -> tuple[Array, Array]:
         scale, roots = self.scale[..., None, :], self.roots[..., None, :]
         moment = self.basis.project(z * scale) * roots - target
         a = (moment @ self.inverse_root.mT) @ self.inverse_root
         return z - self.basis.combine(a * roots) * scale, a
 
     def whiten(self, X: Array) -> Array:
-        return namespace(X).concat(self._regress(X * self.scale[..., None, :]), axis=-1)
+        return namespace(X).concat(self.regress(X * self.scale[..., None, :]), axis=-1)
 
     def pull_back(self, Z: Array) -> Array:
         p = self.scale.shape[-1]
-        return self._regress(Z[..., :p], Z[..., p:])[0] * self.scale[..., None, :]
+        return self.regress(Z[..., :p], Z[..., p:])[0] * self.scale[..., None, :]
 
     def groups(self, some: slice) -> Self:
         parts = self.scale[..., some, :], self.roots[..., some, :]

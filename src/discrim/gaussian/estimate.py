@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, reciprocal, to_host
+from discrim.core.arrays import Array, like, namespace, reciprocal, to_host, zeros
 from discrim.core.errors import name_classes, name_columns
 from discrim.core.rows import Rows
 from discrim.gaussian.blend import Blend
-from discrim.gaussian.columns import Columns, is_singular, screen
+from discrim.gaussian.columns import DOUBT, Columns, is_singular, screen, screen_together
 from discrim.gaussian.covariance import Covariance, DenseCovariance, SubsetCovariance
 from discrim.gaussian.moments import Moments
 from discrim.gaussian.risk import least_risk
-from discrim.gaussian.scatter import Diagonal
+from discrim.gaussian.scatter import Dense, Diagonal
 from discrim.gaussian.shrinkage import by_formula
 
 # With this few columns, the textbook estimate is trusted whenever it exists.
@@ -86,19 +86,23 @@ class Estimate:
 def estimate(moments: Moments, recipe: Recipe, rows: Rows | None = None) -> Estimate:
     """Estimate and factor the covariances. Only Ledoit-Wolf needs the `rows`."""
     moments = moments.pooled() if recipe.pooling == 1 else moments
-    columns = screen(moments, recipe.diagonal)
+    columns = screen(moments)
     if recipe.diagonal:
         blend = _blend(moments, recipe, columns, pooling := np.full(1, recipe.pooling), np.ones(1))
         return Estimate(
             blend.factor(), blend, columns, np.ones(1), pooling, _notes(moments, columns)
         )
 
+    if plain := _plain(moments, recipe, columns):
+        return plain
+
+    columns = screen_together(moments, columns)
     g = _shrinkage(moments, recipe, columns, rows)
     if recipe.method is None and not g.all():
         _require_textbook(moments, recipe, columns)
     pooling = _pooling(moments, recipe, columns)
     blend = _blend(moments, recipe, columns, pooling, g)
-    covariance = _factor(blend, columns, g)
+    covariance = blend.factor()
     singular = _singular(covariance, blend, moments, columns, g)
     if singular.any() and recipe.method == "auto":
         pooling = _pooling(moments, recipe, columns, singular)
@@ -122,6 +126,34 @@ def estimate(moments: Moments, recipe: Recipe, rows: Rows | None = None) -> Esti
             "it borrows from the pooled covariance. Pass shrinkage=0 for the textbook estimate."
         )
     return Estimate(covariance, blend, columns, g, pooling, notes)
+
+
+def _plain(moments: Moments, recipe: Recipe, columns: Columns) -> Estimate | None:
+    """Return the textbook LDA or QDA, if it is wanted and plainly sound: the usual case."""
+    scatter, zero = moments.scatter, np.zeros(1)
+    if not isinstance(scatter, Dense) or 0 < recipe.pooling < 1 or not columns.squares.all():
+        return None
+    rows = moments.counts.sum(keepdims=True) if scatter.pooled else moments.counts
+    means, p = np.count_nonzero(moments.counts) if scatter.pooled else 1, moments.n_features
+    if recipe.method == "auto":
+        wanted = rows.min() - means >= recipe.enough * p and (
+            recipe.chosen is None or not recipe.chosen.any()
+        )
+    else:
+        wanted = np.ndim(recipe.shrinkage) == 0 and recipe.shrinkage == 0
+    if (
+        not wanted
+        or rows.min() <= means
+        or (not scatter.pooled and to_host(moments.constant).any())
+    ):
+        return None
+    weights = 1 / (rows - recipe.ddof * means)
+    covariance = DenseCovariance.of(scatter.matrices * like(weights[:, None, None], moments.origin))
+    if is_singular(covariance.inverse_root, DOUBT * columns.tolerance[..., None, :]).any():
+        return None
+    own, shared = (zero, weights) if scatter.pooled else (weights, 0 * weights)
+    blend = Blend(scatter, own, shared, zeros(scatter.squares.shape, moments.origin), columns.keep)
+    return Estimate(covariance, blend, columns, zero, np.full(len(rows), recipe.pooling), [])
 
 
 def require_freedom(moments: Moments, columns: Columns, ddof: float) -> float:
@@ -196,16 +228,6 @@ def _target(variances: Array, keep: np.ndarray, target: str) -> Array:
     kept = like(1.0 * keep[..., None, :], variances)
     count = like(np.maximum(keep.sum(axis=-1), 1.0)[..., None, None], variances)
     return kept * namespace(variances).sum(variances * kept / count, axis=-1, keepdims=True)
-
-
-def _factor(blend: Blend, columns: Columns, g: np.ndarray) -> Covariance:
-    plain = g.size == blend.shared.size == 1 and not (
-        g.any() or blend.own.any() or columns.floor.any()
-    )
-    if not plain or columns.inverse_root is None:
-        return blend.factor()
-    scale = like(reciprocal(np.sqrt(columns.squares * blend.shared)), blend.ridge)
-    return DenseCovariance(scale[..., None, :], columns.inverse_root[..., None, :, :])
 
 
 def _singular(

@@ -20,7 +20,8 @@ from discrim.gaussian.estimate import Estimate, Recipe
 from discrim.gaussian.moments import Moments
 from discrim.gaussian.scatter import Dense, Thin
 
-_DRAWS = 8000
+# Fewer draws for a model so large that each costs over half a million products.
+_DRAWS, _FEWEST_DRAWS, _PRODUCTS = 8000, 1000, 4e9
 # The shares of draws beyond each knot of a simulated law.
 _LEVELS = 1 / (1 + np.exp(np.linspace(-6, 5.3, 60)))
 # With this many degrees of freedom, F is chi-square to rounding.
@@ -117,7 +118,8 @@ def _left_out_distances(moments: Moments, recipe: Recipe, estimate: Estimate, k:
     root, rng, draws = _root(moments, estimate, k if own else None), np.random.default_rng(0), []
     if len(root) == 0:
         root = _root(moments, estimate, None)
-    for span in spans(_DRAWS, max(64, 2**21 // len(keep))):
+    count = int(np.clip(_PRODUCTS / max(root.size, 1), _FEWEST_DRAWS, _DRAWS))
+    for span in spans(count, max(64, 2**21 // len(keep))):
         u = rng.standard_normal((span.stop - span.start, len(root)))
         rest = rng.gamma(max(v - len(root), 0) / 2, 2, len(u))
         z = (u / np.sqrt(squared_norms(u) + rest)[:, None]) @ root

@@ -111,7 +111,7 @@ class _Search:
 
     def __init__(self, moments: Moments, tolerance: float) -> None:
         moments = moments.pooled()
-        columns, self.names = screen(moments, diagonal=True), moments.names
+        columns, self.names = screen(moments), moments.names
         self.v, self.df1 = moments.degrees_of_freedom(), int(np.count_nonzero(moments.counts)) - 1
         scale = reciprocal(np.sqrt(columns.squares + columns.floor * max(self.v, 1)))
         means = to_host(moments.centred_means) * np.sqrt(moments.counts)[:, None] * scale

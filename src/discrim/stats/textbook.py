@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 
 from discrim.core.arrays import squared_norms
 from discrim.core.errors import name_columns
-from discrim.gaussian.columns import Columns, screen
+from discrim.gaussian.columns import Columns, screen, screen_together
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
 from discrim.gaussian.moments import Moments
@@ -41,7 +41,7 @@ class Textbook:
     @classmethod
     def of(cls, moments: Moments) -> Self:
         """Leave out the columns that add nothing. Raise UndefinedError if W is still singular."""
-        columns = screen(moments.pooled())
+        columns = screen_together(moments.pooled(), screen(moments))
         if cause := _singular(moments, columns):
             raise UndefinedError(f"The within-group covariance is singular: {cause}.")
         return cls(Model(moments.select(columns.keep), Recipe(shrinkage=0.0)), columns.keep)

@@ -25,7 +25,7 @@ def equality_of_means(moments: Moments) -> FTest:
     >>> equality_of_means(summarize([[0], [2], [4], [6]], ["a", "a", "b", "b"])).F.round(6)
     array([8.])
     """
-    columns = screen(moments, diagonal=True)
+    columns = screen(moments)
     within, between = columns.squares, moments.counts @ moments.centred_means**2 * columns.keep
     q, v = len(moments.classes) - 1, moments.degrees_of_freedom()
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -34,6 +34,6 @@ def equality_of_means(moments: Moments) -> FTest:
 
 def pooled_correlations(moments: Moments) -> np.ndarray:
     """Return the within-class correlations; NaN for a column that does not vary within classes."""
-    squares = screen(moments, diagonal=True).squares
+    squares = screen(moments).squares
     scale = 1 / np.sqrt(np.where(squares > 0, squares, np.nan))
     return outer_scaled(moments.within, scale).clip(-1, 1)
