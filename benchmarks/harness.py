@@ -60,9 +60,11 @@ def peak_memory(function):
 def machine():
     """The float64 rate of matrix products, and the bytes read per second, on all our threads."""
     A, column = np.ones((1500, 1500)), np.ones(2**26)
-    pieces = np.split(column, 16)
+    pieces = np.split(column.reshape(-1, 512), 16)
     rate = 2 * 1500**3 / seconds(lambda: A @ A, 0.4)
-    return rate, column.nbytes / seconds(lambda: parallel_map(lambda x: x @ x, pieces), 0.3)
+    return rate, column.nbytes / seconds(
+        lambda: parallel_map(lambda rows: rows @ A[0, :512], pieces), 0.3
+    )
 
 
 def duration(t):
