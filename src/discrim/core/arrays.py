@@ -19,7 +19,7 @@ _NUMPY = (np.ndarray, np.generic)
 
 def on_host(x: Array) -> bool:
     """Tell whether `x` belongs to NumPy or SciPy rather than to a device library."""
-    return isinstance(x, _NUMPY) or not compat.is_array_api_obj(x)
+    return isinstance(x, _NUMPY) or not compat.is_array_api_obj(x) or is_dask(x)
 
 
 def is_sparse(x: Array) -> bool:
@@ -51,6 +51,11 @@ def to_host(x: Array) -> np.ndarray:
     return x.get() if compat.is_cupy_array(x) else np.from_dlpack(x)
 
 
+def off_device(x: Any) -> Any:
+    """Return a device's array as a NumPy array, and anything else as it is."""
+    return x if on_host(x) else to_host(x)
+
+
 def like(values: Any, model: Array, dtype: Any = None) -> Array:
     """Return `values` in the library and on the device of `model`."""
     if type(model) is np.ndarray or on_host(model):
@@ -58,6 +63,8 @@ def like(values: Any, model: Array, dtype: Any = None) -> Array:
     xp = namespace(model)
     if namespace(values) is not xp:
         values = np.array(to_host(values))
+    elif compat.is_torch_array(values):
+        values = values.detach()
     return xp.asarray(values, dtype=dtype, device=compat.device(model))
 
 
@@ -131,13 +138,18 @@ def class_sums(x: Array, codes: Array, classes: int, weights: Array | None = Non
     if is_sparse(x) or (large and (classes > 4 or x.shape[1] > 16)):
         data = np.ones(n) if weights is None else weights
         return dense(sparse.csc_array((data, codes, np.arange(n + 1)), shape=(classes, n)) @ x)
-    if compat.is_torch_array(x) and classes > FEW_CLASSES:
+    if not class_sums_width(x, classes):
         sums = zeros((*x.shape[:-2], classes, x.shape[-1]), x)
         return sums.index_add_(-2, codes, x if weights is None else x * weights[:, None])
     xp = namespace(x)
     member = codes == xp.arange(classes, dtype=codes.dtype, device=x.device)[:, None]
     indicators = xp.astype(member, x.dtype)
     return (indicators if weights is None else indicators * weights) @ x
+
+
+def class_sums_width(x: Array, classes: int) -> int:
+    """Return the indicators that `class_sums` holds for each row on a device."""
+    return 0 if classes > FEW_CLASSES and compat.is_torch_array(x) else classes
 
 
 def class_counts(codes: Array, classes: int, weights: Array | None = None) -> np.ndarray:

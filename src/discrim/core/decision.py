@@ -50,7 +50,7 @@ class Decision:
 
     def log_joint(self, scores: Array) -> Array:
         """Return log(prior x density)."""
-        scores += like(self.log_priors, scores, scores.dtype)
+        scores += self._beside("log_priors", scores)
         return scores
 
     def posterior(self, scores: Array) -> Array:
@@ -78,7 +78,19 @@ class Decision:
             return argmax(self.log_joint(scores))
         xp = namespace(scores)
         posterior = self.posterior(xp.astype(scores, xp.float64, copy=False))
-        return argmax((like(-self.costs.T, scores) @ posterior.mT).mT)
+        return argmax((-self._beside("costs", posterior).mT @ posterior.mT).mT)
+
+    @cached_property
+    def _copies(self) -> dict[str, Array]:
+        return {}
+
+    def _beside(self, name: str, scores: Array) -> Array:
+        """Return an attribute beside `scores`. A copy to a device waits for it, so is made once."""
+        if type(scores) is np.ndarray:
+            return np.asarray(getattr(self, name), scores.dtype)
+        if (key := f"{name} {scores.dtype} {scores.device}") not in self._copies:
+            self._copies[key] = like(getattr(self, name), scores, scores.dtype)
+        return self._copies[key]
 
     def _log_odds(self, scores: Array) -> Array:
         joint = self.log_joint(scores)
@@ -94,16 +106,17 @@ def check_decision(priors: Any, costs: Any) -> None:
                 f"priors must be None, 'equal', a sequence or a mapping; got {priors!r}."
             )
     elif priors is not None:
-        values = _numbers("priors", priors)
+        values = numbers("priors", priors)
         if (values < 0).any():
             raise ValueError(f"priors must not be negative; got {listed(values[values < 0])}.")
         if abs(values.sum() - 1) > tolerances.PRIOR_SUM:
             raise ValueError(f"priors must sum to 1, but sum to {values.sum():.6g}.")
-    if costs is not None and ((values := _numbers("costs", costs)) < 0).any():
+    if costs is not None and ((values := numbers("costs", costs)) < 0).any():
         raise ValueError(f"costs must not be negative; got {listed(values[values < 0])}.")
 
 
-def _numbers(name: str, given: Any) -> np.ndarray:
+def numbers(name: str, given: Any) -> np.ndarray:
+    """Return a parameter, or the values of a mapping, as an array of finite numbers."""
     try:
         values = to_host(list(given.values()) if isinstance(given, Mapping) else given)
         values = values.astype(float)
@@ -114,6 +127,11 @@ def _numbers(name: str, given: Any) -> np.ndarray:
     return values
 
 
+def _is_labelled(index: Any, labels: list[Any]) -> bool:
+    """Tell whether a pandas index names classes, rather than just counting from zero."""
+    return set(index) >= set(labels) or list(index) != list(range(len(index)))
+
+
 def _priors(priors: Any, classes: np.ndarray, counts: np.ndarray, partial: bool) -> np.ndarray:
     if priors is None:
         return counts
@@ -121,7 +139,7 @@ def _priors(priors: Any, classes: np.ndarray, counts: np.ndarray, partial: bool)
     if isinstance(priors, str):
         return np.ones(len(classes))
     labels = classes.tolist()
-    if hasattr(priors, "to_dict") and set(priors.index) >= set(labels):  # a Series, by its labels
+    if hasattr(priors, "to_dict") and _is_labelled(priors.index, labels):
         priors = priors.to_dict()
     if isinstance(priors, Mapping):
         if not partial:
@@ -129,7 +147,7 @@ def _priors(priors: Any, classes: np.ndarray, counts: np.ndarray, partial: bool)
         if missing := [label for label in labels if label not in priors]:
             raise ValueError(f"priors has no entry for {name_classes(missing)}.")
         priors = [priors[label] for label in labels]
-    values = _numbers("priors", priors)
+    values = numbers("priors", priors)
     if values.shape != classes.shape:
         raise ValueError(
             f"priors has {values.size} values, but there are {len(labels)} classes: "
@@ -143,8 +161,10 @@ def _costs(costs: Any, classes: np.ndarray, partial: bool) -> np.ndarray | None:
         return None
     check_decision(None, costs)
     labels, K = classes.tolist(), len(classes)
+    if hasattr(costs, "iloc") and costs.ndim == 2 and _is_labelled(costs.index, labels):
+        costs = costs.stack().to_dict()
     if not isinstance(costs, Mapping):
-        matrix = _numbers("costs", costs)
+        matrix = numbers("costs", costs)
         if matrix.shape != (K, K):
             raise ValueError(f"costs has shape {matrix.shape}; {K} classes need ({K}, {K}).")
         return matrix

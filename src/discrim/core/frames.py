@@ -14,7 +14,7 @@ def frame_to_matrix(frame: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
     if not nw.dependencies.is_pandas_dataframe(frame):
         frame = nw.from_native(frame, eager_only=True)
     labels = list(frame.columns)
-    names = tuple(labels) if all(isinstance(label, str) for label in labels) else None
+    names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
     if names and len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"X has several columns named {listed(repeated)}.")

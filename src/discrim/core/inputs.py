@@ -7,6 +7,7 @@ import array_api_compat as compat
 import numpy as np
 from scipy import sparse
 
+from discrim.core import tolerances
 from discrim.core.arrays import (
     Array,
     as_float,
@@ -55,7 +56,7 @@ def _unwrap(X: Any) -> tuple[Array, Names]:
     if is_dask(X) or is_stream(X):
         raise TypeError(
             f"This needs all its rows in memory, but X is a lazy {type(X).__name__}. The Gaussian "
-            "models take lazy rows; for others, compute or collect X first."
+            "models' fit takes lazy rows; otherwise, compute or collect X first."
         )
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan), None
@@ -134,10 +135,11 @@ def as_weights(sample_weight: Any, X: Array) -> Array | None:
         weights = xp.broadcast_to(weights, (n,))
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {tuple(weights.shape)}, but X has {n} rows.")
-    if not (xp.min(weights) >= 0 and xp.max(weights) < xp.inf):
+    if not (xp.min(weights) >= 0 and xp.max(weights) <= tolerances.LARGEST):
         values = to_host(weights)
-        i = np.flatnonzero(~((values >= 0) & (values < np.inf)))[0]
+        i = np.flatnonzero(~((values >= 0) & (values <= tolerances.LARGEST)))[0]
         raise ValueError(
-            f"sample_weight is {values[i]} at row {i}; weights must be finite and not negative."
+            f"sample_weight is {values[i]} at row {i}; weights must be finite and not negative, "
+            f"and at most {tolerances.LARGEST:g}."
         )
     return weights

@@ -41,6 +41,12 @@ def encode(y: Any) -> tuple[np.ndarray, Array]:
 
 
 def _as_vector(y: Any) -> Array:
+    if isinstance(y, str):
+        raise ValueError(
+            f"y is the text {y!r}. With X in memory, pass that column as y and the others as X."
+        )
+    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+        raise _missing(int(y.mask.argmax()))
     if isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
         y = np.array(y, dtype=object)  # or NumPy would turn 1 and NaN into text
     y = np.asarray(y) if on_host(y) else y
@@ -106,8 +112,9 @@ def _encode_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for label in distinct:
         if _is_missing(label):
             raise _missing(next(i for i, other in enumerate(labels) if other is label))
-    if all(isinstance(label, int | float | np.number | np.bool) for label in distinct):
-        return encode(np.array(labels))
+    numeric = all(isinstance(label, int | float | np.number | np.bool) for label in distinct)
+    if numeric and (numbers := np.array(labels)).dtype != object:  # whole numbers may be too long
+        return encode(numbers)
     classes = _sorted(distinct)
     position = {label: k for k, label in enumerate(classes)}
     return classes, np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))

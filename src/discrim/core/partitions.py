@@ -45,7 +45,7 @@ def aligned(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]]:
 
 def _beside(X: Any, values: Any, name: str) -> list[Any]:
     sizes = block_sizes(X)
-    if values is None or isinstance(values, str):
+    if values is None or np.isscalar(values):
         return [values] * len(sizes)
     values = values if is_dask(values) else da.from_array(np.asarray(values), -1, name=False)
     if isinstance(values, da.Array) and not isnan(values.shape[0]):

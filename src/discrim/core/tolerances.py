@@ -24,9 +24,11 @@ SEPARATOR_GAP = 1e-3
 SEPARATOR_RANGE = 1e-6
 # A combination of columns that does so gets this share of their variances.
 SEPARATOR_VARIANCE = 1e-10
+# A singular class borrows at least this share of the pooled covariance, or rounding would hide it.
+LEAST_BORROWED = 1e-6
 
-# Squares of smaller numbers lose digits to underflow.
-SMALLEST = 1e-153
+# Squares of smaller numbers lose digits to underflow, and those of larger ones overflow.
+SMALLEST, LARGEST = 1e-153, 1e153
 # Rows farther out than this, in standard deviations, are drawn in: their squares would overflow.
 FARTHEST = 1e120
 
