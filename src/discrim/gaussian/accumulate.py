@@ -18,6 +18,7 @@ from discrim.core.arrays import (
     class_counts,
     class_order,
     class_sums,
+    class_sums_width,
     dense,
     is_sparse,
     like,
@@ -86,7 +87,8 @@ def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
             block_size(X, p // 8, least=K * min(4 * p, _DEPTH // 4)) if on_host(X) else X.shape[-2]
         )
     else:
-        size = block_size(X, p, least=max(K, min(4 * p, _DEPTH) if kind == "pooled" else 1))
+        width = p if on_host(X) else max(p, class_sums_width(X, K))
+        size = block_size(X, width, least=max(K, min(4 * p, _DEPTH) if kind == "pooled" else 1))
     gaps = rows.weights is not None and not namespace(X).all(rows.weights > 0)
 
     def work(hand: Iterator[slice]) -> tuple[Array, Array]:
@@ -95,7 +97,7 @@ def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
             weights = None if rows.weights is None else rows.weights[span]
             part = replace(rows, X=block(X, span), codes=rows.codes[span], weights=weights)
             if gaps:
-                part = part.take(part.weighted())
+                part = _without_weightless(part)
             if is_sparse(X) and not stay_sparse and kind != "class":
                 part = replace(part, X=dense(part.X))
             add(part, origin, sums, products)
@@ -103,6 +105,16 @@ def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
 
     sums, products = zip(*over_blocks(work, X, size), strict=True)
     return reduce(iadd, sums), reduce(iadd, products)
+
+
+def _without_weightless(rows: Rows) -> Rows:
+    """Clear the rows of weight zero, which may hold anything. A device would wait to drop them."""
+    if on_host(rows.X) or rows.weights is None:
+        return rows.take(rows.weighted())
+    xp = namespace(rows.X)
+    return replace(
+        rows, X=xp.where(rows.weights[:, None] > 0, rows.X, xp.zeros_like(rows.X[..., :1, :]))
+    )
 
 
 def _add_pooled(rows: Rows, origin: Array, sums: Array, products: Array) -> None:

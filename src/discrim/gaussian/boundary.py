@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from discrim.core.arrays import as_float, like, to_host
+from discrim.core.arrays import as_float, like, on_host, to_host
 from discrim.core.errors import require_memory
-from discrim.core.inputs import as_matrix
+from discrim.core.inputs import as_matrix, require_same_names
 from discrim.gaussian.covariance import solve
+from discrim.gaussian.densities import evaluate
 from discrim.gaussian.model import Model
 
 
@@ -35,6 +36,7 @@ class Boundary:
     linear: np.ndarray
     constant: float
     names: tuple[str, ...]
+    _source: tuple[Model, int, int, float]
 
     @classmethod
     def of(cls, model: Model, a: int, b: int, log_odds: float) -> Self:
@@ -42,11 +44,12 @@ class Boundary:
         moments, gaussians, p = model.moments, model.gaussians, model.moments.n_features
         names = moments.names or tuple(f"x{j}" for j in range(p))
         classes = tuple(moments.classes[[a, b]].tolist())
+        source = model, a, b, log_odds
         if gaussians.shared:
             form = model.linear.about(None)
             weights, constants = to_host(form.linear), to_host(form.constant)[0]
             constant = float(constants[a] - constants[b] + log_odds)
-            return cls(classes, None, weights[a] - weights[b], constant, names)
+            return cls(classes, None, weights[a] - weights[b], constant, names, source)
 
         require_memory(48 * p * p, f"A quadratic in {p:,} columns", "Use decision_function.")
         identity, means = like(np.eye(p)[None], gaussians.means), to_host(moments.means)
@@ -57,13 +60,20 @@ class Boundary:
         logdet = to_host(gaussians.logdet)[0]
         constant = means[b] @ Hb @ means[b] - means[a] @ Ha @ means[a] + logdet[b] - logdet[a]
         linear = Ha @ means[a] - Hb @ means[b]
-        return cls(classes, (Hb - Ha) / 2, linear, float(constant / 2 + log_odds), names)
+        return cls(classes, (Hb - Ha) / 2, linear, float(constant / 2 + log_odds), names, source)
 
     def __call__(self, X: Any) -> np.ndarray:
         """Return the left-hand side for each row of X."""
-        X = to_host(as_float(as_matrix(X)[0]))
-        curvature = 0 if self.quadratic is None else np.vecdot(X @ self.quadratic, X)
-        return curvature + X @ self.linear + self.constant
+        (X, names), (model, a, b, log_odds) = as_matrix(X), self._source
+        if names and model.moments.names:
+            require_same_names(names, self.names)
+        if X.shape[1] != len(self.names):
+            raise ValueError(f"X has {X.shape[1]} features, but the boundary {len(self.names)}.")
+        if not (on_host(X) and on_host(model.moments.origin)):
+            X = like(as_float(X), model.moments.origin)
+        # From the centred scores: far from zero, the terms of the equation would cancel.
+        gaps = evaluate(model.discriminants, X, names, lambda s: s[:, a] - s[:, b], precise=True)
+        return to_host(gaps) + log_odds
 
     def __repr__(self) -> str:
         terms, names = [], self.names

@@ -55,9 +55,11 @@ def screen(moments: Moments) -> Columns:
     reach = to_host(largest(abs(moments.centred_means), -2))[..., 0, :]
     spread = np.sqrt(np.maximum(squares, 0) / N)
     magnitude = np.maximum(size, spread)
-    if (odd := (magnitude > 0) & (magnitude < tolerances.SMALLEST)).any():
-        column = name_columns([np.argwhere(odd)[0][-1]], moments.names)
-        raise ValueError(f"The values in {column} are too small to square. Rescale it.")
+    small = (magnitude > 0) & (magnitude < tolerances.SMALLEST)
+    if (odd := small | (reach > tolerances.LARGEST)).any():
+        at = tuple(np.argwhere(odd)[0])
+        column, fault = name_columns([at[-1]], moments.names), "small" if small[at] else "large"
+        raise ValueError(f"The values in {column} are too {fault} to square. Rescale it.")
 
     varies = spread > tolerances.CONSTANT * size
     separates = ~varies & (reach > tolerances.CONSTANT * size)
@@ -68,6 +70,8 @@ def screen(moments: Moments) -> Columns:
         )
         real = gaps > tolerances.CONSTANT * size[..., None, :]
         gap = np.minimum(gaps.min(axis=-2, where=real, initial=np.inf), 2 * reach)
+        # Where nothing varies, as with one row a class, a chance near-tie must not decide all.
+        gap = np.where(varies.any(axis=-1, keepdims=True), gap, reach)
         tiny = np.maximum(tolerances.SEPARATOR_GAP * gap, tolerances.SEPARATOR_RANGE * reach)
         floor = (separates * tiny) ** 2
 

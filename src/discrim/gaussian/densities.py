@@ -108,14 +108,13 @@ class Gaussians:
             return xp.clip(lengths - 2 * self.linear.for_dtype(xp.float64)(X), 0.0, None)
         return xp.clip(-2 * form.for_dtype(xp.float64)(X) - self.logdet, 0.0, None)
 
+    @cached_property
+    def _normaliser(self) -> Array:
+        return self.logdet + like(self.rank[..., None, None] * log(2 * pi), self.logdet)
+
     def log_density(self, distances: Array) -> Array:
         """Return the log densities at given squared distances."""
-        constant = like(self.rank[..., None, None] * log(2 * pi), distances)
-        return -(distances + (self.logdet + constant)) / 2
-
-    def score(self, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
-        """Return `finish` of the discriminant scores of all rows, a block at a time."""
-        return evaluate(self.discriminants, X, names, finish)
+        return -(distances + self._normaliser) / 2
 
     def measure(self, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
         """Return `finish` of the squared distances of all rows, a block at a time."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from discrim.core import tolerances
 from discrim.core.arrays import Array, like, namespace, reciprocal, to_host, zeros
 from discrim.core.errors import name_classes, name_columns
 from discrim.core.rows import Rows
@@ -200,7 +201,7 @@ def _pooling(
     weak = singular | (moments.counts <= recipe.ddof)
     if recipe.method == "auto":
         weak = weak | ((v < recipe.enough * p) & (p > HAND_SIZED))
-    return np.maximum(recipe.pooling, weak * p / (v + p))
+    return np.maximum(recipe.pooling, weak * np.maximum(p / (v + p), tolerances.LEAST_BORROWED))
 
 
 def _blend(

@@ -225,13 +225,15 @@ class Triangular:
         if dtype == self.constant.dtype or not self.size < _allowed(dtype, self.centre):
             return self
         if dtype not in self._arranged:
-            centre = as_float(self.centre, dtype)
-            shift = as_float(centre) - self.centre
-            panels = []
-            for panel in self.panels:
-                moved = namespace(panel).asarray(panel, copy=True)
-                moved[..., :1] += panel[..., 1:] @ shift[..., None, :, : panel.shape[-1] - 1].mT
-                panels.append(as_float(moved, dtype))
-            constant = as_float(self.constant, dtype)
-            self._arranged[dtype] = replace(self, centre=centre, panels=panels, constant=constant)
+            self._arranged[dtype] = self._arrange(dtype)
         return self._arranged[dtype]
+
+    @np.errstate(all="ignore")  # an overflow shows in the scores, which are then taken in float64
+    def _arrange(self, dtype: Any) -> Self:
+        centre = as_float(self.centre, dtype)
+        shift, panels = as_float(centre) - self.centre, []
+        for panel in self.panels:
+            moved = namespace(panel).asarray(panel, copy=True)
+            moved[..., :1] += panel[..., 1:] @ shift[..., None, :, : panel.shape[-1] - 1].mT
+            panels.append(as_float(moved, dtype))
+        return replace(self, centre=centre, panels=panels, constant=as_float(self.constant, dtype))

@@ -1,16 +1,18 @@
 """Known Gaussians: as the moments of an endless sample, and as a source of random rows."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from discrim.core.arrays import Array, like, to_host
+from discrim.core.decision import numbers
 from discrim.core.errors import name_classes
 from discrim.core.inputs import Names
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
 from discrim.gaussian.moments import Moments
-from discrim.gaussian.scatter import Dense, Diagonal
+from discrim.gaussian.scatter import Dense, Diagonal, require_room
 
 # So many rows that no estimation error is left.
 _ENDLESS = 2.0**60
@@ -30,39 +32,42 @@ def known_moments(
     `codes` gives the class of each mean.
     """
     counts = _ENDLESS * np.maximum(shares, 2.0**-20)
-    matrices = _as_matrices(covariance, len(means), means.shape[1], recipe)
-    order = codes.argsort()
-    means, matrices = means[order], matrices[order] if len(matrices) > 1 else matrices
-    for k, matrix in enumerate(matrices):
-        if not _is_covariance(matrix):
-            whose = f" of {name_classes(classes[k : k + 1])}" if len(matrices) > 1 else ""
+    given, order = _stacked(covariance, len(means), means.shape[1], recipe), codes.argsort()
+    means, given = means[order], given[order] if len(given) > 1 else given
+    for k, each in enumerate(given):
+        if not _is_covariance(each):
+            whose = f" of {name_classes(classes[k : k + 1])}" if len(given) > 1 else ""
             raise ValueError(f"The covariance{whose} must be symmetric and positive definite.")
-    if recipe.pooling == 1 and (matrices != matrices[0]).any():
+    if given.max() > sys.float_info.max / (2 * counts.sum()):
+        raise ValueError(f"The variance {given.max():g} is too large. Rescale the features.")
+    if recipe.pooling == 1 and (given != given[0]).any():
         raise ValueError("This model shares one covariance between the classes; use QDA.")
     scatter: Dense | Diagonal
     if recipe.diagonal:
-        if np.triu(matrices, 1).any():
+        if given.ndim == 3 and np.triu(given, 1).any():
             raise ValueError("The covariance of NaiveBayes must be diagonal; use LDA or QDA.")
-        scatter = Diagonal(counts[:, None] * np.linalg.diagonal(matrices))
-    elif recipe.pooling == 1:
-        scatter = Dense(counts.sum() * matrices[:1], pooled=True)
+        variances = given if given.ndim == 2 else np.linalg.diagonal(given)
+        scatter = Diagonal(counts[:, None] * variances)
     else:
-        scatter = Dense(counts[:, None, None] * matrices, pooled=False)
+        pooled, p = recipe.pooling == 1, means.shape[1]
+        sizes = counts.sum(keepdims=True) if pooled else counts
+        require_room((len(sizes), p, p))
+        given = given[: len(sizes)]
+        matrices = given if given.ndim == 3 else given[..., None] * np.eye(p)
+        scatter = Dense(sizes[:, None, None] * matrices, pooled)
     return Moments(classes, counts, means, np.zeros(means.shape), scatter, names)
 
 
-def _as_matrices(covariance: Any, K: int, p: int, recipe: Recipe) -> np.ndarray:
-    """Return one matrix, or K of them."""
-    given = np.asarray(covariance, dtype=float)
+def _stacked(covariance: Any, K: int, p: int, recipe: Recipe) -> np.ndarray:
+    """Return matrices (G, p, p) or variances (G, p), where G is 1 or K."""
+    given = numbers("covariance", covariance)
     if given.shape == (K, p, p):
         return given
     # Variances are positive, which tells them from a diagonal matrix of the same shape.
     if given.shape == (p, p) and not (recipe.diagonal and p == K and (given > 0).all()):
         return given[None]
     if given.shape in ((), (p,), (K, p)) or (p == 1 and given.shape == (K,)):
-        return (given.reshape(-1, p) if given.ndim else np.full((1, p), given))[..., None] * np.eye(
-            p
-        )
+        return given.reshape(-1, p) if given.ndim else np.full((1, p), given)
     raise ValueError(
         f"covariance has shape {given.shape}; with {K} classes and {p} feature(s) it must be "
         f"({p}, {p}) or ({K}, {p}, {p}), or variances of shape ({p},) or ({K}, {p})."
@@ -70,7 +75,9 @@ def _as_matrices(covariance: Any, K: int, p: int, recipe: Recipe) -> np.ndarray:
 
 
 def _is_covariance(matrix: np.ndarray) -> bool:
-    if not (np.isfinite(matrix).all() and (matrix.diagonal() > 0).all()):
+    if matrix.ndim == 1:
+        return bool((matrix > 0).all())
+    if not (matrix.diagonal() > 0).all():
         return False
     R = matrix / np.outer(*[np.sqrt(matrix.diagonal())] * 2)
     return bool(np.allclose(R, R.T) and np.linalg.eigvalsh(R)[0] > 0)

@@ -13,7 +13,7 @@ from discrim.core.arrays import Array, like, namespace, take, to_host, total
 from discrim.core.errors import listed, name_columns, require_memory
 from discrim.core.inputs import Names, require_finite, require_same_names
 from discrim.core.labels import union
-from discrim.core.rows import Rows
+from discrim.core.rows import Rows, require_two_classes
 from discrim.gaussian.accumulate import deviations, origins
 from discrim.gaussian.scatter import (
     Diagonal,
@@ -125,8 +125,9 @@ class Moments:
     @cached_property
     def constant(self) -> Array:
         """Where a column varies within a class by rounding alone, of shape (..., K, p)."""
-        rounding = (tolerances.CONSTANT * self.origin) ** 2
-        return self.scatter.squares <= like(self.counts[:, None], self.origin) * rounding
+        with np.errstate(over="ignore"):
+            rounding = (tolerances.CONSTANT * self.origin) ** 2
+            return self.scatter.squares <= like(self.counts[:, None], self.origin) * rounding
 
     @property
     def within(self) -> Array:
@@ -239,6 +240,10 @@ class Moments:
         )
 
     def _require_same_layout(self, other: "Moments") -> None:
+        if (ours := namespace(self.origin)) is not (theirs := namespace(other.origin)):
+            raise ValueError(
+                f"Batches must use the same namespace; got {ours.__name__} and {theirs.__name__}."
+            )
         if self.names and other.names:
             require_same_names(other.names, self.names)
         if (self.n_features, self.kind) != (other.n_features, other.kind):
@@ -253,6 +258,13 @@ class Moments:
             scatter = scatter.shifted(self.origin - origin)
         offset = self.offset - (origin - self.origin)
         return replace(self, origin=origin, offset=offset, scatter=scatter)
+
+
+def require_moments(moments: Any) -> None:
+    """Refuse an argument of `fit_moments` that is not the moments of two classes or more."""
+    if not isinstance(moments, Moments):
+        raise TypeError(f"fit_moments needs the result of summarize; got {type(moments)}.")
+    require_two_classes(moments.classes[moments.counts > 0])
 
 
 def _too_large(scatter: Scatter, names: Names) -> ValueError:

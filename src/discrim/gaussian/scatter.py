@@ -103,7 +103,7 @@ class Dense:
 
     def widened(self, positions: np.ndarray, count: int) -> Self:
         """Move the columns to `positions` among `count`; the others are zero."""
-        _require_room((*self.matrices.shape[:-2], count, count))
+        require_room((*self.matrices.shape[:-2], count, count))
         half = spread_out(self.matrices, positions, count, -1)
         return replace(self, matrices=spread_out(half, positions, count, -2))
 
@@ -111,7 +111,7 @@ class Dense:
         """Move the classes to `positions` among `count`; the others are empty."""
         if self.pooled:
             return self
-        _require_room((*self.matrices.shape[:-3], count, *self.matrices.shape[-2:]))
+        require_room((*self.matrices.shape[:-3], count, *self.matrices.shape[-2:]))
         return replace(self, matrices=spread_out(self.matrices, positions, count, -3))
 
     def squared_norms(self, scale: Array) -> Array:
@@ -254,7 +254,7 @@ def measure(rows: Rows, origin: Array, counts: Array, kind: str) -> tuple[Array,
     """
     *batch, K, p = origin.shape
     if kind != "diagonal":
-        _require_room((*batch, 1 if kind == "pooled" else K, p, p))
+        require_room((*batch, 1 if kind == "pooled" else K, p, p))
     sums, products = accumulate(rows, origin, kind)
     offset = sums / counts
     if kind == "diagonal":
@@ -286,7 +286,8 @@ def _times(A: Array, B: Array) -> Array:
     return A @ B
 
 
-def _require_room(shape: tuple[int, ...]) -> None:
+def require_room(shape: tuple[int, ...]) -> None:
+    """Refuse matrices of shape (..., G, p, p) that could not be worked on in memory."""
     groups, p = shape[-3], shape[-1]
     what = "One covariance matrix" if groups == 1 else f"{groups:,} covariance matrices"
     remedy = "LDA, which needs one matrix, or NaiveBayes" if groups > 1 else "NaiveBayes"
