@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, like, on_host, take, to_host
+from discrim.core.arrays import Array, is_dask, like, off_device, on_host, take, to_host
 from discrim.core.decision import Decision
 from discrim.core.errors import listed, warn
 from discrim.core.inputs import Names, as_matrix, require_same_names
@@ -123,6 +123,27 @@ class Classifier(ClassifierMixin, Estimator):
         if on_host(self.classes_):
             return self.classes_.take(to_host(codes))
         return take(like(self.classes_, codes), codes, -1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows, or of their weight, that `predict` gets right.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        float
+        """
+        from sklearn.metrics import accuracy_score
+
+        y, predicted, weights = (
+            to_host(each) if is_dask(each) else off_device(each)
+            for each in (y, self.predict(X), sample_weight)
+        )
+        return accuracy_score(y, predicted, sample_weight=weights)
 
 
 class BayesRuleClassifier(Classifier):

@@ -43,7 +43,8 @@ class GaussianDensities(GaussianClassifier):
         priors : sequence or mapping by label, optional
             Equal by default.
         classes : array-like of shape (K,), optional
-            The label of each row of `means`; by default 0 to K-1.
+            The label of each row of `means`; by default 0 to K-1. Covariances, priors and costs
+            that carry no labels follow the same order.
         feature_names : sequence of str, optional
         **parameters
             Other arguments of the constructor, such as `costs`.
@@ -68,8 +69,12 @@ class GaussianDensities(GaussianClassifier):
             raise ValueError(f"classes must hold {len(means)} different labels, one for each mean.")
         if names and len(names) != means.shape[1]:
             raise ValueError(f"feature_names must hold {means.shape[1]} names.")
-        if np.ndim(priors) == 1 and len(priors) == len(means) and classes is not None:
-            priors = dict(zip(labels[codes].tolist(), priors, strict=True))
+        if classes is not None:  # plain sequences follow the order of the means
+            given, K, costs = labels[codes].tolist(), len(means), parameters.get("costs")
+            if np.shape(priors) == (K,) and not hasattr(priors, "iloc"):
+                priors = dict(zip(given, priors, strict=True))
+            if costs is not None and np.shape(costs) == (K, K) and not hasattr(costs, "iloc"):
+                parameters["costs"] = np.asarray(costs)[np.ix_(*[codes.argsort()] * 2)]
         model = cls(priors=priors, **parameters)
         exact = {"shrinkage": 0.0, "pooling": 0.0}
         model.set_params(**{name: exact[name] for name in exact.keys() & model.get_params()})

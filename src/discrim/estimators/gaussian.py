@@ -19,7 +19,7 @@ from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.gather import gather
 from discrim.gaussian.model import Model
-from discrim.gaussian.moments import KINDS, Moments
+from discrim.gaussian.moments import KINDS, Moments, require_moments
 
 NEED_ROWS = ("cv", "ledoit-wolf")
 
@@ -153,9 +153,7 @@ class GaussianClassifier(BayesRuleClassifier):
         self
         """
         recipe = self._recipe_for_moments()
-        if not isinstance(moments, Moments):
-            raise TypeError(f"fit_moments needs the result of summarize; got {type(moments)}.")
-        require_two_classes(moments.classes[moments.counts > 0])
+        require_moments(moments)
         return self._solve(Model(self._serving(moments, recipe), recipe, self._rank()))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -190,7 +188,8 @@ class GaussianClassifier(BayesRuleClassifier):
         if before is not None:
             moments = self._serving(before + moments, recipe)
         if classes is not None:
-            moments = moments.with_classes(union(moments.classes, encode(classes)[0]))
+            declared, _ = encode(list(classes) if isinstance(classes, set) else classes)
+            moments = moments.with_classes(union(moments.classes, declared))
         model = Model(moments, recipe, self._rank())
         return self._adopt(Fitted(model, *copy.deepcopy((self.priors, self.costs)), partial=True))
 

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, argmax
+from discrim.core.arrays import Array, argmax, off_device
 from discrim.core.errors import listed, warn
-from discrim.core.rows import Rows, require_two_classes
+from discrim.core.rows import Rows
 from discrim.estimators.base import Classifier, check_choice, check_number
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian import fisher
@@ -19,7 +19,7 @@ from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.gather import gather
 from discrim.gaussian.model import Model
-from discrim.gaussian.moments import Moments
+from discrim.gaussian.moments import Moments, require_moments
 
 
 class LinearClassifier(Classifier):
@@ -35,7 +35,7 @@ class LinearClassifier(Classifier):
         return self
 
     def _evaluate(self, X: Any, finish: Callable[[Array], Array]) -> Array:
-        X, names = self._read(X)
+        X, names = self._read(off_device(X))
         return evaluate(self._form, X, names, finish, self._precise)
 
     @piecewise
@@ -100,8 +100,8 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the direction and the cut. The arguments are those of `LDA.fit`."""
         if self.cut != "min_error":
-            return self.fit_moments(gather(X, y, sample_weight, "pooled"))
-        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
+            return self.fit_moments(gather(off_device(X), y, sample_weight, "pooled"))
+        rows = Rows.read(off_device(X), y, sample_weight).without_weightless_classes()
         return self._fit(Moments.of(rows, "pooled"), rows)
 
     def fit_moments(self, moments: Moments) -> Self:
@@ -111,7 +111,7 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
     def _fit(self, moments: Moments, rows: Rows | None) -> Self:
         check_choice("cut", self.cut, ("bayes", "midpoint", "min_error"))
         check_number("shrinkage", self.shrinkage, 0.0, 1, ["auto"])
-        require_two_classes(moments.classes[moments.counts > 0])
+        require_moments(moments)
         if len(moments.classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported, and y holds {len(moments.classes)} "
@@ -142,7 +142,9 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
     @piecewise
     def transform(self, X: Any) -> np.ndarray:
         """Return `X @ direction_` as one column."""
-        return evaluate(self._form, *self._read(X), lambda scores: scores + self.threshold_)
+        return evaluate(
+            self._form, *self._read(off_device(X)), lambda scores: scores + self.threshold_
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the name of the column of `transform`."""
@@ -211,11 +213,10 @@ class LeastSquaresClassifier(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit in one pass over the rows. The arguments are those of `LDA.fit`."""
-        return self.fit_moments(gather(X, y, sample_weight, "pooled"))
+        return self.fit_moments(gather(off_device(X), y, sample_weight, "pooled"))
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from the result of `summarize`."""
-        require_two_classes(moments.classes[moments.counts > 0])
         model = Model(_with_products(moments), Recipe(ddof=0, enough=0))
         form = fisher.least_squares(model)
         if model.estimate.shrinkage.any():
@@ -231,6 +232,7 @@ class LeastSquaresClassifier(LinearClassifier):
 
 
 def _with_products(moments: Moments) -> Moments:
+    require_moments(moments)
     if moments.kind == "diagonal":
         raise ValueError("This model needs moments with scatter='pooled'; these are diagonal.")
     return moments.pooled()

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from discrim.core.arrays import Array
+from discrim.core.arrays import Array, off_device
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier, check_number
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, evaluate
 from discrim.gaussian.gather import gather
-from discrim.gaussian.moments import Moments
+from discrim.gaussian.moments import Moments, require_moments
 from discrim.gaussian.tuning import brier_scores, largest_good
 
 
@@ -60,8 +60,8 @@ class ShrunkenCentroids(BayesRuleClassifier):
         """Fit, and choose the threshold if asked to. The arguments are those of `LDA.fit`."""
         check_number("threshold", self.threshold, 0.0, others=["auto"])
         if self.threshold != "auto":
-            return self.fit_moments(gather(X, y, sample_weight, "diagonal"))
-        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
+            return self.fit_moments(gather(off_device(X), y, sample_weight, "diagonal"))
+        rows = Rows.read(off_device(X), y, sample_weight).without_weightless_classes()
         require_two_classes(rows.classes)
         moments = Moments.of(rows, "diagonal")
         thresholds = Centroids.of(moments).thresholds()
@@ -82,7 +82,7 @@ class ShrunkenCentroids(BayesRuleClassifier):
             raise ValueError(
                 "threshold='auto' needs the rows, so only fit takes it. Give a number."
             )
-        require_two_classes(moments.classes[moments.counts > 0])
+        require_moments(moments)
         return self._solve(moments, float(self.threshold))
 
     def _solve(self, moments: Moments, threshold: float) -> Self:
@@ -104,7 +104,7 @@ class ShrunkenCentroids(BayesRuleClassifier):
         )
 
     def _apply(self, X: Any, method: str) -> Array:
-        X, names = self._read(X)
+        X, names = self._read(off_device(X))
         return evaluate(
             self._gaussians.discriminants, X, names, partial(RULES[method], self._decision)
         )
