@@ -150,3 +150,24 @@ def test_a_singular_class_borrows_enough_however_heavy(weight):
     with pytest.warns(DiscrimWarning, match="class 0"):
         model = QDA().fit(flat, y, weight)
     assert_array_equal(model.predict(flat) == 0, y == 0)
+
+
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+@pytest.mark.parametrize("model", [LDA, QDA])
+def test_indicators_that_decide_a_class_are_not_taken_for_a_lack_of_rows(model):
+    rng = np.random.default_rng(0)
+    a, kind = rng.integers(2, size=2000), rng.integers(3, size=2000)
+    b = np.where(rng.random(2000) < 0.9, a, 1 - a)
+    labels = 1 * (a > b)
+    kind[:2], labels[:2] = 3, 2  # a level that one small class alone has
+    every = np.hstack([np.eye(2)[a], np.eye(2)[b], np.eye(4)[kind]])
+    fitted, fewer = model().fit(every, labels), every[:, [0, 2, 4, 5, 7]]
+    assert fitted.shrinkage_ == 0
+    assert_array_equal(fitted.predict(every), model().fit(fewer, labels).predict(fewer))
+
+
+def test_a_row_of_missing_value_codes_does_not_pass_in_silence():
+    spoilt = X.copy()
+    spoilt[5] = 999_999_999
+    with pytest.warns(DiscrimWarning, match="missing values"):
+        LDA().fit(spoilt, y)

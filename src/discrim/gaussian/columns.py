@@ -137,14 +137,15 @@ def _in_combination(
     blur = noise[values < noise].max() * (tolerances.CLEAR * len(means) + np.sum(means**2))
     separators = np.sum(gaps**2 > blur)
     idle = null @ turn[separators:].T
-    involved = squared_norms(null) > tolerances.LOADING
 
-    # Repeated rows add no rank, so a lack of rows also shows as dependence among all columns.
-    everywhere = idle.size > 0 and involved[np.any(means != 0, axis=0)].all()
+    # Repeated rows add no rank, so a lack of rows also shows as dependence that ties a column to
+    # all others. The indicators of a category are tied to each other only.
+    tied = np.abs(idle @ idle[np.any(means != 0, axis=0)].T) > tolerances.LOADING
+    everywhere = idle.size > 0 and tied.all(axis=1).any()
     if (separators or len(means) == 1) and (len(R) - null.shape[1] >= most or everywhere):
         return nothing, nothing, True
     if idle.size == 0:
-        return nothing, involved, False
+        return nothing, squared_norms(null) > tolerances.LOADING, False
     redundant, separating = _last_dependent(idle), nothing
     if separators:
         rest = ~redundant

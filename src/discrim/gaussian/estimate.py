@@ -275,12 +275,19 @@ def _undefined(cause: str) -> ValueError:
 
 
 def _notes(moments: Moments, columns: Columns) -> list[str]:
-    if not columns.floor.any():
-        return []
-    return [
-        f"The classes differ along {_columns(moments, columns.floor > 0)} with no variance within "
-        "them, so that direction all but decides the class. Check that it is not a leaked label."
-    ]
+    notes = []
+    if columns.floor.any():
+        notes.append(
+            f"The classes differ along {_columns(moments, columns.floor > 0)} with no variance "
+            "within them, so that direction all but decides the class. Check that it is not a "
+            "leaked label."
+        )
+    if np.count_nonzero(columns.keep) == 1 and np.count_nonzero(columns.squares) > 2:
+        notes.append(
+            f"To rounding, {_columns(moments, columns.keep)} determines all others, so it alone "
+            "is used. Check for a row that holds a huge code for missing values, such as 999999999."
+        )
+    return notes
 
 
 def _columns(moments: Moments, mask: np.ndarray) -> str:
