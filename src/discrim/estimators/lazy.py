@@ -1,7 +1,7 @@
 """Prediction on rows that come in pieces."""
 
-import warnings
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -23,9 +23,10 @@ def piecewise(method: Method) -> Method:
         if any(extra is not None for extra in (*args, *kwargs.values())):
             raise TypeError(f"On rows that come in pieces, {method.__name__} takes X alone.")
         self._require_fitted()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            nothing = method(self, np.zeros((1, self.n_features_in_), _dtype(X)))[:0]
+        unnamed = copy(self)
+        for name in ("feature_names_in_", "schema_"):
+            vars(unnamed).pop(name, None)
+        nothing = method(unnamed, np.zeros((1, self.n_features_in_), _dtype(X)))[:0]
         if is_dask(X):
             return _lazily(self, method.__name__, X, nothing)
         parts, seen = [nothing], 0
@@ -51,8 +52,6 @@ def _on_piece(model: Any, method: str, X: Any, nothing: np.ndarray, piece: str) 
 
 
 def _lazily(model: Any, method: str, X: Any, nothing: np.ndarray) -> Any:
-    from copy import copy
-
     from dask import delayed
 
     from discrim.core.partitions import block_sizes, constant, joined, row_blocks
