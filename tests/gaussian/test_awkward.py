@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from discrim import (
     LDA,
@@ -20,6 +21,7 @@ from discrim import (
     ShrunkenCentroids,
 )
 from discrim.core import blocks, decision
+from discrim.estimators import densities
 from discrim.gaussian import accumulate
 
 X, y = blobs(separation=0.5)
@@ -171,3 +173,23 @@ def test_a_row_of_missing_value_codes_does_not_pass_in_silence():
     spoilt[5] = 999_999_999
     with pytest.warns(DiscrimWarning, match="missing values"):
         LDA().fit(spoilt, y)
+
+
+@pytest.mark.parametrize("model", [LDA, QDA, NaiveBayes])
+def test_unsorted_sparse_rows_are_not_written_to(model):
+    counts = np.rint(4 * X).astype(int)
+    parts = counts[:, ::-1].flatten(), np.tile([2, 1, 0], len(y)), 3 * np.arange(len(y) + 1)
+    rows = sparse.csr_matrix(parts)
+    for array in (rows.data, rows.indices, rows.indptr):
+        array.flags.writeable = False  # as joblib hands them to its workers
+    expected = model().fit(counts, y).predict_proba(counts)
+    assert_allclose(model().fit(rows, y).predict_proba(rows), expected)
+
+
+def test_typicality_in_one_class_a_row_is_taken_in_runs(monkeypatch):
+    monkeypatch.setattr(densities, "_DISTANCES", 30)
+    model, spoilt = QDA().fit(X, y), X.copy()
+    assert_allclose(model.typicality(X, y), model.typicality(X)[np.arange(len(y)), y])
+    spoilt[50, 1] = np.nan
+    with pytest.raises(ValueError, match="row 50, column 1"):
+        model.typicality(spoilt, y)

@@ -52,7 +52,7 @@ def as_matrix(X: Any, batched: bool = False) -> tuple[Array, Names]:
 
 def _unwrap(X: Any) -> tuple[Array, Names]:
     if sparse.issparse(X):
-        return (sparse.csr_array(X) if X.ndim == 2 else X), None
+        return (_canonical(X.tocsr()) if X.ndim == 2 else X), None
     if is_dask(X) or is_stream(X):
         raise TypeError(
             f"This needs all its rows in memory, but X is a lazy {type(X).__name__}. The Gaussian "
@@ -72,6 +72,16 @@ def _unwrap(X: Any) -> tuple[Array, Names]:
         return np.asarray(X), None
     except ValueError as error:
         raise ValueError("The rows of X differ in length.") from error
+
+
+def _canonical(X: Any) -> sparse.csr_array:
+    """Sort the entries in a copy. SciPy would do so in the caller's arrays, even read-only ones."""
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    X = sparse.csr_array(X)
+    X.has_canonical_format = True
+    return X
 
 
 def _parse(X: np.ndarray, names: Names) -> np.ndarray:

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from discrim.core.arrays import Array, as_float, like, result_dtype, to_host
-from discrim.core.blocks import spans
+from discrim.core.blocks import block, spans
 from discrim.core.decision import Decision
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import as_matrix
+from discrim.core.inputs import as_matrix, require_finite
 from discrim.core.labels import encode
 from discrim.core.threads import parallel_map
 from discrim.estimators.base import check_number
@@ -16,6 +16,9 @@ from discrim.estimators.gaussian import GaussianClassifier
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian.boundary import Boundary
 from discrim.gaussian.known import draw, known_moments
+
+# The most distances held at once, where each row needs one only.
+_DISTANCES = 2**23
 
 
 class GaussianDensities(GaussianClassifier):
@@ -192,8 +195,12 @@ class GaussianDensities(GaussianClassifier):
         codes = self._codes(y)
         if len(codes) != X.shape[0]:
             raise ValueError(f"X has {X.shape[0]} rows, but y has {len(codes)} labels.")
-        distances = to_host(self._model.gaussians.measure(X, names, lambda d: d))
-        own = distances[np.arange(len(codes)), codes]
+        own, runs = np.empty(len(codes)), spans(len(codes), 1 + _DISTANCES // len(law.inflation))
+        if len(runs) > 1:  # or a row would be named by its place in a run
+            require_finite(X, names)
+        for rows in runs:
+            distances = to_host(self._model.gaussians.measure(block(X, rows), names, lambda d: d))
+            own[rows] = distances[np.arange(len(distances)), codes[rows]]
         tails = parallel_map(lambda rows: law(own[rows], codes[rows]), spans(len(own), 2**15))
         return like(np.concatenate(tails), X, result_dtype(X))
 
