@@ -43,3 +43,26 @@ def test_bad_streams_are_named():
         LDA().fit(TABLE.clear().lazy(), "label")
     with pytest.raises(TypeError, match="in memory"):
         SVC().fit(TABLE.lazy(), "label")
+
+
+@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+@pytest.mark.parametrize("dtype", [pl.Array(pl.Float64, 2), pl.List(pl.Float64)])
+def test_a_column_of_vectors_is_a_feature_for_each_entry(source, dtype):
+    table = TABLE.select(pl.concat_list("u", "v").cast(dtype).alias("e"), "w", "label")
+    model, expected = LDA().fit(source(table), "label"), LDA().fit(X, y).predict_proba(X)
+    assert list(model.feature_names_in_) == ["e[0]", "e[1]", "w"]
+    for rows in (source(table), table.drop("label"), table.drop("label").to_arrow()):
+        assert_allclose(model.predict_proba(rows), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        (None, "no vector at row 1, column 'e'"),
+        ([1.0], "column 'e' differ in length: 1, 2"),
+        ([1.0, None], r"NaN .* row 1, column 'e\[1\]'"),
+    ],
+)
+def test_a_bad_vector_is_named(odd, message):
+    with pytest.raises(ValueError, match=message):
+        LDA().fit(pl.DataFrame({"e": [[0.0, 1.0], odd, [2.0, 5.0]]}), [0, 1, 1])

@@ -1,6 +1,7 @@
 """Data frames as matrices."""
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
@@ -19,7 +20,7 @@ def frame_to_matrix(frame: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"X has several columns named {listed(repeated)}.")
     if isinstance(frame, nw.DataFrame):
-        return _from_narwhals(frame), names
+        return _from_narwhals(frame)
     values = frame.to_numpy() if all(map(_is_plain, frame.dtypes)) else None
     if values is None or values.dtype == object:
         values = np.empty(frame.shape, order="F")
@@ -37,14 +38,37 @@ def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
-def _from_narwhals(frame: nw.DataFrame[Any]) -> np.ndarray:
+def _from_narwhals(frame: nw.DataFrame[Any]) -> tuple[np.ndarray, tuple[str, ...]]:
     dtypes = frame.schema.dtypes()
+    if any(map(_is_vector, dtypes)):
+        parts, names = zip(*map(_unpacked, frame.iter_columns()), strict=True)
+        return (np.hstack(parts) if len(parts) > 1 else parts[0]), tuple(chain(*names))
     for j, dtype in enumerate(dtypes):
         if not (dtype.is_numeric() or dtype == nw.Boolean):
             raise _not_numeric(j, tuple(frame.columns), f"its type is {dtype}")
     if not all(dtype.is_float() for dtype in dtypes):
         frame = frame.select(nw.all().cast(nw.Float64))
-    return frame.to_numpy()
+    return frame.to_numpy(), tuple(frame.columns)
+
+
+def _is_vector(dtype: Any) -> bool:
+    return isinstance(dtype, nw.Array | nw.List) and dtype.inner.is_numeric()
+
+
+def _unpacked(column: nw.Series[Any]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Give a column of vectors, such as embeddings, a feature for each entry: e[0], e[1], ..."""
+    if not _is_vector(column.dtype):
+        return _from_narwhals(column.to_frame())
+    if column.null_count():
+        row = column.is_null().arg_true()[0]
+        raise ValueError(f"X has no vector at row {row}, column {column.name!r}.")
+    if (values := column.to_numpy()).ndim == 1:
+        if len(lengths := sorted(set(map(len, values)))) > 1:
+            raise ValueError(
+                f"The vectors in column {column.name!r} differ in length: {listed(lengths)}."
+            )
+        values = np.stack([*values]) if lengths else np.empty((0, 0))
+    return values, tuple(f"{column.name}[{j}]" for j in range(values.shape[1]))
 
 
 def _not_numeric(j: int, names: tuple[str, ...] | None, reason: str) -> ValueError:

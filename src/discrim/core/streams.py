@@ -10,6 +10,8 @@ from discrim.core.errors import listed
 from discrim.core.rows import Rows
 
 _BATCH_CELLS = 2**22
+# A guess at the length of a list, which the schema does not tell.
+_LIST_CELLS = 1024
 
 
 def batches(stream: Any) -> Iterator[Any]:
@@ -17,7 +19,9 @@ def batches(stream: Any) -> Iterator[Any]:
     import polars as pl
 
     if isinstance(stream, pl.LazyFrame):
-        size = max(_BATCH_CELLS // len(stream.collect_schema()), 1000)
+        dtypes = stream.collect_schema().dtypes()
+        width = sum(getattr(t, "size", _LIST_CELLS) if t.is_nested() else 1 for t in dtypes)
+        size = max(_BATCH_CELLS // width, 1000)
         yield from stream.collect_batches(chunk_size=size)
     else:
         yield from map(pl.from_arrow, stream)
@@ -54,6 +58,9 @@ def naming(piece: str) -> Iterator[None]:
 
 def features(piece: Any, names: np.ndarray | None) -> Any:
     """Return the columns of the fit from a table that may also hold labels and weights."""
-    if names is not None and set(names) < set(getattr(piece, "columns", ())):
-        return piece[list(names)]
-    return piece
+    if names is None:
+        return piece
+    columns = set(getattr(piece, "columns", ()))
+    # The feature e[0] comes from the column of vectors e.
+    wanted = dict.fromkeys(name if name in columns else name.rpartition("[")[0] for name in names)
+    return piece[list(wanted)] if wanted.keys() < columns else piece
