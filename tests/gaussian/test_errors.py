@@ -124,3 +124,17 @@ def test_a_model_too_large_for_memory_is_refused_with_its_size():
     rows = sparse.eye_array(40_000, 20_000, format="csr")
     with pytest.raises(ValueError, match=r"200 covariance matrices.* GB.* LDA"):
         QDA().fit(rows, np.arange(40_000) % 200)
+
+
+@pytest.mark.parametrize(
+    ("rows", "remedy"),
+    [
+        (X[:, :, None], "take one time point"),
+        (pd.Series(list(X)), r"np\.stack"),
+        (X.T, "If X is transposed"),
+        (X[1:], "69 labels.$"),
+    ],
+)
+def test_the_remedy_for_a_wrong_shape_fits_the_slip(rows, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        LDA().fit(rows, y)

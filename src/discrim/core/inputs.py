@@ -33,10 +33,17 @@ def as_matrix(X: Any, batched: bool = False) -> tuple[Array, Names]:
     if type(X) is not np.ndarray:
         X, names = _unwrap(X)
     if X.ndim != 2 and not (batched and X.ndim > 2):
+        remedy = "X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+        if X.ndim > 2:
+            remedy = (
+                "X.reshape(len(X), -1) for one model of everything, or take one time point with "
+                "X[:, :, t]. `evaluate` and `permutation_test` fit a model at each time point."
+            )
+        elif on_host(X) and X.dtype == object and X.ndim and len(X) and np.ndim(X[0]):
+            remedy = "np.stack(X), which makes each of its vectors a row."
         raise ValueError(
             f"Expected 2D array, got {X.ndim}D array instead: X has shape {tuple(X.shape)}. "
-            "Reshape your data with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for "
-            "one row."
+            f"Reshape your data with {remedy}"
         )
     if 0 in X.shape:
         what = "sample" if X.shape[0] == 0 else "feature"
@@ -114,6 +121,17 @@ def require_finite(X: Array, names: Names, weights: Array | None = None) -> None
                 f"X contains {what} at row {rows.start + i}, {name_columns([j], names)}. "
                 "Drop or impute such rows first."
             )
+
+
+def require_same_rows(shape: Sequence[int], labels: int) -> None:
+    """Refuse labels that are not one for each row of an X of this shape."""
+    if shape[0] != labels:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {shape[0]} rows and y has "
+            f"{labels} labels."
+            + " If X is transposed, put its samples on the first axis."
+            * (labels in shape)
+        )
 
 
 def require_same_names(names: Sequence[str], fitted: Sequence[str]) -> None:

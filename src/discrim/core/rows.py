@@ -7,7 +7,7 @@ import numpy as np
 
 from discrim.core.arrays import Array, class_counts, like, namespace, take
 from discrim.core.errors import name_classes
-from discrim.core.inputs import Names, as_matrix, as_weights
+from discrim.core.inputs import Names, as_matrix, as_weights, require_same_rows
 from discrim.core.labels import encode
 
 
@@ -40,11 +40,7 @@ class Rows:
         """Validate what a caller passed to `fit`."""
         X, names = as_matrix(X)
         classes, codes = encode(y)
-        if codes.shape[0] != X.shape[-2]:
-            raise ValueError(
-                f"X and y have inconsistent numbers of samples: X has {X.shape[-2]} rows "
-                f"and y has {codes.shape[0]} labels."
-            )
+        require_same_rows(X.shape, codes.shape[0])
         return cls(X, like(codes, X), as_weights(sample_weight, X), classes, names)
 
     @property

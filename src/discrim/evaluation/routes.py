@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from discrim.core.arrays import like, namespace, on_host
 from discrim.core.blocks import spans
 from discrim.core.errors import require_memory
-from discrim.core.inputs import as_matrix, as_weights, require_finite
+from discrim.core.inputs import as_matrix, as_weights, require_finite, require_same_rows
 from discrim.core.labels import encode
 from discrim.core.rows import Rows, require_two_classes
 from discrim.core.threads import parallel_map
@@ -38,8 +38,8 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         raise TypeError(f"model must be a classifier, such as LDA(); got {model!r}.")
     if not hasattr(X, "shape") and _reads_numbers(model):
         X = as_matrix(X, batched=True)[0]
-    names, n = None, X.shape[0] if hasattr(X, "shape") else len(X)
-    if (axes := len(getattr(X, "shape", (n,)))) > 3:
+    names, shape = None, X.shape if hasattr(X, "shape") else (len(X),)
+    if (axes := len(shape)) > 3:
         raise ValueError(f"X has shape {X.shape}, but must be rows x features [x time points].")
     if axes == 3:
         X = as_matrix(X, batched=True)[0]
@@ -49,11 +49,7 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Rows:
     elif sparse.issparse(X):
         X = X.tocsr()
     classes, codes = encode(y)
-    if codes.shape[0] != n:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: X has {n} rows and y has "
-            f"{codes.shape[0]} labels."
-        )
+    require_same_rows(shape, codes.shape[0])
     codes = like(codes, X)
     rows = Rows(X, codes, as_weights(sample_weight, codes[:, None]), classes, names)
     rows = rows.without_weightless_classes()
