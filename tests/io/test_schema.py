@@ -173,3 +173,18 @@ def test_a_text_column_of_one_value_need_not_be_in_new_rows():
     schema = read_table({"site": ["n", "n"], "x": [1, 2], "y": ["u", "v"]}, "y").schema
     assert read_like({"x": [7]}, schema).X.tolist() == [[7]]
     assert read_like({"x": [7, 8], "site": ["n", "s"]}, schema).complete.tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_id"),
+    [
+        ("Bird no.", range(101, 221, 2), True),
+        ("Plant #", range(101, 161), True),
+        ("bird", range(1, 61), True),
+        ("Leaf number", [3, 5, 4] * 20, False),
+        ("dose", range(5, 305, 5), False),
+    ],
+)
+def test_a_running_number_cannot_leak_the_class_of_a_sorted_table(name, values, is_id):
+    frame = {name: list(values), "x": np.sin(np.arange(60)), "class": sorted(TWO * 2)}
+    assert (name not in read_table(frame, "class").schema.columns) == is_id

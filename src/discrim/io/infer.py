@@ -16,9 +16,11 @@ NUMBER, TEXT = "number", "text"
 EMPTY, ID, DATES = "it has no values", "it looks like an id", "it holds dates or times"
 
 _QUICK_CELLS = 100_000
+# A column that counts 1, 2, 3, ... further than this numbers the rows, whatever its name.
+_LONG_COUNT = 50
 _ID_NAME = re.compile(r"(.* )?id|row ?(id|names?)|(row|case|sample) (no|number)|unnamed: 0")
 _COUNTER_NAME = re.compile(
-    r".*id|id .*|#|index|row|record|no|nr|number|obs|case|"
+    r".*id|id .*|.*#|index|row|record|(.* )?(no|nr|num|number)|obs|case|"
     r"subject|participant|patient|sample|specimen"
 )
 _DATE = (
@@ -167,7 +169,7 @@ def _is_numeric_id(name: str, unnamed: bool, values: np.ndarray) -> bool:
     if unnamed or _COUNTER_NAME.fullmatch(fold(name)):
         steps = np.diff(values)
         return len(values) > 3 and bool((values % 1 == 0).all() and (steps > 0).all())
-    return False
+    return len(values) > _LONG_COUNT and bool((values == np.arange(1, len(values) + 1)).all())
 
 
 def _is_serial_date(name: str, values: np.ndarray) -> bool:
