@@ -182,3 +182,10 @@ def test_a_data_frame_tunes_like_its_array_when_the_grid_replaces_a_choice(
     ours, plain = (DiscriminantCV(model, grid, cv).fit(rows, y) for rows in (frame, X))
     assert np.allclose(ours.cv_results_["mean_test_score"], plain.cv_results_["mean_test_score"])
     assert list(ours.feature_names_in_) == ["a", "b", "c"]
+
+
+def test_a_tuned_projection_transforms():
+    X, y = blobs()
+    scores = DiscriminantCV(LDA(), {"shrinkage": [0.3]}).fit_transform(X, y)
+    assert np.allclose(scores, LDA(shrinkage=0.3).fit(X, y).transform(X))
+    assert not hasattr(DiscriminantCV(QDA()), "transform")

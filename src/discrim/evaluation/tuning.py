@@ -136,6 +136,16 @@ class DiscriminantCV(Classifier):
         """Return the best candidate's decision values."""
         return self._best.decision_function(X)
 
+    @_tuned_has("transform")
+    def transform(self, X: Any) -> Array:
+        """Return the best candidate's canonical scores."""
+        return self._best.transform(X)
+
+    @_tuned_has("transform")
+    def fit_transform(self, X: Any, y: Any, **parameters: Any) -> Array:
+        """Tune, and return the best candidate's canonical scores of the same rows."""
+        return self.fit(X, y, **parameters).transform(X)
+
     @property
     def _best(self) -> Any:
         self._require_fitted()
@@ -143,7 +153,8 @@ class DiscriminantCV(Classifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.model).input_tags
+        inner = get_tags(self.model)
+        tags.input_tags, tags.transformer_tags = inner.input_tags, inner.transformer_tags
         return tags
 
 
