@@ -201,3 +201,8 @@ def test_compare_goes_on_past_a_model_that_refuses():
         ["lda", "0.994"],
         ["fisher", "-"],
     ]
+
+
+def test_several_columns_left_out_for_one_reason_share_a_sentence():
+    said = run("fit p.csv -t class --exclude sex,year -o m.discrim").stderr
+    assert "Left out columns 'sex', 'year': each was excluded." in said

@@ -200,3 +200,8 @@ def test_bad_input_gets_a_message_and_changes_no_file(tmp_path, monkeypatch, opt
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_f_statistic_is_never_split_over_lines():
+    report = analyze(PENGUINS, "class", exclude=["island", "sex", "year"])
+    assert all("F(8, 672) = 528.87" in report.to_text(width) for width in range(60, 90, 3))

@@ -84,4 +84,5 @@ def tell_what_was_used(schema: "Schema", tally: "Tally") -> None:
         say(f"Coded as categories: {listed(schema.levels)}.")
     for reason in dict.fromkeys(schema.left_out.values()):
         names = [name for name, why in schema.left_out.items() if why == reason]
-        say(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {reason}.")
+        why = reason.replace("it ", "each ", 1) if len(names) > 1 else reason
+        say(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {why}.")

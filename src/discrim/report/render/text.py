@@ -57,7 +57,8 @@ def _paragraph(text: str, width: int, style: str, first: str = _INDENT) -> list[
 
 
 def _wrap(text: str, width: int) -> list[str]:
-    tied = re.sub(" ([<=]) ", "\0\\1\0", text)  # "p < 0.001" stays on one line.
+    tied = re.sub(" ([<=]) ", "\0\\1\0", text)  # "p < 0.001" stays on one line,
+    tied = re.sub(r"(F\([\d,.]+,) ", "\\1\0", tied)  # and so does "F(8, 672)".
     wrapped = textwrap.wrap(tied, max(width, 1), break_on_hyphens=False)
     return [line.replace("\0", " ") for line in wrapped]
 
