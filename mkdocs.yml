@@ -3,6 +3,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
+extra_css: [style.css]
 markdown_extensions:
   - tables
   - pymdownx.highlight
@@ -25,12 +26,13 @@ plugins:
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true
+            separate_signature: true
             show_bases: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false
 nav:
-  - index.md
+  - Home: index.md
   - Guides:
       - guides/penguins.md
       - guides/decoding.md

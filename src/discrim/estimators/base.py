@@ -223,8 +223,10 @@ class BayesRuleClassifier(Classifier):
 
         Parameters
         ----------
-        priors, costs : optional
-            As in the constructor. One that is not given stays as it is.
+        priors : None, "equal", sequence or mapping by label, optional
+            As in the constructor. If not given, they stay as they are.
+        costs : None, array of shape (K, K) or mapping by (true, predicted) pair, optional
+            Likewise.
 
         Returns
         -------

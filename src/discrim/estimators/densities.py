@@ -40,7 +40,7 @@ class GaussianDensities(GaussianClassifier):
         Parameters
         ----------
         means : array-like of shape (K, p), or (K,) for one feature
-        covariance : float or array-like
+        covariance : float or array
             One matrix (p, p) or one for each class (K, p, p); or variances, as a number, (p,) or
             (K, p); for one feature, also (K,).
         priors : sequence or mapping by label, optional
@@ -112,8 +112,10 @@ class GaussianDensities(GaussianClassifier):
 
         Parameters
         ----------
-        a, b : labels
-            `a` lies on the positive side. Without costs, the left-hand side is its log odds.
+        a : label
+            The class on the positive side. Without costs, the left-hand side is its log odds.
+        b : label
+            The class on the negative side.
 
         Returns
         -------

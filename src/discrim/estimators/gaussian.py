@@ -166,7 +166,7 @@ class GaussianClassifier(BayesRuleClassifier):
         X : array-like, data frame or sparse matrix of shape (n, p)
         y : array-like of shape (n,)
             Class labels. New classes may arrive in any batch.
-        classes : array-like, optional
+        classes : sequence of labels, optional
             Labels to list in `classes_` even before they have rows. Their posterior is zero until
             then.
         sample_weight : array-like of shape (n,), optional

@@ -30,7 +30,7 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
 
     Parameters
     ----------
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
+    kernel : "rbf", "linear", "poly", "sigmoid", "precomputed" or a function, default="rbf"
     gamma : "scale", "auto" or float, default="scale"
     degree : int, default=3
     coef0 : float, default=0.0
@@ -43,8 +43,10 @@ class KernelDiscriminant(TransformerMixin, BayesRuleClassifier, KernelEstimator)
         approximation, from a sample of this size.
     n_components : int, optional
         The columns that `transform` returns; by default K-1, if there are that many features.
-    priors, costs, ddof
-        As in `LDA`.
+    priors : None, "equal", sequence or mapping by label, default=None
+    costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
+    ddof : {1, 0}, default=1
+        All three as in `LDA`.
     random_state : int, RandomState or None, default=0
         For the sample of landmarks.
 

@@ -60,8 +60,12 @@ class RDA(GaussianDensities):
     ----------
     pooling : float, default=0.5
         Class k has the covariance (1-pooling) S_k + pooling S: 0 is QDA and 1 is LDA.
-    priors, shrinkage, target, costs, ddof
-        As in `QDA`. Shrinkage comes after pooling.
+    priors : None, "equal", sequence or mapping by label, default=None
+    shrinkage : float, "auto", "cv", "oas" or "ledoit-wolf", default="auto"
+        As in `QDA`, like the other parameters. It comes after pooling.
+    target : {"diagonal", "identity"}, default="diagonal"
+    costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
+    ddof : {1, 0}, default=1
 
     Examples
     --------

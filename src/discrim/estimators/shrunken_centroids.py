@@ -28,8 +28,9 @@ class ShrunkenCentroids(BayesRuleClassifier):
     threshold : float or "auto", default="auto"
         How many standard errors each class mean moves towards the grand mean. "auto" takes the
         best of 30 values by the Brier score in five-fold cross-validation.
-    priors, costs
-        As in `LDA`.
+    priors : None, "equal", sequence or mapping by label, default=None
+    costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
+        Both as in `LDA`.
 
     Attributes
     ----------

@@ -28,7 +28,7 @@ class SVC(Classifier, KernelEstimator):
     ----------
     C : float, default=1.0
         The price of a unit of margin violation.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
+    kernel : "rbf", "linear", "poly", "sigmoid", "precomputed" or a function, default="rbf"
         A callable takes two matrices of rows and returns their kernel matrix.
     gamma : "scale", "auto" or float, default="scale"
         "scale" is 1 / (the sum of the columns' variances), and "auto" is 1 / p.
@@ -53,9 +53,10 @@ class SVC(Classifier, KernelEstimator):
         Print progress every second, and a closing line.
     probability : False
         For probabilities, use `CalibratedClassifierCV(SVC(), ensemble=False)`.
-    break_ties, random_state
-        Accepted as in scikit-learn, without effect: tied votes are always settled by the decision
-        values, and nothing is random.
+    break_ties : bool, default=False
+        Without effect: tied votes are always settled by the decision values.
+    random_state : int, optional
+        Without effect: nothing is random.
 
     Attributes
     ----------

@@ -89,8 +89,12 @@ def permutation_test(
 
     Parameters
     ----------
-    model, X, y, cv
-        As in `evaluate`. Every time point gets the same shuffles.
+    model : classifier
+    X : array-like, data frame or sparse matrix of shape (n, p), or array of shape (n, p, T)
+        Every time point gets the same shuffles.
+    y : array-like of shape (n,)
+    cv : int, "loo", splitter or list of (train, test) pairs, default=5
+        As in `evaluate`.
     n_permutations : int, default=1000
     groups : array-like of shape (n,), optional
         Labels are shuffled within each group, and groups are held out whole.

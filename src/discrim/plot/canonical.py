@@ -105,8 +105,8 @@ def loadings(
 
     Parameters
     ----------
-    model, X, y, components, sample_weight, ax
-        As in `projection`.
+    model : classifier
+        As in `projection`, like `X`, `y`, `components`, `sample_weight` and `ax`.
     most : int, default=15
         How many features to draw, strongest first.
 

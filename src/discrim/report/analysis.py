@@ -63,10 +63,14 @@ def analyze(
         A CSV, TSV, Parquet, Excel, SPSS, Stata or SAS file, or a table in memory.
     target : str
         The column of group labels.
-    features, exclude : list of str, optional
-        The only columns to use, or columns not to use.
-    id, weights : str, optional
-        The columns of row names and of frequency weights.
+    features : list of str, optional
+        The only columns to use.
+    exclude : list of str, optional
+        Columns not to use.
+    id : str, optional
+        The column of row names.
+    weights : str, optional
+        The column of frequency weights.
     priors : None, "equal", sequence or mapping by label, default=None
         None keeps the model's own, which are proportional to the group sizes unless it says so.
     model : str or classifier, default="lda"
@@ -82,8 +86,12 @@ def analyze(
         Columns whose values are categories, exactly as written.
     missing : list of str, optional
         Further marks of a missing value, such as "-999".
-    encoding, sheet, decimal : str, optional
-        The encoding of a text file if not UTF-8, the sheet of a workbook, and the decimal mark.
+    encoding : str, optional
+        That of a text file, if not UTF-8.
+    sheet : str, optional
+        The name of a workbook's sheet.
+    decimal : {".", ","}, optional
+        The decimal mark, where the file leaves it in doubt.
 
     Returns
     -------
