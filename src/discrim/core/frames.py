@@ -62,7 +62,8 @@ def _unpacked(column: nw.Series[Any]) -> tuple[np.ndarray, tuple[str, ...]]:
     if column.null_count():
         row = column.is_null().arg_true()[0]
         raise ValueError(f"X has no vector at row {row}, column {column.name!r}.")
-    if (values := column.to_numpy()).ndim == 1:
+    values: np.ndarray = column.to_numpy()
+    if values.ndim == 1:
         if len(lengths := sorted(set(map(len, values)))) > 1:
             raise ValueError(
                 f"The vectors in column {column.name!r} differ in length: {listed(lengths)}."
