@@ -13,7 +13,7 @@ parser.add_argument("patterns", nargs="*")
 parser.add_argument("--budget", type=float, default=1.0, help="seconds of repeats for each timing")
 arguments = parser.parse_args()
 area = import_module(f"benchmarks.{arguments.area}")
-if hasattr(area, "CASES"):
-    run(area.CASES, arguments.patterns, arguments.budget)
-else:
+if hasattr(area, "main"):
     area.main(arguments.patterns)
+else:
+    run(area.CASES, arguments.patterns, arguments.budget)

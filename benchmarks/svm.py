@@ -180,6 +180,7 @@ for method in ("fit", "predict"):
 
 
 def main(patterns):
-    run(CASES, patterns)
+    if patterns != ["first"]:
+        run(CASES, patterns)
     if not patterns or "first" in patterns:
         first_calls()
