@@ -17,7 +17,7 @@ from datasets import blobs, locate
 from rich.cells import cell_len
 from typer.testing import CliRunner
 
-from discrim import analyze
+from discrim import analyze, classify, load, save
 from discrim.cli import app
 
 PENGUINS = locate("penguins.csv")
@@ -205,3 +205,11 @@ def test_bad_input_gets_a_message_and_changes_no_file(tmp_path, monkeypatch, opt
 def test_an_f_statistic_is_never_split_over_lines():
     report = analyze(PENGUINS, "class", exclude=["island", "sex", "year"])
     assert all("F(8, 672) = 528.87" in report.to_text(width) for width in range(60, 90, 3))
+
+
+def test_the_report_s_model_classifies_the_raw_table(tmp_path):
+    report = analyze(PENGUINS, "class")
+    save(report.model, tmp_path / "model")
+    predicted = classify(load(tmp_path / "model"), PENGUINS)["predicted"]
+    errors = (predicted != pl.read_csv(PENGUINS)["class"]).sum()
+    assert (predicted.count(), errors) == (333, report["accuracy"]["errors"][-1])

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,7 +60,9 @@ def predict(
 
     with ThreadPoolExecutor(1) as pool, progress("Classifying", len(files)) as advance:
         loading = pool.submit(load, model)
-        frames = (answers(loading.result(), table) for table in _while(loading, tables()))
+        # One batch is classified while the one before is written.
+        jobs = (pool.submit(answers, loading.result(), t) for t in _while(loading, tables()))
+        frames = (job.result() for job, _ in pairwise(chain(jobs, [None])) if job)
         write_table(frames, None if output == Path("-") else output)
     account.tell()
 

@@ -1,5 +1,6 @@
 """Rows that come in pieces: from a Polars LazyFrame, an Arrow reader, or Dask's partitions."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,8 @@ from discrim.core.errors import listed
 from discrim.core.rows import Rows
 
 _BATCH_CELLS = 2**22
+# Polars has no argument for this, and by default holds about ten Parquet row groups.
+_READ_AHEAD = "POLARS_ROW_GROUP_PREFETCH_SIZE"
 # A guess at the length of a list, which the schema does not tell.
 _LIST_CELLS = 1024
 
@@ -22,7 +25,13 @@ def batches(stream: Any) -> Iterator[Any]:
         dtypes = stream.collect_schema().dtypes()
         width = sum(getattr(t, "size", _LIST_CELLS) if t.is_nested() else 1 for t in dtypes)
         size = max(_BATCH_CELLS // width, 1000)
-        yield from stream.collect_batches(chunk_size=size)
+        unset = _READ_AHEAD not in os.environ
+        os.environ.setdefault(_READ_AHEAD, "1")
+        try:
+            yield from stream.collect_batches(chunk_size=size)
+        finally:
+            if unset:
+                os.environ.pop(_READ_AHEAD, None)
     else:
         yield from map(pl.from_arrow, stream)
 

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -45,10 +46,16 @@ class Report:
     sections: list[Section]
     study: Study
 
-    @property
+    @cached_property
     def model(self) -> Any:
-        """The model, fitted on all the rows used."""
-        return self.study.model
+        """The model, fitted on all the rows used.
+
+        Unless a stepwise selection dropped variables, it takes tables like the one analysed.
+        """
+        model, schema = copy(self.study.model), self.study.table.schema
+        if list(getattr(model, "feature_names_in_", ())) == list(schema.feature_names):
+            model.schema_ = schema
+        return model
 
     @cached_property
     def tables(self) -> dict[str, pl.DataFrame]:

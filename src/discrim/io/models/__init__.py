@@ -32,7 +32,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     from sklearn.utils.validation import check_is_fitted
 
     if not is_estimator(model):
-        raise ModelFileError(f"save takes a model of discrim, then a path; got {model!r}.")
+        raise ModelFileError(
+            "save takes a model of discrim that holds no other Python objects, then a path; "
+            f"got {model!r}. For such a model, or a Pipeline, use pickle."
+        )
     check_is_fitted(model)
     write_archive(model, path, describe)
 
