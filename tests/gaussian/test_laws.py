@@ -209,3 +209,12 @@ def test_memory_stays_near_the_size_of_the_input(model, shape):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < limit
+
+
+@pytest.mark.parametrize(("n", "p"), [(1001, 60), (20, 2000)])
+@pytest.mark.parametrize("model", [LDA(), NaiveBayes()], ids=repr)
+def test_many_rows_at_once_score_as_each_alone(model, n, p):
+    X, y = np.random.default_rng(0).normal(size=(n, p)), np.arange(n) % 4
+    model.fit(X, y)
+    alone = np.vstack([model.decision_function(row[None]) for row in X])
+    assert_allclose(model.decision_function(X), alone, atol=1e-8)

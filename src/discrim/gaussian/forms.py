@@ -34,10 +34,24 @@ def _product(X: Array, weights: Array) -> Array:
         return X @ weights.mT
     if X.shape[-1] == 1:
         return (weights * X.mT).mT
-    if type(X) is np.ndarray and weights.shape[-2] < 4 and X.shape[-1] > 24 and X.size > 2**15:
-        # Matrix-vector products stream the rows; a matrix product would first copy them.
-        return (X[..., None, :, :] @ weights[..., None])[..., 0].mT
+    if type(X) is np.ndarray and X.size > 2**15 and X.ndim == weights.ndim == 2:
+        q, p = weights.shape
+        if X.flags.c_contiguous and 1 < q <= min(p // 10, 7):
+            return _by_tiles(X, weights)
     return (weights @ X.mT).mT
+
+
+def _by_tiles(X: np.ndarray, weights: np.ndarray, height: int = 32) -> np.ndarray:
+    """Multiply a few rows at a time, while they are in the cache, by each vector of weights.
+
+    A matrix product would first copy X, which for so few outputs costs more than the arithmetic.
+    """
+    (n, p), q = X.shape, len(weights)
+    whole, values = n - n % height, np.empty((q, n), np.result_type(X, weights))
+    tiles = X[:whole].reshape(-1, 1, height, p) @ weights[:, :, None]
+    values[:, :whole] = tiles.swapaxes(0, 1).reshape(q, whole)
+    values[:, whole:] = weights @ X[whole:].T
+    return values.T
 
 
 def _squared_lengths(maps: Array, columns: Array) -> Array:
