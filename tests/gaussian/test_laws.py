@@ -218,3 +218,13 @@ def test_many_rows_at_once_score_as_each_alone(model, n, p):
     model.fit(X, y)
     alone = np.vstack([model.decision_function(row[None]) for row in X])
     assert_allclose(model.decision_function(X), alone, atol=1e-8)
+
+
+def test_naive_bayes_scores_very_sparse_rows_without_writing_them_out():
+    X = sparse.random_array((600, 3000), density=1e-3, format="csr", rng=np.random.default_rng(0))
+    model = NaiveBayes().fit(X, np.arange(600) % 3)
+    assert model._model.discriminants.for_dtype(np.float64).centre is None
+    gaps = X[:50].toarray()[:, None] - model.means_
+    used = model.var_[0] > 0
+    scores = -((gaps**2)[..., used] / model.var_[:, used] + np.log(model.var_[:, used])).sum(-1) / 2
+    assert_allclose(np.diff(model.decision_function(X[:50])), np.diff(scores), rtol=1e-6)

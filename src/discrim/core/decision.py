@@ -9,7 +9,7 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import Array, argmax, largest, like, namespace, to_host, total
-from discrim.core.errors import listed, name_classes
+from discrim.core.errors import listed, name_classes, require_memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +172,7 @@ def _costs(costs: Any, classes: np.ndarray, partial: bool) -> np.ndarray | None:
         raise ValueError(f"The keys of costs must be (true, predicted) pairs; got {listed(odd)}.")
     if not partial:
         _require_known("costs", {label for pair in costs for label in pair}, labels)
+    require_memory(24 * K * K, f"The costs of {K:,} classes", "Use priors instead.")
     matrix, code = 1 - np.eye(K), {label: k for k, label in enumerate(labels)}
     for (true, predicted), cost in costs.items():
         if true in code and predicted in code:

@@ -17,6 +17,7 @@ from discrim.core.arrays import (
     is_sparse,
     namespace,
     on_host,
+    reciprocal,
     squared_norms,
 )
 from discrim.core.blocks import block_size, spans
@@ -108,10 +109,11 @@ class Polynomial:
     def magnitude(self) -> float:
         """Return the usual size of the terms that are summed; rounding is in proportion to it."""
         xp = namespace(self.linear)
-        size = xp.sqrt(xp.max(squared_norms(self.linear * self.spread)))
-        if self.square is not None:
-            size += xp.max(xp.sum(xp.abs(self.square * self.spread) * self.spread, axis=-1))
-        return float(size)
+        if self.square is None:
+            return float(xp.sqrt(xp.max(squared_norms(self.linear * self.spread))))
+        # The terms cancel only near the peak of a quadratic, so that is where to measure them.
+        at_peak = squared_norms(self.linear * reciprocal(xp.sqrt(xp.abs(self.square))))
+        return float(xp.max(at_peak)) + self.linear.shape[-1] / 2
 
     def about(self, centre: Array | None) -> Self:
         """Return the same function, expanded about another centre."""
@@ -134,9 +136,10 @@ class Polynomial:
     def _arrange(self, dtype: Any) -> Self:
         allowed, form = _allowed(dtype, self.linear), self.about(None)
         if not form.magnitude() < allowed:
-            form = self.about(as_float(as_float(self.centre, dtype)))
-        if not form.magnitude() < allowed:
-            return form
+            centred = self.about(as_float(as_float(self.centre, dtype)))
+            if not centred.magnitude() < allowed:  # float64 then, and centred only if that helps
+                return form if form.magnitude() < 4 * centred.magnitude() else centred
+            form = centred
         parts = {name: getattr(form, name) for name in ("centre", "linear", "constant", "square")}
         return replace(form, **{k: as_float(x, dtype) for k, x in parts.items() if x is not None})
 
