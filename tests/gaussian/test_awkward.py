@@ -172,7 +172,7 @@ def test_a_row_of_missing_value_codes_does_not_pass_in_silence():
     spoilt = X.copy()
     spoilt[5] = 999_999_999
     with pytest.warns(DiscrimWarning, match="missing values"):
-        LDA().fit(spoilt, y)
+        LDA().partial_fit(spoilt, y).predict(spoilt)
 
 
 @pytest.mark.parametrize("model", [LDA, QDA, NaiveBayes])

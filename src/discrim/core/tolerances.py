@@ -15,6 +15,8 @@ ROUNDING_UNITS = 2.0
 ROUNDING_CAP = 1e-4
 # A quantity is clearly more than rounding when it is this many times larger.
 CLEAR = 100.0
+# A column whose usual values span less than this share of its spread is drowned by outliers.
+DROWNED = 1e-5
 # A column takes part in a linear dependence when its squared loading exceeds this.
 LOADING = 1e-8
 

@@ -8,9 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, largest, like, reciprocal, squared_norms, to_host
+from discrim.core.arrays import (
+    Array,
+    as_float,
+    largest,
+    like,
+    reciprocal,
+    squared_norms,
+    take,
+    to_host,
+)
 from discrim.core.errors import name_columns
 from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
+from discrim.core.rows import Rows
 from discrim.gaussian.moments import Moments
 from discrim.gaussian.scatter import Thin, is_wide
 
@@ -110,6 +120,28 @@ def screen_together(moments: Moments, columns: Columns) -> Columns:
         columns.floor[at][live[separating]] += tiny * squares[at][separating] / v
         columns.starved[at] = starved
     return columns
+
+
+def require_true_dependence(rows: Rows, columns: Columns) -> None:
+    """Refuse columns that look redundant only because a few huge values drown all the others."""
+    dependent = np.flatnonzero(~columns.keep & (columns.squares > 0))
+    if len(dependent) == 0:
+        return
+    live = to_host(rows.weighted())
+    sample = take(take(rows.X, live[:: 1 + len(live) // 1000], -2), dependent, -1)
+    spreads = np.sqrt(columns.squares[dependent] / rows.counts.sum())
+    for j, values, spread in zip(dependent, to_host(as_float(sample)).T, spreads, strict=True):
+        distinct = np.unique(values)
+        centre = np.median(distinct)
+        if 0 < np.median(np.abs(distinct - centre)) < tolerances.DROWNED * spread:
+            column = to_host(as_float(take(rows.X, np.array([j]), -1)))[:, 0]
+            i = live[np.abs(column[live] - centre).argmax()]
+            where = f"row {i}, {name_columns([int(j)], rows.names)}"
+            raise ValueError(
+                f"X holds {column[i]:.10g} at {where}, and such values in other columns. They are "
+                "so far out that rounding loses all other rows. If they are a code for missing "
+                "values, drop or impute those rows first."
+            )
 
 
 def is_singular(inverse_root: Array, tolerance: np.ndarray) -> np.ndarray:
