@@ -15,7 +15,7 @@ from discrim.core.inputs import Names
 from discrim.core.labels import encode, labels_like, union
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier, check_choice, check_number
-from discrim.gaussian.columns import require_true_dependence
+from discrim.gaussian.columns import warn_of_false_dependence
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.gather import gather
@@ -140,7 +140,7 @@ class GaussianClassifier(BayesRuleClassifier):
         rows = Rows.read(X, y, sample_weight).without_weightless_classes()
         require_two_classes(rows.classes)
         model = Model.of(rows, recipe, self._rank())
-        require_true_dependence(rows, model.estimate.columns)
+        warn_of_false_dependence(rows, model.estimate.columns)
         return self._solve(model)
 
     def fit_moments(self, moments: Moments) -> Self:

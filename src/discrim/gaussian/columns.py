@@ -18,7 +18,7 @@ from discrim.core.arrays import (
     take,
     to_host,
 )
-from discrim.core.errors import name_columns
+from discrim.core.errors import name_columns, warn
 from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
 from discrim.core.rows import Rows
 from discrim.gaussian.moments import Moments
@@ -122,8 +122,8 @@ def screen_together(moments: Moments, columns: Columns) -> Columns:
     return columns
 
 
-def require_true_dependence(rows: Rows, columns: Columns) -> None:
-    """Refuse columns that look redundant only because a few huge values drown all the others."""
+def warn_of_false_dependence(rows: Rows, columns: Columns) -> None:
+    """Warn of columns that look redundant only because a few huge values drown all the others."""
     dependent = np.flatnonzero(~columns.keep & (columns.squares > 0))
     if len(dependent) == 0:
         return
@@ -137,11 +137,12 @@ def require_true_dependence(rows: Rows, columns: Columns) -> None:
             column = to_host(as_float(take(rows.X, np.array([j]), -1)))[:, 0]
             i = live[np.abs(column[live] - centre).argmax()]
             where = f"row {i}, {name_columns([int(j)], rows.names)}"
-            raise ValueError(
+            warn(
                 f"X holds {column[i]:.10g} at {where}, and such values in other columns. They are "
                 "so far out that rounding loses all other rows. If they are a code for missing "
                 "values, drop or impute those rows first."
             )
+            return
 
 
 def is_singular(inverse_root: Array, tolerance: np.ndarray) -> np.ndarray:
