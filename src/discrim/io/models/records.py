@@ -4,7 +4,7 @@ Only these are ever built from a file. Their names and fields are the format: th
 tests/io/models_v1 must go on loading, whatever becomes of the classes.
 """
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -28,6 +28,21 @@ _DATA = {
     "FeatureMap": "kernel.features",
     "Step": "stats.stepwise",
     "Steps": "evaluation.selection",
+}
+# The fields of each record in a file. They do not follow the classes when those change.
+_FIELDS = {
+    "Schema": "columns target id weights levels classes left_out categorical missing",
+    "Moments": "classes counts origin offset scatter names precision",
+    "Diagonal": "squares",
+    "Dense": "matrices pooled",
+    "Thin": "rows codes weights classes pooled",
+    "Recipe": "pooling diagonal shrinkage target ddof enough chosen",
+    "Polynomial": "centre spread linear constant square",
+    "Decision": "priors costs",
+    "Kernel": "name gamma degree coef0",
+    "Machine": "kernel centre support vectors counts coefficients intercepts w precise",
+    "FeatureMap": "kernel centre landmarks matrix constant",
+    "Step": "step action feature F df1 df2 p wilks",
 }
 _ESTIMATORS = {
     *("LDA", "QDA", "RDA", "NaiveBayes", "ShrunkenCentroids"),
@@ -59,11 +74,9 @@ def describe(value: Any) -> tuple[str, dict[str, Any]] | None:
         matrix = sparse.csr_array(value)
         return "CSR", {key: getattr(matrix, key) for key in ("data", "indices", "indptr", "shape")}
     if name in _DATA and type(value) is _type(name):
-        if name in ("Step", "Steps"):
-            return name, value._asdict() if name == "Step" else {"steps": list(value)}
-        return name, {
-            field.name: getattr(value, field.name) for field in fields(value) if field.init
-        }
+        if name == "Steps":
+            return name, {"steps": list(value)}
+        return name, {field: getattr(value, field) for field in _FIELDS[name].split()}
     if not is_estimator(value):
         return None
     record = {"params": value.get_params(deep=False)}
