@@ -2,6 +2,7 @@
 from . import plot as plot
 from .core.errors import DiscrimWarning as DiscrimWarning
 from .estimators.bayes import BayesClassifier as BayesClassifier
+from .estimators.classify import classify as classify
 from .estimators.gaussian import summarize as summarize
 from .estimators.kernel_discriminant import KernelDiscriminant as KernelDiscriminant
 from .estimators.lda import LDA as LDA
@@ -10,6 +11,7 @@ from .estimators.linear import LeastSquaresClassifier as LeastSquaresClassifier
 from .estimators.naive_bayes import NaiveBayes as NaiveBayes
 from .estimators.qda import QDA as QDA
 from .estimators.qda import RDA as RDA
+from .estimators.selection import StepwiseSelector as StepwiseSelector
 from .estimators.shrunken_centroids import ShrunkenCentroids as ShrunkenCentroids
 from .estimators.standardized import Standardized as Standardized
 from .estimators.svc import SVC as SVC
@@ -17,12 +19,10 @@ from .evaluation.cross_validation import evaluate as evaluate
 from .evaluation.permutation import PermutationTest as PermutationTest
 from .evaluation.permutation import permutation_test as permutation_test
 from .evaluation.result import Evaluation as Evaluation
-from .evaluation.selection import StepwiseSelector as StepwiseSelector
 from .evaluation.tuning import DiscriminantCV as DiscriminantCV
-from .gaussian.moments import Moments as Moments
-from .io.classify import classify as classify
-from .io.models import load as load
-from .io.models import save as save
+from .moments.moments import Moments as Moments
+from .persist import load as load
+from .persist import save as save
 from .report.analysis import analyze as analyze
 from .report.report import Report as Report
 

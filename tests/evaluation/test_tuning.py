@@ -28,7 +28,7 @@ from discrim import (
 from discrim.core.rows import Rows
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
-from discrim.gaussian.paths import shrinkage_path
+from discrim.gaussian.shortcuts.paths import shrinkage_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
 

@@ -21,8 +21,8 @@ from discrim import (
     ShrunkenCentroids,
 )
 from discrim.core import blocks, decision
-from discrim.estimators import densities
-from discrim.gaussian import accumulate
+from discrim.estimators import generative
+from discrim.moments import accumulate
 
 X, y = blobs(separation=0.5)
 TEXT = np.array(["a", "b", "c"])[y]
@@ -187,7 +187,7 @@ def test_unsorted_sparse_rows_are_not_written_to(model):
 
 
 def test_typicality_in_one_class_a_row_is_taken_in_runs(monkeypatch):
-    monkeypatch.setattr(densities, "_DISTANCES", 30)
+    monkeypatch.setattr(generative, "_DISTANCES", 30)
     model, spoilt = QDA().fit(X, y), X.copy()
     assert_allclose(model.typicality(X, y), model.typicality(X)[np.arange(len(y)), y])
     spoilt[50, 1] = np.nan

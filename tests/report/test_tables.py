@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 from discrim import LDA, StepwiseSelector, analyze
-from discrim.io.catalog import MODELS
+from discrim.estimators.registry import MODELS
 
 PENGUINS = locate("penguins.csv")
 

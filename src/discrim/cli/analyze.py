@@ -65,8 +65,8 @@ def analyze(
 
     Example: discrim analyze survey.sav --target vote --stepwise --priors equal
     """
-    from discrim.io.write import write_table
     from discrim.report.render.json import write as write_json
+    from discrim.tables.write import write_table
 
     for output in (html, cases):
         refuse_overwrite(output, file, test)

@@ -11,10 +11,10 @@ import discrim
 from discrim.cli import options as opt
 from discrim.cli.console import say
 from discrim.cli.fit import tell_what_was_used
-from discrim.io.catalog import MODELS, make_model, model_name
+from discrim.estimators.registry import MODELS, make_model, model_name
 
 if TYPE_CHECKING:
-    from discrim.io.table import Table
+    from discrim.tables.table import Table
 
 SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "kappa": "Kappa", "auc": "AUC"}
 # Unasked, a model that is refitted in each fold is run only up to this many rows in all folds.
@@ -59,8 +59,8 @@ def compare(
 
     from discrim.core.progress import progress
     from discrim.core.rows import require_two_classes
-    from discrim.io.source import ReadOptions
-    from discrim.io.table import read_table
+    from discrim.tables.source import ReadOptions
+    from discrim.tables.table import read_table
 
     folds, given = opt.parse_cv(cv), opt.parse_priors(priors)
     names = [model_name(name) for listed in models or [] for name in listed.split(",")]
@@ -127,7 +127,7 @@ def _score(name: str, model: Any, X: Any, y: Any, weights: Any, folds: int | str
 
 
 def _print(results: list[dict[str, Any]], method: str) -> None:
-    from discrim.evaluation.result import aligned
+    from discrim.core.text import aligned
 
     titles = {"accuracy": "", "accuracy_low": "95% from", "accuracy_high": "to"} | SCORES
     rows = [

@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
-from discrim.io.catalog import SCATTER, model_name
+from discrim.estimators.registry import SCATTER, model_name
 
 if TYPE_CHECKING:
-    from discrim.io.schema import Schema
-    from discrim.io.table import Tally
+    from discrim.tables.schema import Schema
+    from discrim.tables.table import Tally
 
 
 def fit(
@@ -46,10 +46,10 @@ def fit(
     discrim fit logs/*.parquet --target fault --model qda -p shrinkage=0.1 -o fault.discrim
     """
     check_output(output, *files)
-    from discrim.io.fitting import fit_files
-    from discrim.io.infer import Roles
-    from discrim.io.models import save
-    from discrim.io.source import ReadOptions
+    from discrim.cli.fitting import fit_files
+    from discrim.persist import save
+    from discrim.tables.infer import Roles
+    from discrim.tables.source import ReadOptions
 
     opt.parse_priors(priors)  # A slip in it must not wait for the files to be read.
     estimator, tally = fit_files(

@@ -19,8 +19,8 @@ def merge(
     Example: discrim merge north.discrim south.discrim -o all.discrim
     """
     check_output(output)  # It may be an input: that is how a running total is kept.
-    from discrim.io import fitting
-    from discrim.io.models import load, save
+    from discrim.cli import fitting
+    from discrim.persist import load, save
 
     merged = fitting.merge(((str(path), load(path)) for path in models), shard)
     save(merged, output)

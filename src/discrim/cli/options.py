@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from discrim.io.catalog import MODELS, make_model
+from discrim.estimators.registry import MODELS, make_model
 
 
 def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
@@ -69,7 +69,7 @@ Cv = Annotated[str, _option("Model", "FOLDS", "The number of folds, or loo.", "-
 
 def parse_priors(text: str | None) -> Any:
     """Turn --priors into the `priors` parameter."""
-    from discrim.io.schema import typed
+    from discrim.tables.schema import typed
 
     if text is None or text.lower() in ("proportional", "equal"):
         return "equal" if text and text.lower() == "equal" else None

@@ -40,11 +40,11 @@ def predict(
     """
     check_output(output, model, *files)
     from discrim.core.progress import progress
-    from discrim.io.classify import answers, open_for
-    from discrim.io.models import load, load_schema
-    from discrim.io.source import ReadOptions
-    from discrim.io.table import batches
-    from discrim.io.write import write_table
+    from discrim.estimators.classify import answers, open_for
+    from discrim.persist import load, load_schema
+    from discrim.tables.source import ReadOptions
+    from discrim.tables.table import batches
+    from discrim.tables.write import write_table
 
     options, schema, account = ReadOptions(encoding, sheet, decimal), load_schema(model), _Account()
 

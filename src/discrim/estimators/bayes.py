@@ -16,7 +16,7 @@ from discrim.core.inputs import Names, require_finite
 from discrim.core.labels import encode
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier
-from discrim.estimators.known import Known
+from discrim.estimators.distributions import Known
 
 _BLOCK_CELLS = 2**20
 _MOST_REPEATED_CELLS = 10**7

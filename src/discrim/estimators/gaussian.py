@@ -15,12 +15,12 @@ from discrim.core.inputs import Names
 from discrim.core.labels import encode, labels_like, union
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier, check_choice, check_number
-from discrim.gaussian.columns import warn_of_false_dependence
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
-from discrim.gaussian.gather import gather
 from discrim.gaussian.model import Model
-from discrim.gaussian.moments import KINDS, Moments, require_moments
+from discrim.gaussian.screening import warn_of_false_dependence
+from discrim.moments.gather import gather
+from discrim.moments.moments import KINDS, Moments, require_moments
 
 NEED_ROWS = ("cv", "ledoit-wolf")
 

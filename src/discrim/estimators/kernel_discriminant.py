@@ -19,8 +19,8 @@ from discrim.estimators.kernel_base import KernelEstimator, weights_of
 from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
-from discrim.gaussian.moments import Moments
 from discrim.kernel.features import FeatureMap, choose_landmarks
+from discrim.moments.moments import Moments
 
 FEATURE_CELLS = 2**23  # features held at a time
 

@@ -8,13 +8,13 @@ from sklearn.utils import Tags
 
 from discrim.core.arrays import Array, like, namespace, reciprocal
 from discrim.estimators.base import check_number
-from discrim.estimators.densities import GaussianDensities
 from discrim.estimators.gaussian import shrunk_recipe
+from discrim.estimators.generative import GaussianDensities
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.forms import Polynomial
-from discrim.gaussian.moments import Moments
+from discrim.moments.moments import Moments
 
 
 class LDA(TransformerMixin, GaussianDensities):

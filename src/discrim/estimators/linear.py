@@ -17,9 +17,9 @@ from discrim.gaussian import fisher
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.forms import Polynomial
-from discrim.gaussian.gather import gather
 from discrim.gaussian.model import Model
-from discrim.gaussian.moments import Moments, require_moments
+from discrim.moments.gather import gather
+from discrim.moments.moments import Moments, require_moments
 
 
 class LinearClassifier(Classifier):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from discrim.estimators.densities import GaussianDensities
 from discrim.estimators.gaussian import shrunk_recipe
+from discrim.estimators.generative import GaussianDensities
 from discrim.gaussian.estimate import Recipe
 
 

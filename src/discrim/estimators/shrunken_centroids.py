@@ -12,9 +12,9 @@ from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier, check_number
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, evaluate
-from discrim.gaussian.gather import gather
-from discrim.gaussian.moments import Moments, require_moments
-from discrim.gaussian.tuning import brier_scores, largest_good
+from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
+from discrim.moments.gather import gather
+from discrim.moments.moments import Moments, require_moments
 
 
 class ShrunkenCentroids(BayesRuleClassifier):

@@ -11,7 +11,7 @@ from discrim.core.inputs import require_finite
 from discrim.core.rows import Rows
 from discrim.core.tolerances import CONSTANT
 from discrim.estimators.base import Classifier
-from discrim.gaussian.moments import Moments
+from discrim.moments.moments import Moments
 
 
 def _wrapped_has(method: str) -> Any:

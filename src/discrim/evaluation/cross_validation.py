@@ -7,7 +7,7 @@ from discrim.core.progress import progress
 from discrim.evaluation.folds import make_folds, read_groups
 from discrim.evaluation.guards import warning_once
 from discrim.evaluation.result import Evaluation
-from discrim.evaluation.routes import held_out, read
+from discrim.evaluation.routes.choice import held_out, read
 
 
 def evaluate(
@@ -52,7 +52,7 @@ def evaluate(
            [ 0,  1, 49]])
     """
     if is_dask(X):
-        from discrim.evaluation.distributed import evaluate_partitions
+        from discrim.evaluation.routes.distributed import evaluate_partitions
 
         return evaluate_partitions(model, X, y, cv, groups, sample_weight)
     rows = read(model, X, y, sample_weight)

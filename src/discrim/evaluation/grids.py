@@ -16,8 +16,8 @@ from discrim.estimators.qda import QDA, RDA
 from discrim.estimators.shrunken_centroids import ShrunkenCentroids
 from discrim.estimators.standardized import Standardized
 from discrim.gaussian.centroids import Centroids
-from discrim.gaussian.moments import Moments
-from discrim.gaussian.risk import GRID
+from discrim.gaussian.shrinkage.risk import GRID
+from discrim.moments.moments import Moments
 
 # From 1 down to 1e-4, evenly in log(g / (1-g)).
 SHRINKAGE = [float(f"{g:.3g}") for g in GRID[::-1][:20]]

@@ -14,9 +14,9 @@ from discrim.core.rows import Rows
 from discrim.estimators.base import check_number
 from discrim.evaluation.folds import Folds, make_folds, read_groups
 from discrim.evaluation.guards import warning_once
-from discrim.evaluation.null import Shuffling
 from discrim.evaluation.result import plain
-from discrim.evaluation.routes import read
+from discrim.evaluation.routes.choice import read
+from discrim.evaluation.routes.shuffling import Shuffling
 from discrim.evaluation.scores import check_scoring
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from discrim.core.arrays import Array, like, namespace, on_host, take, to_host
-from discrim.core.text import printable
+from discrim.core.text import aligned
 from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
@@ -159,12 +159,3 @@ class Evaluation:
 def plain(score: np.ndarray) -> Any:
     """Return a single score as a float."""
     return score if score.ndim else float(score)
-
-
-def aligned(table: list[list[str]]) -> str:
-    """Lay out rows of text: the first column to the left, and the others to the right."""
-    table = [[printable(cell) for cell in row] for row in table]
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return "\n".join(
-        "  ".join([head.ljust(first), *map(str.rjust, cells, widths)]) for head, *cells in table
-    )

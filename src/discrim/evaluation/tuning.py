@@ -18,9 +18,9 @@ from discrim.evaluation import scores
 from discrim.evaluation.folds import make_folds, read_groups
 from discrim.evaluation.grids import default_grid
 from discrim.evaluation.guards import warning_once
-from discrim.evaluation.refit import fit_parameters
-from discrim.evaluation.routes import is_timed, naming_cell, read
-from discrim.evaluation.search import Search
+from discrim.evaluation.routes.choice import is_timed, naming_cell, read
+from discrim.evaluation.routes.refit import fit_parameters
+from discrim.evaluation.routes.search import Search
 
 # With more folds, `cv_results_` lists no scores of single folds.
 _MOST_LISTED = 100

@@ -14,7 +14,7 @@ from discrim.gaussian.covariance import (
     SubsetCovariance,
     ThinCovariance,
 )
-from discrim.gaussian.scatter import Dense, Thin, is_wide
+from discrim.moments.scatter import Dense, Thin, is_wide
 
 
 @dataclass(frozen=True, eq=False)

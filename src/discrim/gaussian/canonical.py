@@ -8,7 +8,7 @@ import numpy as np
 from discrim.core.arrays import Array, like, namespace, squared_norms, take, zeros
 from discrim.gaussian.densities import Gaussians
 from discrim.gaussian.forms import Polynomial
-from discrim.gaussian.scatter import spread_out
+from discrim.moments.scatter import spread_out
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from discrim.core.arrays import reciprocal
-from discrim.gaussian.columns import screen
 from discrim.gaussian.covariance import DiagonalCovariance
 from discrim.gaussian.densities import Gaussians
 from discrim.gaussian.estimate import require_freedom
-from discrim.gaussian.moments import Moments
+from discrim.gaussian.screening import screen
+from discrim.moments.moments import Moments
 
 _PATH_LENGTH = 30
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from discrim.core.arrays import Array, namespace, reciprocal, take
 from discrim.core.linalg import add_diagonal, diagonal, inverse_cholesky, outer_scaled
-from discrim.gaussian.scatter import Thin, spread_out
+from discrim.moments.scatter import Thin, spread_out
 
 
 class Covariance(Protocol):

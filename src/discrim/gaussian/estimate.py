@@ -10,12 +10,12 @@ from discrim.core.arrays import Array, like, namespace, reciprocal, to_host, zer
 from discrim.core.errors import name_classes, name_columns
 from discrim.core.rows import Rows
 from discrim.gaussian.blend import Blend
-from discrim.gaussian.columns import DOUBT, Columns, is_singular, screen, screen_together
 from discrim.gaussian.covariance import Covariance, DenseCovariance, SubsetCovariance
-from discrim.gaussian.moments import Moments
-from discrim.gaussian.risk import least_risk
-from discrim.gaussian.scatter import Dense, Diagonal
-from discrim.gaussian.shrinkage import by_formula
+from discrim.gaussian.screening import DOUBT, Columns, is_singular, screen, screen_together
+from discrim.gaussian.shrinkage.formulas import by_formula
+from discrim.gaussian.shrinkage.risk import least_risk
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Dense, Diagonal
 
 # With this few columns, the textbook estimate is trusted whenever it exists.
 HAND_SIZED = 3

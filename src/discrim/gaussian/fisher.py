@@ -8,8 +8,8 @@ from discrim.core import tolerances
 from discrim.core.arrays import squared_norms
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
-from discrim.gaussian.moments import Moments
-from discrim.gaussian.scatter import Thin
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Thin
 
 
 def criterion(moments: Moments, w: np.ndarray) -> np.ndarray:

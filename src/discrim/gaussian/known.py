@@ -11,8 +11,8 @@ from discrim.core.errors import name_classes
 from discrim.core.inputs import Names
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
-from discrim.gaussian.moments import Moments
-from discrim.gaussian.scatter import Dense, Diagonal, require_room
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Dense, Diagonal, require_room
 
 # So many rows that no estimation error is left.
 _ENDLESS = 2.0**60

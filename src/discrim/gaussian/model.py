@@ -12,10 +12,10 @@ from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.densities import Form, Gaussians
 from discrim.gaussian.estimate import Estimate, Recipe, estimate
 from discrim.gaussian.forms import Polynomial
-from discrim.gaussian.moments import Moments
-from discrim.gaussian.risk import GRID
-from discrim.gaussian.tuning import brier_scores, largest_good
+from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
+from discrim.gaussian.shrinkage.risk import GRID
 from discrim.gaussian.typicality import Typicality
+from discrim.moments.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)

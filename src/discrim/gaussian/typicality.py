@@ -17,8 +17,8 @@ from discrim.core.blocks import spans
 from discrim.core.linalg import outer_scaled
 from discrim.gaussian.covariance import Covariance, solve
 from discrim.gaussian.estimate import Estimate, Recipe
-from discrim.gaussian.moments import Moments
-from discrim.gaussian.scatter import Dense, Thin
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Dense, Thin
 
 # Fewer draws for a model so large that each costs over half a million products.
 _DRAWS, _FEWEST_DRAWS, _PRODUCTS = 8000, 1000, 4e9

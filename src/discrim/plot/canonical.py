@@ -13,7 +13,7 @@ from discrim.core.blocks import block, block_size, spans
 from discrim.core.rows import Rows
 from discrim.estimators.base import check_number
 from discrim.estimators.lda import LDA
-from discrim.gaussian.moments import Moments
+from discrim.moments.moments import Moments
 from discrim.plot import marks
 from discrim.plot.rules import Rule, call
 from discrim.plot.style import INK, Key, axes, legend, name_axes, name_point, name_ticks, shortened

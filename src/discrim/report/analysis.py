@@ -11,14 +11,14 @@ from sklearn.base import clone
 import discrim
 from discrim.core.errors import DiscrimWarning
 from discrim.core.progress import progress
-from discrim.io.catalog import make_model
-from discrim.io.names import TableError
-from discrim.io.source import ReadOptions
-from discrim.io.table import Table, read_like, read_table
+from discrim.estimators.registry import make_model
 from discrim.report import summary
 from discrim.report.report import Report
 from discrim.report.sections import cases, classification, data, functions, stepwise, tests
 from discrim.report.study import Study
+from discrim.tables.names import TableError
+from discrim.tables.source import ReadOptions
+from discrim.tables.table import Table, read_like, read_table
 
 SECTIONS = (
     data.section,

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from discrim.core.errors import listed
-from discrim.io.atomic import atomic_write
+from discrim.core.files import atomic_write
 from discrim.report.exhibit import Exhibit, Section
 from discrim.report.render import json, text
 from discrim.report.sections.cases import every_row

@@ -13,11 +13,10 @@ from discrim.core.rows import Rows
 from discrim.estimators.base import Estimator
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.evaluation.cross_validation import evaluate
-from discrim.evaluation.learner import Learner
-from discrim.evaluation.refit import fit_parameters
-from discrim.gaussian.leave_one_out import closed_form
-from discrim.gaussian.moments import Moments
-from discrim.io.table import Table
+from discrim.evaluation.routes.learner import Learner
+from discrim.evaluation.routes.refit import fit_parameters
+from discrim.gaussian.shortcuts.leave_one_out import closed_form
+from discrim.moments.moments import Moments
 from discrim.report.exhibit import distinct
 from discrim.report.outcome import Outcome, call, positions
 from discrim.stats.box import BoxM
@@ -25,6 +24,7 @@ from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import FTest, UndefinedError
 from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import equality_of_means
+from discrim.tables.table import Table
 
 SIGNIFICANT = 0.05
 # Without a formula, leave-one-out refits for each row: by default only up to this size.

@@ -16,9 +16,9 @@ from scipy.special import fdtrc
 from discrim.core import tolerances
 from discrim.core.arrays import like, reciprocal, squared_norms, to_host
 from discrim.core.errors import warn
-from discrim.gaussian.columns import screen
-from discrim.gaussian.moments import Moments
-from discrim.gaussian.scatter import Thin
+from discrim.gaussian.screening import screen
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Thin
 
 
 class Step(NamedTuple):

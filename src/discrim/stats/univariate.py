@@ -3,8 +3,8 @@
 import numpy as np
 
 from discrim.core.linalg import outer_scaled
-from discrim.gaussian.columns import screen
-from discrim.gaussian.moments import Moments
+from discrim.gaussian.screening import screen
+from discrim.moments.moments import Moments
 from discrim.stats.significance import FTest
 
 

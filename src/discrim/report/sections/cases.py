@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from discrim.io.table import Table
 from discrim.report.exhibit import Column, Exhibit, Section
 from discrim.report.outcome import Outcome
 from discrim.report.study import Study
 from discrim.report.wording import Style, count
+from discrim.tables.table import Table
 
 ATYPICAL = 0.01
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from discrim.gaussian.moments import Moments
-from discrim.io.table import Table
+from discrim.moments.moments import Moments
 from discrim.report.exhibit import Column, Exhibit, Section, matrix
 from discrim.report.study import Study
 from discrim.report.wording import joined
 from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import standard_deviations
+from discrim.tables.table import Table
 
 
 def section(study: Study) -> Section:

@@ -1,0 +1,119 @@
+"""A model's answers for the rows of a table: one row out for each row in."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from discrim.core.arrays import to_host
+from discrim.core.errors import warn
+from discrim.tables.formats import open_table
+from discrim.tables.names import TableError
+from discrim.tables.schema import Schema
+from discrim.tables.source import ReadOptions, Source
+from discrim.tables.table import Table, batches
+
+
+def classify(
+    model: Any,
+    table: Any,
+    *,
+    id: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+) -> pl.DataFrame:
+    """Classify each row of a table, as `discrim predict` does.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model.
+    table : path, or pandas or Polars data frame
+        Its columns are matched to the model's by name.
+    id : str, optional
+        A column to copy to the result. By default, the id column of the model's schema.
+    encoding, sheet, decimal : str, optional
+        As on the command line.
+
+    Returns
+    -------
+    polars.DataFrame
+        The id, `predicted`, `p_<class>` and `typicality` where the model has them, and `reason`,
+        which says why a row could not be classified.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from discrim import LDA, classify
+    >>> model = LDA().fit(pl.DataFrame({"x": [0, 1, 4, 6]}), ["a", "a", "b", "b"])
+    >>> classify(model, pl.DataFrame({"x": [5, None]})).select("predicted", "reason").rows()
+    [('b', None), (None, 'x is missing')]
+    """
+    source, schema = open_for(model, table, id, ReadOptions(encoding, sheet, decimal))
+    return pl.concat(answers(model, part) for part in batches(source, schema, training=False))
+
+
+def schema_of(model: Any) -> Schema | None:
+    """Give the schema that reads a table for a model, or None if its columns have no names."""
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{type(model).__name__} does not classify.")
+    classes = tuple(map(str, to_host(model.classes_).tolist()))
+    if schema := getattr(model, "schema_", None):
+        return replace(schema, classes=classes)  # partial_fit may have added some.
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else Schema(tuple(names), classes=classes)
+
+
+def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tuple[Source, Schema]:
+    """Open a table whose rows a model is to classify, and give the schema to read it with.
+
+    The model's schema may stand in for the model.
+    """
+    schema = model if isinstance(model, Schema) else schema_of(model)
+    source = open_table(table, schema.columns if schema else (), options)
+    names = source.header.names
+    id_column = id and names[source.header.find(id)]
+    if schema is None:
+        schema = Schema(tuple(name for name in names if name != id_column))
+        if len(schema.columns) != model.n_features_in_:
+            raise TableError(
+                f"The model was fitted without column names, so {source.name} must have its "
+                f"{model.n_features_in_} columns in order, but has {len(schema.columns)}."
+            )
+        warn("The model was fitted without column names, so the columns are taken in order.")
+    return source, replace(schema, id=id or schema.id, target=None, weights=None)
+
+
+def answers(model: Any, table: Table) -> pl.DataFrame:
+    """Classify one batch."""
+    if len(model.classes_) < 2:
+        raise ValueError("The model knows one class only. Merge it with the other shards first.")
+    complete, classes = table.complete, to_host(model.classes_)
+    X = table.X if complete.all() else table.X[complete]
+    names = [f"p_{label}" for label in classes.tolist()] * hasattr(model, "predict_proba")
+    names += ["typicality"] * hasattr(model, "typicality")
+    codes = np.zeros(len(complete), np.intp)
+    values = np.full((len(complete), len(names)), np.nan, order="F")
+    if len(X):
+        with warnings.catch_warnings():  # The schema has matched the names already.
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            labels = model.predict(X)
+            codes[complete] = classes.searchsorted(labels)
+            if hasattr(model, "predict_proba"):
+                values[complete, : len(classes)] = model.predict_proba(X)
+            if hasattr(model, "typicality"):
+                values[complete, -1] = model.typicality(X, labels)
+    incomplete = np.flatnonzero(~complete)
+    predicted = pl.Series("predicted", classes.tolist()).gather(codes).scatter(incomplete, None)
+    reason = pl.repeat(None, len(complete), dtype=pl.String, eager=True).alias("reason")
+    reason.scatter(incomplete, pl.Series(table.reasons[incomplete].tolist(), dtype=pl.String))
+    numbers = (pl.Series(name, values[:, j], nan_to_null=True) for j, name in enumerate(names))
+    columns = [predicted, *numbers, reason]
+    if table.ids is not None:
+        name = str(table.schema.id)
+        taken = name in ("predicted", "reason", *names)
+        columns.insert(0, table.ids.alias(f"id_{name}" if taken else name))
+    return pl.DataFrame(columns)

@@ -1,0 +1,138 @@
+"""Stepwise selection as a scikit-learn selector."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+
+from discrim.core.rows import Rows, require_two_classes
+from discrim.core.text import aligned
+from discrim.estimators.base import Estimator, check_choice, check_number
+from discrim.moments.moments import Moments
+from discrim.stats.stepwise import Step, Stepwise
+
+
+class Steps(list[Step]):
+    """A list of named tuples that prints as a table. `pandas.DataFrame` takes it as it is."""
+
+    def __repr__(self) -> str:
+        cells = [[f"{x:.6g}" if isinstance(x, float) else str(x) for x in step] for step in self]
+        return aligned([list(Step._fields), *cells])
+
+
+class StepwiseSelector(SelectorMixin, Estimator):
+    """Select columns one at a time by Wilks' lambda, with the default rules of SPSS.
+
+    Put it in a Pipeline before the classifier, so that `evaluate` repeats the selection in every
+    fold. At least one column is always kept.
+
+    Parameters
+    ----------
+    direction : {"both", "forward", "backward"}, default="both"
+        "forward" starts from no columns and enters them, "both" also removes any that later ones
+        have made needless, and "backward" starts from all the columns and removes them.
+    f_enter : float, default=3.84
+        The F that a column must reach to enter.
+    f_remove : float, default=2.71
+        A column whose F falls under this is removed.
+    tolerance : float, default=0.001
+        The least share of each chosen column's within-class variance that the others must leave
+        unexplained.
+    max_features : int, optional
+        The most columns to keep.
+
+    Attributes
+    ----------
+    support_ : ndarray of bool, of shape (p,)
+        The chosen columns.
+    steps_ : list of named tuples
+        `step`, `action` ("enter" or "remove"), `feature` (its name if known, else its position),
+        the test of that step (`F`, `df1`, `df2`, `p`), and `wilks` after it. The p-values ignore
+        the search, so they overstate the evidence.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import StepwiseSelector
+    >>> X, y = load_iris(return_X_y=True)
+    >>> [step.feature for step in StepwiseSelector(f_enter=10).fit(X, y).steps_]
+    [2, 1, 3]
+    """
+
+    def __init__(
+        self,
+        direction: str = "both",
+        f_enter: float = 3.84,
+        f_remove: float = 2.71,
+        tolerance: float = 0.001,
+        max_features: int | None = None,
+    ) -> None:
+        self.direction = direction
+        self.f_enter = f_enter
+        self.f_remove = f_remove
+        self.tolerance = tolerance
+        self.max_features = max_features
+
+    def _stepwise(self) -> Stepwise:
+        check_choice("direction", self.direction, ("both", "forward", "backward"))
+        check_number("f_enter", self.f_enter, 0.0)
+        check_number("f_remove", self.f_remove, 0.0)
+        check_number("tolerance", self.tolerance, 0.0, 1)
+        check_number("max_features", self.max_features, 1, others=[None])
+        if self.direction == "both" and self.f_remove > self.f_enter:
+            raise ValueError(
+                f"f_remove={self.f_remove:g} exceeds f_enter={self.f_enter:g}, so a column could "
+                "enter and leave for ever. Lower f_remove, or use direction='forward'."
+            )
+        return Stepwise(
+            self.direction, self.f_enter, self.f_remove, self.tolerance, self.max_features
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Select columns, in one pass over the rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+        y : array-like of shape (n,)
+            Class labels of any type.
+        sample_weight : array-like of shape (n,), optional
+            Frequencies.
+
+        Returns
+        -------
+        self
+        """
+        self._stepwise()
+        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
+        require_two_classes(rows.classes)
+        return self.fit_moments(Moments.of(rows, "pooled"))
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Select columns from the moments of the rows.
+
+        Parameters
+        ----------
+        moments : Moments
+            From `summarize`, or a sum of such.
+
+        Returns
+        -------
+        self
+        """
+        require_two_classes(moments.classes[moments.counts > 0])
+        chosen, steps = self._stepwise().run(moments)
+        self.support_, self.steps_ = np.isin(np.arange(moments.n_features), chosen), Steps(steps)
+        self._remember_columns(moments.n_features, moments.names)
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        self._require_fitted()
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

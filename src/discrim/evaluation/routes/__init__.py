@@ -1,0 +1,1 @@
+"""The ways to get held-out predictions. Each equals refitting."""

@@ -1,0 +1,1 @@
+"""Formulas that give the results of many fits from one factorisation."""

@@ -1,0 +1,152 @@
+"""Leave-one-out without going back to the rows.
+
+Taking weight u of a row x out of its class, whose mean is m and whose weight is n, gives
+
+    m' = m - u d / (n - u)        W' = W - c dd'        where d = x - m and c = u n / (n - u)
+
+That is a subtraction, so each function also returns the share of the scatter that is left in the
+direction that loses most. Where next to nothing is left, the row must be refitted instead.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from discrim.core import tolerances
+from discrim.core.arrays import Array, as_float, like, namespace, reciprocal, squared_norms, take
+from discrim.gaussian.covariance import DiagonalCovariance
+from discrim.gaussian.estimate import HAND_SIZED
+from discrim.gaussian.model import Model
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Dense, Diagonal
+
+# The log densities, of shape (n, K), and the share left, of shape (n,).
+Scored = tuple[Array, Array]
+
+
+def closed_form(model: Model) -> Callable[[Array, Array, Array], Scored] | None:
+    """Return the formula in (X, codes, u), if every fold's model is a textbook one."""
+    moments, recipe, estimate = model.moments, model.recipe, model.estimate
+    if model.rank is not None or (estimate.pooling != recipe.pooling).any():
+        return None
+    if recipe.diagonal:
+        return _quadratic(model) if recipe.pooling == 0 and _own_variances(model) else None
+    p = estimate.columns.keep.sum()
+    v = moments.degrees_of_freedom() if recipe.pooling else moments.counts.min() - 1
+    scarce = recipe.method == "auto" and p > HAND_SIZED and v - 1 < recipe.enough * p
+    if scarce or estimate.shrinkage.any() or recipe.pooling not in (0, 1):
+        return None
+    return _linear(model) if recipe.pooling else _quadratic(model)
+
+
+def _linear(model: Model) -> Callable[[Array, Array, Array], Scored]:
+    """By Sherman-Morrison, from the distances D_k = (x - m_k)' S^-1 (x - m_k) alone."""
+    gaussians, xp = model.gaussians, namespace(model.moments.origin)
+    counts = like(model.moments.counts, gaussians.means)
+    v, means = model.moments.degrees_of_freedom(model.recipe.ddof), gaussians.whitened_means
+    apart = xp.stack([squared_norms(means - mean) for mean in xp.unstack(means)])
+
+    def formula(X: Array, codes: Array, u: Array) -> Scored:
+        D, own, n = gaussians.mahalanobis(X).mT, _membership(codes, counts), take(counts, codes, -1)
+        length, stretch = xp.sum(xp.where(own, D, 0.0), axis=0), n / (n - u)
+        left = 1 - u * stretch * length / v
+        cross = (D + length - take(apart, codes, -1)) / 2  # d' S^-1 (x - m_k)
+        D = xp.where(own, stretch**2 * length / left, D + u * stretch / (v * left) * cross**2)
+        return (D * ((u - v) / (2 * v))).mT, left
+
+    return formula
+
+
+def _quadratic(model: Model) -> Callable[[Array, Array, Array], Scored]:
+    """Only the row's own class changes: along d, or for naive Bayes along each column."""
+    gaussians, xp = model.gaussians, namespace(model.moments.origin)
+    counts, p = like(model.moments.counts, gaussians.means), int(gaussians.rank)
+
+    def formula(X: Array, codes: Array, u: Array) -> Scored:
+        D, own, n = gaussians.mahalanobis(X).mT, _membership(codes, counts), take(counts, codes, -1)
+        if isinstance(covariance := gaussians.covariance, DiagonalCovariance):
+            d = (as_float(X) - gaussians.centre) - take(gaussians.means, codes, -2)
+            lengths = (d * take(covariance.scale, codes, -2)) ** 2
+        else:
+            lengths = xp.sum(xp.where(own, D, 0.0), axis=0)[:, None]
+        v, stretch = n - model.recipe.ddof, n / (n - u)
+        left, kept = 1 - (u * stretch / v)[:, None] * lengths, 1 - u / v
+        distance = kept * stretch**2 * xp.sum(lengths / left, axis=-1)
+        changed = distance + xp.sum(xp.log(left), axis=-1) - p * xp.log(kept)
+        least = xp.minimum(kept, xp.min(left, axis=-1))
+        return -(xp.where(own, changed, D).mT + gaussians.logdet) / 2, least
+
+    return formula
+
+
+def _own_variances(model: Model) -> bool:
+    """Tell whether no class takes a variance from the others."""
+    ridge, v = model.estimate.blend.ridge, model.moments.counts[:, None] - model.recipe.ddof
+    implied = ridge * like(v, ridge)
+    own = abs(implied - model.moments.scatter.squares) < tolerances.TIE * implied
+    return bool(namespace(own).all(own | like(~model.estimate.columns.keep, own)))
+
+
+def _membership(codes: Array, counts: Array) -> Array:
+    return codes == like(np.arange(counts.shape[0])[:, None], codes)
+
+
+def rank_one(model: Model, k: int, u: float) -> Callable[[Array], Scored] | None:
+    """Return the formula for rows of class k, if the classes share scatter without shrinkage.
+
+    The model with the smaller count but the whole scatter differs from a fold's by a multiple of
+    dd' in each class.
+    """
+    moments, recipe, xp = model.moments, model.recipe, namespace(model.moments.origin)
+    if recipe.kind != "class" or recipe.method == "oas" or model.estimate.shrinkage.any():
+        return None
+    own, n = np.arange(len(moments.counts)) == k, float(moments.counts[k])
+    base = Model(replace(moments, counts=moments.counts - u * own), recipe).estimate
+    if base.shrinkage.any():
+        return None
+    gaussians, covariance, stretch = model.gaussians, base.covariance, n / (n - u)
+    mean = gaussians.means[k : k + 1, :]
+    c = like(u * stretch * (base.blend.own * own + base.blend.shared)[:, None], mean)
+    growth = like(np.where(own, stretch**2, 1)[:, None], mean)
+    gaps = covariance.whiten((mean - gaussians.means)[:, None, :])
+
+    def formula(X: Array) -> Scored:
+        z = covariance.whiten(((as_float(X) - gaussians.centre) - mean)[None, ...])
+        length, along = squared_norms(z), (z @ gaps.mT)[..., 0]
+        left = 1 - c * length
+        D = length + 2 * along + squared_norms(gaps) + c * (length + along) ** 2 / left
+        return -(growth * D + xp.log(left) + covariance.logdet[:, None]).mT / 2, xp.min(
+            left, axis=0
+        )
+
+    return formula
+
+
+def shares_left(moments: Moments, X: Array, k: int, u: float) -> Array:
+    """Return, for rows of class k, the least share of a sum of squares that `without` leaves."""
+    squares = moments.scatter.squares
+    squares = squares[k if squares.shape[0] > 1 else 0, :]
+    return 1 - namespace(squares).max(_lost(moments, X, k, u) ** 2 * reciprocal(squares), axis=-1)
+
+
+def without(moments: Moments, X: Array, k: int, u: float) -> Moments:
+    """Return a batch of moments: for each row of class k, those of all the other rows."""
+    xp, scatter, n = namespace(moments.origin), moments.scatter, float(moments.counts[k])
+    own, lost = np.arange(len(moments.counts)) == k, _lost(moments, X, k, u)[:, None, :]
+    each = lost * like(1.0 * own[:, None], lost)
+    if isinstance(scatter, Diagonal):
+        scatter = Diagonal(scatter.squares - each * each)
+    else:
+        assert isinstance(scatter, Dense)
+        lost = lost if scatter.pooled else each
+        scatter = replace(scatter, matrices=scatter.matrices - lost[..., None] * lost[..., None, :])
+    offset = moments.offset - each * (u / (n * (n - u))) ** 0.5
+    origin, counts = xp.broadcast_to(moments.origin, offset.shape), moments.counts - u * own
+    return replace(moments, counts=counts, origin=origin, offset=offset, scatter=scatter)
+
+
+def _lost(moments: Moments, X: Array, k: int, u: float) -> Array:
+    """Return sqrt(c) d."""
+    n = float(moments.counts[k])
+    return ((as_float(X) - moments.origin[k, :]) - moments.offset[k, :]) * (u * n / (n - u)) ** 0.5

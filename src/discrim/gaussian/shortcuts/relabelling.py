@@ -1,0 +1,136 @@
+"""LDA under many labellings of the same rows.
+
+The total scatter T ignores the labels, so its shrunk form D is factored once. A labelling gives
+the K-1 rows U of the between-class scatter U'U, and then
+
+    (1-g) W + g target(W) = D - diag(e) - (1-g) U'U        where e = g target(U'U).
+
+The last term yields to Woodbury's identity. The small diagonal yields to iterating
+Y <- (U + Y diag(e)) D^-1, which gains a factor of the largest R^2 of a column each time.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import null_space
+
+from discrim.core import tolerances
+from discrim.core.arrays import as_float, reciprocal, squared_norms
+from discrim.core.rows import Rows
+from discrim.gaussian.blend import Blend
+from discrim.gaussian.covariance import Covariance, solve
+from discrim.gaussian.estimate import Recipe, estimate
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Diagonal
+
+# A labelling that explains more than this share of a column would converge too slowly.
+_MOST_EXPLAINED = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Relabelled:
+    """One fold, on the host, with a leading axis of T tables.
+
+    Attributes
+    ----------
+    covariance : Covariance
+        D.
+    squares : ndarray of shape (T, 1, p)
+        The diagonal of the total scatter; zero for a column that is left out.
+    train, test : ndarray of shape (T, rows, p)
+        Centred on the training mean.
+    counts : ndarray of shape (K,)
+        The training rows of each class, which every labelling shares.
+    recipe : Recipe
+    """
+
+    covariance: Covariance
+    squares: np.ndarray
+    train: np.ndarray
+    test: np.ndarray
+    counts: np.ndarray
+    recipe: Recipe
+
+    @classmethod
+    def of(cls, train: Rows, test: np.ndarray, recipe: Recipe) -> Self | None:
+        """Return None unless the shrinkage is the same for every labelling."""
+        counts = train.counts
+        if recipe.kind != "pooled" or recipe.method not in (None, "auto") or not counts.all():
+            return None
+        known = estimate(Moments.of(train, "pooled"), recipe)
+        if recipe.method and known.shrinkage.any():
+            return None
+        g, keep = known.shrinkage, known.columns.keep  # no labelling makes a column less redundant
+        whole = replace(train, codes=np.zeros_like(train.codes), classes=train.classes[:1])
+        total = Moments.of(whole, "pooled")
+        assert not isinstance(total.scatter, Diagonal)
+        squares = total.scatter.squares * keep[:, None, :]
+        ridge = g * _target(squares, squares > 0, recipe.target)
+        covariance = Blend(total.scatter, np.zeros(1), 1 - g, ridge, keep).factor()
+        X, test = ((as_float(rows) - total.origin) - total.offset for rows in (train.X, test))
+        return cls(covariance, squares, X, test, counts, replace(recipe, shrinkage=float(g[0])))
+
+    def log_densities(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Score the test rows under each of P labellings of the training rows.
+
+        Returns the log densities, of shape (T, P, rows, K), and a mask of shape (P,): the
+        labellings that come so near to separating the classes that they need a refit.
+        """
+        (P, n), K, g = codes.shape, len(self.counts), self.recipe.shrinkage
+        T, p = len(self.train), self.train.shape[-1]
+        contrasts = null_space(np.sqrt(self.counts)[None]) / np.sqrt(self.counts)[:, None]
+        weights = contrasts.T[:, codes].swapaxes(0, 1).reshape(-1, n)
+        U = (weights @ self.train).reshape(T, P, K - 1, p)
+        Y, doubtful = self._solve_shrunk(U) if g else (self._solve(U), np.zeros((T, P), bool))
+
+        G = np.einsum("...ip,...jp->...ij", U, Y)
+        doubtful |= ~(1 - (1 - g) * _largest_eigenvalue(G) > tolerances.REMAINDER)
+        G[doubtful] = 0
+        v = n - self.recipe.ddof * K
+        mixing = v * _divide(contrasts, np.eye(K - 1) - (1 - g) * G)
+        along = (Y.reshape(T, -1, p) @ self.test.mT).reshape(T, P, K - 1, -1)
+        scores = mixing * along if K == 2 else mixing @ along
+        scores -= np.einsum("...ki,...ij,kj->...k", mixing, G, contrasts)[..., None] / 2
+        return scores.mT, np.asarray(doubtful.any(axis=0))
+
+    def _solve_shrunk(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return U (D - diag(e))^-1, and where that was out of reach."""
+        between = squared_norms(U, axis=-2)
+        doubtful = (between * reciprocal(self.squares)).max(axis=-1) > _MOST_EXPLAINED
+        target = _target(between, self.squares > 0, self.recipe.target)
+        e = (self.recipe.shrinkage * target * ~doubtful[..., None])[..., None, :]
+        Y = term = self._solve(U)
+        size = np.vdot(Y * e, Y)  # in the norm in which each term shrinks
+        while True:
+            pushed = term * e
+            if not np.vdot(pushed, term) > size * tolerances.CONVERGED**2:
+                return Y, doubtful
+            term = self._solve(pushed)
+            Y = Y + term
+
+    def _solve(self, U: np.ndarray) -> np.ndarray:
+        """Return U D^-1."""
+        T, n, p = self.train.shape
+        rows = U.reshape(T, 1, -1, p)
+        return (rows @ self._inverse if p <= n else solve(self.covariance, rows)).reshape(U.shape)
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return solve(self.covariance, np.eye(self.train.shape[-1]))
+
+
+def _target(squares: np.ndarray, used: np.ndarray, target: str) -> np.ndarray:
+    if target == "diagonal":
+        return squares * used
+    return used * (squares * used).sum(-1, keepdims=True) * reciprocal(used.sum(-1, keepdims=True))
+
+
+def _largest_eigenvalue(G: np.ndarray) -> np.ndarray:
+    return G[..., 0, 0] if G.shape[-1] == 1 else np.linalg.eigvalsh(G)[..., -1]
+
+
+def _divide(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return A B^-1; LAPACK is slow on a stack of single numbers."""
+    return A / B if B.shape[-1] == 1 else A @ np.linalg.inv(B)

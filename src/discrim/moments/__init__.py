@@ -1,0 +1,1 @@
+"""Class counts, means and scatter: accumulated in one pass, and merged exactly."""

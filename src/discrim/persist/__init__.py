@@ -1,0 +1,81 @@
+"""Model files: `save` and `load`."""
+
+import os
+from typing import Any
+
+from discrim.persist.archive import ModelFileError, read_archive, write_archive
+from discrim.persist.records import describe, is_estimator, rebuild
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file: arrays and JSON, with no pickle.
+
+    The file appears whole or not at all, and later releases can load it.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted model of this package whose parameters are data rather than Python objects, or
+        a Pipeline of such models.
+    path : str or path
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from discrim import LDA, load, save
+    >>> model = LDA().fit([[0.0], [1.0], [4.0], [6.0]], ["a", "a", "b", "b"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/model.discrim")
+    ...     load(f"{folder}/model.discrim").predict([[5.0]]).tolist()
+    ['b']
+    """
+    from sklearn.utils.validation import check_is_fitted
+
+    if not is_estimator(model):
+        raise ModelFileError(
+            "save takes a model of discrim that holds no other Python objects, then a path; "
+            f"got {model!r}. For such a model, or a Pipeline, use pickle."
+        )
+    check_is_fitted(model)
+    write_archive(model, path, describe)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` or `discrim fit` wrote. No code in the file is run.
+
+    A model that was fitted on a table has that table's columns in `schema_`, and takes as X any
+    data frame or file with them, in any order.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    estimator
+        It predicts as the saved one did. A Gaussian model can go on with `partial_fit`.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, of another kind, or from a newer release.
+
+    Examples
+    --------
+    See `save`.
+    """
+    model = read_archive(path, rebuild)
+    if not is_estimator(model) or not hasattr(model, "n_features_in_"):
+        raise ModelFileError(f"{path} holds no fitted model.")
+    return model
+
+
+def load_schema(path: str | os.PathLike[str]) -> Any:
+    """Read only the schema of a saved model, or None. This imports no estimator, so it is quick."""
+    record = read_archive(
+        path, lambda name, fields: rebuild(name, fields) if name == "Schema" else fields
+    )
+    match record:
+        case {"fitted": {"schema_": schema}}:
+            return schema
+    return None

@@ -1,0 +1,36 @@
+"""One reader per family of table formats, and the choice among them."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from discrim.tables.formats.delimited import Delimited
+from discrim.tables.formats.frames import Frame, Parquet
+from discrim.tables.formats.statistical import READERS, Statistical
+from discrim.tables.formats.workbook import Workbook
+from discrim.tables.names import TableError
+from discrim.tables.source import ReadOptions, Source
+
+
+def open_table(
+    table: Any, expected: Collection[str] = (), options: ReadOptions | None = None
+) -> Source:
+    """Open a path or a data frame. The `expected` names help to find the header and the sheet."""
+    options = options or ReadOptions()
+    if not isinstance(table, str | os.PathLike):
+        return Frame(table, options)
+    path = Path(table).expanduser()
+    if not path.is_file():
+        state = "is not a regular file" if path.exists() else "does not exist"
+        raise (TableError if path.exists() else FileNotFoundError)(f"{path} {state}.")
+    if not path.stat().st_size:
+        raise TableError(f"{path} is empty.")
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        return Parquet(path, options)
+    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return Workbook(path, expected, options)
+    if suffix in READERS:
+        return Statistical(path, options)
+    return Delimited(path, expected, options)

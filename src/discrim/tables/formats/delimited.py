@@ -1,0 +1,195 @@
+"""CSV and TSV files, plain or gzipped, read in chunks of whole rows."""
+
+import codecs
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from discrim.tables.names import Header, TableError
+from discrim.tables.source import (
+    HEADER_SEARCH_ROWS,
+    ROW,
+    ReadOptions,
+    Source,
+    decimal_mark,
+    find_header,
+    is_blank,
+    is_trailing,
+)
+
+CHUNK_BYTES = 12 << 20
+_LONGEST_CELL = 1 << 20
+_GLANCE = 1 << 17
+
+
+class Delimited(Source):
+    """A text file. Rows are numbered as a spreadsheet shows them, so the header is usually 1."""
+
+    def __init__(self, path: Path, expected: Collection[str], options: ReadOptions) -> None:
+        self.path, self.encoding = path, options.encoding or "utf-8"
+        with self._errors():
+            start = next(self._chunks(), b"")
+            top = list(islice(io.BytesIO(start), HEADER_SEARCH_ROWS))
+            wide = sum(map(len, top[:8])) > _GLANCE
+            lines = [line.decode() for line in (top[:8] if wide else top)]
+        layouts = {separator: _layout(lines, separator, expected) for separator in ",;\t|"}
+        self.separator = max(layouts, key=lambda separator: layouts[separator][0])
+        _, index, rows = layouts[self.separator]
+        if not any(cell.strip() for row in rows for cell in row):
+            raise TableError(f"{path} is empty, or is not a table.")
+        self.header = Header(str(path), rows[index])
+        self.skipped = sum(any(row) for row in rows[:index])
+        self.keys = [str(i) for i in range(len(self.header.names))]
+        self.first_row = index + 2
+        reader = _records(lines, self.separator)
+        list(islice(reader, index + 1))
+        self.header_bytes = sum(map(len, top[: reader.line_num]))
+        self.decimal = options.decimal or "."
+        if not options.decimal and (self.separator != "," or b'"' in start):
+            with self._errors():
+                glance = _chunk(io.BytesIO(start[self.header_bytes :]), _GLANCE)
+                text = self._parse(glance, self.first_row, ())
+            self.decimal = decimal_mark(self.name, text, self.separator)
+
+    def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
+        row, skip = self.first_row, self.header_bytes
+        with self._errors():
+            for chunk in self._chunks():
+                chunk, skip = chunk[skip:], 0
+                frame = self._parse(chunk, row, numeric)
+                row += frame.height
+                yield frame if pl.Float64 in frame.dtypes else self._without_gaps(frame, chunk)
+
+    def _without_gaps(self, frame: pl.DataFrame, chunk: bytes) -> pl.DataFrame:
+        gaps = is_blank(frame)
+        if self.keep_empty and gaps.any() and len(lines := chunk.splitlines()) == frame.height:
+            no_cells = pl.Series([len(self.keys) > 1 and not line.strip() for line in lines])
+            gaps = no_cells | (is_trailing(gaps) & (self.done == 1))
+        return frame.filter(~gaps)
+
+    def _chunks(self) -> Iterator[bytes]:
+        """Give the file as pieces of UTF-8 that end where a row ends."""
+        size = self.path.stat().st_size
+        with self.path.open("rb") as raw:
+            file: Any = gzip.GzipFile(fileobj=raw) if self.path.suffix.lower() == ".gz" else raw
+            if codecs.lookup(self.encoding).name != "utf-8":
+                file = io.TextIOWrapper(file, self.encoding)
+            with file:
+                while chunk := _chunk(file, CHUNK_BYTES):
+                    self.done = raw.tell() / size
+                    yield chunk.removeprefix(codecs.BOM_UTF8)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise TableError(
+                f"{self.path} is not {self.encoding.upper()} text ({error}). Save it as UTF-8, "
+                "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+            ) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise TableError(f"{self.path} is damaged: {error}.") from None
+
+    def _parse(self, chunk: bytes, row: int, numeric: Collection[int]) -> pl.DataFrame:
+        """Parse with the quickest of three readers that can take the chunk."""
+        frame = None
+        # Polars would keep the quotes of a cell that starts with a space.
+        if b'"' not in chunk or f'{self.separator} "'.encode() not in chunk:
+            with suppress(pl.exceptions.PolarsError, OSError):
+                frame = self._typed(chunk, numeric) if numeric else None
+            if frame is None:  # Under a header, a short first row is no obstacle.
+                with suppress(pl.exceptions.PolarsError):
+                    frame = self._polars(f"{self.separator.join(self.keys)}\n".encode() + chunk, ())
+        if frame is None:
+            frame = self._lenient(chunk.decode(), row)
+        return frame.with_columns(pl.int_range(row, row + pl.len()).alias(ROW))
+
+    def _typed(self, data: bytes, numeric: Collection[int]) -> pl.DataFrame | None:
+        if self.decimal == "," and b"." in data:  # Polars would read 1.234 as a decimal, too.
+            return None
+        frame = self._polars(data, numeric)
+        # Only the text can tell a blank line, which is no row, from a row of NA.
+        if frame.to_series(min(numeric)).has_nulls():
+            empty = pl.all_horizontal(pl.col(pl.Float64).is_null())
+            if frame.select(empty.any()).item():
+                return None
+        return frame
+
+    def _polars(self, data: bytes, numeric: Collection[int]) -> pl.DataFrame:
+        floats = {str(i) for i in numeric}
+        return pl.read_csv(
+            data,
+            has_header=not numeric,
+            separator=self.separator,
+            schema={key: pl.Float64 if key in floats else pl.String for key in self.keys},
+            null_values=dict.fromkeys(floats, "NA") if floats and b"N" in data else None,
+            decimal_comma=self.decimal == ",",
+        )
+
+    def _lenient(self, chunk: str, row: int) -> pl.DataFrame:
+        """Read rows with trailing separators or loose quotes, and name a row that is broken."""
+        width, rows = len(self.keys), list[list[str]]()
+        reader = _records(io.StringIO(chunk + "\nend"), self.separator)
+        try:
+            for cells in reader:
+                if any(cell.strip() for cell in cells[width:]):
+                    raise TableError(
+                        f"{self.at(row + len(rows))} has {len(cells)} values, but the header has "
+                        f"{width}. A value with {self.separator!r} in it needs quotes."
+                    )
+                rows.append(cells[:width] + [""] * (width - len(cells)))
+            closed = rows.pop()[0] == "end"  # An open quote swallows this last line.
+        except csv.Error:
+            closed = False
+        if not closed:
+            raise TableError(f"{self.at(row + len(rows))}: a quotation mark is never closed.")
+        if chunk.endswith("\n"):
+            rows.pop()
+        return pl.DataFrame(rows, schema=dict.fromkeys(self.keys, pl.String), orient="row")
+
+
+def _records(lines: Iterable[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _chunk(file: IO[Any], size: int) -> bytes:
+    """Read about `size` bytes, up to a line end that is not inside quotes."""
+
+    def read(size: int) -> bytes:
+        if size and isinstance(file, io.BufferedReader):  # Find the end first, to spare a copy.
+            start = file.tell()
+            file.seek(start + size)
+            size += len(file.readline())
+            file.seek(start)
+            return file.read(size)
+        data = file.read(size) + file.readline()
+        return data.encode() if isinstance(data, str) else data
+
+    parts, extra = [read(size)], 0
+    quotes = parts[0].count(b'"') if b'"' in parts[0] else 0
+    while quotes % 2 and extra < _LONGEST_CELL and (line := read(0)):
+        parts.append(line)
+        quotes, extra = quotes + line.count(b'"'), extra + len(line)
+    chunk = b"".join(parts)
+    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+
+
+def _layout(
+    lines: list[str], separator: str, expected: Collection[str]
+) -> tuple[tuple[int, ...], int, list[list[str]]]:
+    """Split the first lines at a separator: how well it suits, the header's index, the rows."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # With the wrong separator, a wide line is one oversized cell.
+        rows.extend(_records(lines, separator))
+    index, found = find_header(rows, expected)
+    width = len(rows[index]) if rows else 0
+    return (found, width > 1, sum(len(row) == width for row in rows), width), index, rows

@@ -1,0 +1,87 @@
+"""Tables whose columns already have types: data frames and Parquet files."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import narwhals.dependencies as nw
+import polars as pl
+
+from discrim.tables.names import Header, TableError
+from discrim.tables.source import ROW, ReadOptions, Source
+
+BATCH_CELLS = 1 << 21
+
+
+class Frame(Source):
+    """A data frame in memory. Rows are numbered from 1."""
+
+    def __init__(self, table: Any, options: ReadOptions, name: str = "The table") -> None:
+        names, self.data = _from_pandas(table) if nw.is_pandas_dataframe(table) else _from(table)
+        self.header, self.decimal = Header(name, names), options.decimal or "."
+
+    def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
+        self.done = 1.0
+        yield numbered(self.data, 1)
+
+
+class Parquet(Source):
+    """A Parquet file, read in batches. Rows are numbered from 1."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        from pyarrow.parquet import ParquetFile  # Its batches hold memory flat; Polars reads ahead.
+
+        self.path, self.decimal = path, options.decimal or "."
+        self.open = lambda: ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
+        with self._errors(), self.open() as file:
+            self.header = Header(str(path), file.schema_arrow.names)
+
+    def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
+        row = 1
+        with self._errors(), self.open() as file:
+            for batch in file.iter_batches(max(256, BATCH_CELLS // len(self.header.names))):
+                keys = [str(i) for i in range(batch.num_columns)]
+                frame = numbered(pl.DataFrame(batch.rename_columns(keys)), row)
+                row += frame.height
+                self.done = (row - 1) / file.metadata.num_rows
+                yield frame
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        from pyarrow import ArrowException
+
+        try:
+            yield
+        except (ArrowException, OSError) as error:
+            raise TableError(f"{self.path} cannot be read as Parquet: {error}") from None
+
+
+def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
+    """Name the columns by position, and add the row numbers."""
+    frame = frame.clone()
+    frame.columns = [str(i) for i in range(frame.width)]
+    return frame.with_columns(pl.int_range(first, first + pl.len()).alias(ROW))
+
+
+def _from(table: Any) -> tuple[list[Any], pl.DataFrame]:
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    if not isinstance(table, dict) and not hasattr(table, "__arrow_c_stream__"):
+        raise TypeError(f"Expected a path or a data frame, not {type(table).__name__}.")
+    frame = table if isinstance(table, pl.DataFrame) else pl.DataFrame(table, strict=False)
+    return frame.columns, frame
+
+
+def _from_pandas(table: Any) -> tuple[list[Any], pl.DataFrame]:
+    index = table.index
+    if index.inferred_type == "string" and index.is_unique and index.name not in table.columns:
+        table = table.reset_index()  # Row names, which can then serve as ids.
+    columns = {}
+    for i, (_, column) in enumerate(table.items()):
+        if column.dtype.name == "category":
+            column = column.astype("string").astype("category")
+        elif column.dtype.kind == "O":  # Objects may mix numbers and words; text holds both.
+            column = column.astype("string")
+        columns[str(i)] = column.sparse.to_dense() if hasattr(column, "sparse") else column
+    return list(table.columns), pl.DataFrame(columns, nan_to_null=True)

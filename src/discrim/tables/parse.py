@@ -1,0 +1,255 @@
+"""From raw frames to numbers and words, with each bad cell named."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from discrim.tables.cells import SPREADSHEET_ERROR, as_text, numbers, present, words
+from discrim.tables.infer import EMPTY
+from discrim.tables.names import TableError, fold
+from discrim.tables.schema import Schema, SpellingError
+from discrim.tables.source import ROW, Source
+
+_TOTALS = {"total", "totals", "grand total", "sum"}
+
+Words = tuple[list[str], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Rows whose text columns are not coded yet, since later rows may bring more levels."""
+
+    name: str
+    notes: tuple[str, ...]
+    rows: np.ndarray
+    numbers: np.ndarray
+    words: dict[str, Words]
+    weights: np.ndarray | None
+    ids: pl.Series | None
+    complete: np.ndarray
+    reasons: np.ndarray
+
+    def teach(self, schema: Schema) -> Schema:
+        """Add to a schema the levels and classes of the rows that a model can be fitted on."""
+        assert schema.target is not None
+        used = self.complete & (self.words[schema.target][1] >= 0)
+        used = used if self.weights is None else used & (self.weights > 0)
+        for column, (values, codes) in self.words.items():
+            counts = np.bincount(codes[used], minlength=len(values))
+            seen = {values[i]: i for i in np.flatnonzero(counts)}
+            if not (new := seen.keys() - schema.values(column)):
+                continue
+            if column == schema.target and column not in schema.categorical:
+                _refuse_measurements(self.name, column, values)
+            try:
+                schema = schema.having(column, new)
+            except SpellingError as error:
+                rarer = min((seen[s] for s in error.spellings if s in new), key=counts.__getitem__)
+                row = self.rows[np.argmax(codes == rarer)]
+                raise TableError(f"{self.name}, row {row}: {error}") from None
+            except TableError as error:
+                raise TableError(f"{self.name}: {error}") from None
+        return schema
+
+    def split(self, size: int) -> Iterator["Parsed"]:
+        """Cut into pieces of at most `size` rows."""
+        for start in range(0, len(self.rows), size):
+            part = slice(start, start + size)
+            cut = {name: getattr(self, name)[part] for name in self._by_row()}
+            text = {name: (values, codes[part]) for name, (values, codes) in self.words.items()}
+            yield replace(self, words=text, **cut)
+
+    @staticmethod
+    def join(parts: list["Parsed"]) -> "Parsed":
+        """Put pieces together."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        joined: dict[str, Any] = {}
+        for name in first._by_row():
+            pieces = [getattr(part, name) for part in parts]
+            if all(piece is not None for piece in pieces):
+                joined[name] = pl.concat(pieces) if name == "ids" else np.concatenate(pieces)
+            else:
+                joined[name] = None
+        text = {name: _join_words([part.words[name] for part in parts]) for name in first.words}
+        notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+        return replace(first, words=text, notes=notes, **joined)
+
+    def _by_row(self) -> list[str]:
+        names = ["rows", "numbers", "weights", "ids", "complete", "reasons"]
+        return [name for name in names if getattr(self, name) is not None]
+
+
+def _join_words(pieces: list[Words]) -> Words:
+    index: dict[str, int] = {}
+    joined = [
+        np.array([*(index.setdefault(value, len(index)) for value in values), -1])[codes]
+        for values, codes in pieces
+    ]
+    return list(index), np.concatenate(joined)
+
+
+def _refuse_measurements(table: str, target: str, labels: list[str]) -> None:
+    if (pl.Series(labels).cast(pl.Float64, strict=False) % 1 > 0).sum() > 20:
+        raise TableError(
+            f"{table}: the target {target!r} is continuous ({', '.join(labels[:3])}, ...). "
+            "Name a column of classes or, if these are classes, pass it to --categorical."
+        )
+
+
+def parse(source: Source, schema: Schema, *, training: bool) -> Iterator[Parsed]:
+    """Parse a table frame by frame.
+
+    In training a bad cell is an error, since leaving its row out would change the model unseen.
+    Otherwise it is the reason why that one row is not classified, unless the file is at fault.
+    """
+    reader = _Reader(source, schema, training)
+    for frame in _read_ahead(source.frames(reader.numeric + reader.weights)):
+        if frame.height:
+            yield reader.parse(frame)
+            reader.first = False
+    if reader.first:
+        raise TableError(f"{source.name} has a header but no rows.")
+
+
+def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read the next frame on another thread while this one is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = pool.submit(next, frames, None)
+            yield frame
+
+
+class _Reader:
+    """A schema bound to the column positions of one table."""
+
+    def __init__(self, source: Source, schema: Schema, training: bool) -> None:
+        self.source, self.schema, self.training = source, schema, training
+        header, self.first = source.header, True
+
+        def optional(name: str | None, needed: bool) -> list[int]:
+            return [header.find(name)] if name and (needed or header.matches(name)) else []
+
+        # A text column that had one value in training has no feature, so new rows may lack it.
+        idle = [] if training else [name for name, had in schema.levels.items() if len(had) < 2]
+        needed = [name for name in schema.columns if name not in idle or header.matches(name)]
+        position = dict(zip(needed, header.find_all(needed), strict=True))
+        # With no id or label beside the features, only its position ties an answer to its row.
+        others = set(range(len(header.names))) - header.unnamed - set(position.values())
+        source.keep_empty = not training and not others
+        self.numeric = [position[name] for name in schema.numeric]
+        self.text = {name: position[name] for name in schema.levels if name in position}
+        self.text |= {str(schema.target): i for i in optional(schema.target, training)}
+        self.weights, self.id = optional(schema.weights, training), optional(schema.id, False)
+        empty = [name for name, why in schema.left_out.items() if training and why == EMPTY]
+        self.empty = [i for name in empty for i in header.matches(name)]
+        self.notes: tuple[str, ...] = ()
+        if source.skipped:
+            self.notes = (f"{source.name}: the text above the header was skipped.",)
+
+    def parse(self, frame: pl.DataFrame) -> Parsed:
+        self._refuse_totals(frame)
+        self._refuse_late_values(frame)
+        schema, rows = self.schema, frame.get_column(ROW).to_numpy()
+        complete, reasons = np.ones(len(rows), bool), np.full(len(rows), None)
+
+        def leave_out(which: np.ndarray, why: object) -> None:
+            reasons[which], complete[which] = why, False
+
+        X = self._numbers(frame, self.numeric)
+        with np.errstate(all="ignore"):
+            suspect = np.flatnonzero(~np.isfinite(X.sum(axis=0)))
+        for j in suspect:
+            if len(bad := np.flatnonzero(np.isinf(X[:, j]))):
+                name, cells = schema.numeric[j], frame.to_series(self.numeric[j]).gather(bad)
+                if self.training or self._is_misformatted(X, int(j), bad):
+                    raise self._not_a_number(rows[bad[0]], name, cells[0], len(bad))
+                leave_out(bad, [f"{name} is {str(cell)!r}, not a finite number" for cell in cells])
+        names = schema.numeric if len(suspect) else []
+        for j in suspect:
+            leave_out(complete & np.isnan(X[:, j]), f"{names[j]} is missing")
+
+        text = {}
+        for name, i in self.text.items():
+            column = self._text(frame, i)
+            text[name] = values, codes = words(column, self.source.decimal, schema.missing)
+            if name != schema.target:
+                leave_out(complete & (codes < 0), f"{name} is missing")
+            for k, value in enumerate(values if self.training else []):
+                if SPREADSHEET_ERROR.fullmatch(value):
+                    place = self.source.at(rows[np.argmax(codes == k)], name)
+                    raise TableError(f"{place}: {value} is a spreadsheet error. Fix or empty it.")
+        ids = self._ids(frame) if self.id else None
+        weights = self._weights(frame, rows) if self.weights else None
+        return Parsed(self.source.name, self.notes, rows, X, text, weights, ids, complete, reasons)
+
+    def _is_misformatted(self, X: np.ndarray, j: int, bad: np.ndarray) -> bool:
+        """Tell a fault of the whole file from a slip: most of a column, or a row of units."""
+        units = np.isinf(X[0]).sum() > 1 and not np.isfinite(X[0]).any()
+        return self.first and bool(units or len(bad) > max(2, np.isfinite(X[:, j]).sum()))
+
+    def _numbers(self, frame: pl.DataFrame, positions: list[int]) -> np.ndarray:
+        if not positions:
+            return np.empty((frame.height, 0))
+        cells = frame[:, positions]
+        odd = [
+            self._text(frame, i)
+            for i, dtype in zip(positions, cells.dtypes, strict=True)
+            if not dtype.is_numeric() and dtype not in (pl.String, pl.Boolean)
+        ]
+        cells = cells.with_columns(odd) if odd else cells
+        return numbers(cells, self.source.decimal, self.schema.missing)
+
+    def _text(self, frame: pl.DataFrame, position: int) -> pl.Series:
+        column = frame.to_series(position)
+        try:
+            return as_text(column)
+        except pl.exceptions.PolarsError:
+            name = self.source.header.names[position]
+            raise TableError(
+                f"{self.source.name}: column {name!r} holds {column.dtype}, not numbers or text."
+            ) from None
+
+    def _ids(self, frame: pl.DataFrame) -> pl.Series:
+        column = frame.to_series(self.id[0])
+        if column.dtype.is_float() and (column % 1 == 0).all():  # SPSS has no integers.
+            return column.cast(pl.Int64, strict=False).cast(pl.String)
+        return self._text(frame, self.id[0]).str.strip_chars()
+
+    def _weights(self, frame: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+        weights = np.nan_to_num(self._numbers(frame, self.weights)[:, 0], posinf=-1.0)
+        if self.training and len(bad := np.flatnonzero(weights < 0)):
+            cell = frame.item(int(bad[0]), self.weights[0])
+            place = self.source.at(rows[bad[0]], self.schema.weights)
+            raise TableError(f"{place}: a weight must be a number from 0 up, not {cell!r}.")
+        return np.maximum(weights, 0.0)
+
+    def _not_a_number(self, row: int, column: str, cell: object, count: int) -> TableError:
+        others = f", nor are {count - 1:,} more below it" if count > 1 else ""
+        comma = " with a decimal comma" if self.source.decimal == "," else ""
+        return TableError(
+            f"{self.source.at(row, column)}: {str(cell)!r} is not a finite number{comma}{others}. "
+            "Numbers take no units or thousands marks, and units take no row of their own. "
+            "Fix the cell, or see --missing, --decimal, --categorical and --exclude."
+        )
+
+    def _refuse_totals(self, frame: pl.DataFrame) -> None:
+        for i, cell in enumerate(frame.row(-1) if frame.height > 2 else ()):
+            is_total = isinstance(cell, str) and fold(cell).rstrip(":") in _TOTALS
+            if is_total and (frame.to_series(i) == cell).sum() == 1:
+                place = self.source.at(frame.item(-1, ROW))
+                raise TableError(f"{place} looks like a row of totals ({cell!r}). Delete it.")
+
+    def _refuse_late_values(self, frame: pl.DataFrame) -> None:
+        for i in self.empty:
+            if len(present(frame.to_series(i), self.schema.missing)):
+                raise TableError(
+                    f"{self.source.name}: column {self.source.header.names[i]!r} has values here "
+                    "but none in the first rows. Name it in --features or in --exclude."
+                )

@@ -1,0 +1,159 @@
+"""The column schema: how the columns of a table become the features and classes of a model."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from discrim.core.errors import listed
+from discrim.tables.names import TableError, fold
+
+MAX_LEVELS = 2_000
+MAX_DUMMIES = 10_000
+MAX_CLASSES = 100_000
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def ordered(values: Iterable[str]) -> tuple[str, ...]:
+    """Sort distinct values, by size if all are whole numbers."""
+    values = set(values)
+    return tuple(sorted(values, key=int if all(map(_INTEGER.fullmatch, values)) else str))
+
+
+def typed(labels: Iterable[str]) -> np.ndarray:
+    """Turn labels into integers or booleans if all of them read so, and else keep the text."""
+    labels = list(labels)
+    if all(map(_INTEGER.fullmatch, labels)):
+        return np.array([int(label) for label in labels], dtype=np.int64)
+    if set(labels) <= {"False", "True"}:
+        return np.array([label == "True" for label in labels])
+    return np.array(labels, dtype=object)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The role of each column of a table. It is saved with the model, and reads later tables.
+
+    Attributes
+    ----------
+    target, id, weights : str or None
+        The columns of class labels, row names and frequency weights.
+    columns : tuple of str
+        The columns that the model uses, in order.
+    levels : dict
+        The sorted levels of each text column. Each but the first has a 0/1 feature.
+    classes : tuple of str
+        The sorted class labels, as text.
+    left_out : dict
+        Why each other column is not used.
+    categorical : tuple of str
+        Columns whose values are taken as categories, exactly as they are written.
+    missing : tuple of str
+        Further marks of a missing value.
+
+    Examples
+    --------
+    >>> Schema(columns=("mass", "sex"), levels={"sex": ("female", "male")}).feature_names
+    ['mass', 'sex=male']
+    """
+
+    columns: tuple[str, ...]
+    target: str | None = None
+    id: str | None = None
+    weights: str | None = None
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+    categorical: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns that are used as numbers."""
+        return [name for name in self.columns if name not in self.levels]
+
+    @property
+    def features(self) -> list[tuple[str, str | None]]:
+        """The column behind each feature, and the level if the feature is a dummy."""
+        return [
+            (name, level)
+            for name in self.columns
+            for level in (self.levels[name][1:] if name in self.levels else [None])
+        ]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The name of each column of X."""
+        return [name if level is None else f"{name}={level}" for name, level in self.features]
+
+    def values(self, column: str) -> tuple[str, ...]:
+        """Give the levels of a text column, or the classes of the target."""
+        return self.classes if column == self.target else self.levels[column]
+
+    def having(self, column: str, values: Iterable[str]) -> "Schema":
+        """Add levels to a text column, or classes to the target."""
+        known = ordered([*self.values(column), *values])
+        limit, what = (MAX_CLASSES, "classes") if column == self.target else (MAX_LEVELS, "levels")
+        if len(known) > limit:
+            remedy = "" if column == self.target else " Group them, or leave it out (--exclude)."
+            raise TableError(f"Column {column!r} has over {limit:,} {what}, the limit.{remedy}")
+        if column not in self.categorical:
+            spellings: dict[str, str] = {}
+            for value in known:
+                if (other := spellings.setdefault(fold(value), value)) != value:
+                    raise SpellingError(column, other, value)
+        if column == self.target:
+            return replace(self, classes=known)
+        levels = {**self.levels, column: known}
+        if sum(len(each[1:]) for each in levels.values()) > MAX_DUMMIES:
+            largest = sorted(levels, key=lambda name: -len(levels[name]))
+            raise TableError(
+                f"The text columns need over {MAX_DUMMIES:,} dummies, the limit. Group their "
+                f"levels, or leave some out (--exclude). The largest are {listed(largest, 3)}."
+            )
+        return replace(self, levels=levels)
+
+    def __or__(self, other: "Schema") -> "Schema":
+        """Unite the levels and classes of two schemas of the same columns."""
+        if self.target != other.target:
+            raise TableError(f"The targets differ: {self.target!r} and {other.target!r}.")
+        if odd := set(self.columns) ^ set(other.columns):
+            raise TableError(f"Only one of them uses the columns {listed(sorted(odd))}.")
+        if odd := set(self.levels) ^ set(other.levels):
+            raise TableError(f"Only one of them has text in the columns {listed(sorted(odd))}.")
+        united = self
+        for column in [*self.levels, *([self.target] if self.target else [])]:
+            united = united.having(column, other.values(column))
+        return united
+
+    def encode(self, table: Any) -> Any:
+        """Turn a table like the one that the model was fitted on into a data frame of features.
+
+        A model that has a schema calls this on its X. Anything else, such as an array or a frame
+        of the features themselves, comes back as it is.
+        """
+        if not isinstance(table, str | os.PathLike | dict):
+            columns = getattr(table, "columns", None)
+            if columns is None or list(columns) == self.feature_names:
+                return table
+        from discrim.tables.table import read_like
+
+        return read_like(table, self).features()
+
+
+class SpellingError(TableError):
+    """Two values of a column that are probably one value, typed in two ways."""
+
+    def __init__(self, column: str, *spellings: str) -> None:
+        super().__init__(column, *spellings)
+        self.column, self.spellings = column, spellings
+
+    def __str__(self) -> str:
+        return (
+            f"Column {self.column!r} has both {self.spellings[0]!r} and {self.spellings[1]!r}. "
+            "Spell them alike or, if they do differ, pass the column to --categorical."
+        )

@@ -1,0 +1,116 @@
+"""Moments of tables of any size, when levels and classes may first appear in the last row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from discrim.core import tolerances
+from discrim.core.arrays import dense
+from discrim.core.rows import Rows
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import Dense, Diagonal, Scatter
+from discrim.tables.formats import open_table
+from discrim.tables.schema import Schema, typed
+from discrim.tables.source import ReadOptions
+from discrim.tables.table import Table, Tally, batches
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The moments of some rows, with the schema that coded them. `a + b` summarises both.
+
+    `moments` is None while there is no row to fit on.
+    """
+
+    schema: Schema
+    moments: Moments | None = None
+    tally: Tally = Tally()  # noqa: RUF009  It is frozen.
+
+    @classmethod
+    def of(cls, table: Table, scatter: str) -> "Summary":
+        """Summarise one batch."""
+        schema, moments = table.schema, None
+        if (used := table.used).any():
+            X, _, weights = table.training()
+            X = X if schema.features else np.zeros((len(X), 1))  # Only the counts matter then.
+            names = tuple(schema.feature_names) or ("",)
+            rows = Rows(X, table.codes[used], weights, typed(schema.classes), names)
+            moments = Moments.of(rows, scatter)
+        return cls(schema, moments, table.tally)
+
+    def __add__(self, other: "Summary") -> "Summary":
+        schema = self.schema | other.schema
+        parts = [recode(s.moments, s.schema, schema) for s in (self, other) if s.moments]
+        return Summary(
+            schema, sum(parts[1:], parts[0]) if parts else None, self.tally + other.tally
+        )
+
+
+def summarize_file(
+    path: Any,
+    schema: Schema,
+    scatter: str,
+    options: ReadOptions | None = None,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Summary:
+    """Summarise one file in flat memory. `advance` is told each share of it that is done."""
+    source = open_table(path, [str(schema.target), *schema.columns], options)
+    total, done = Summary(schema), 0.0
+    for table in batches(source, schema, training=True):
+        total += Summary.of(table, scatter)
+        advance(source.done - done)
+        done = source.done
+    return total
+
+
+def recode(moments: Moments, old: Schema, new: Schema) -> Moments:
+    """Give the moments that the same rows have under a schema with more levels and classes."""
+    if old.classes != new.classes:
+        position = {label: k for k, label in enumerate(new.classes)}
+        moments = replace(moments, classes=np.array([position[label] for label in old.classes]))
+        moments = moments.with_classes(np.arange(len(new.classes)))
+        moments = replace(moments, classes=typed(new.classes))
+    have, want = old.features, new.features
+    if have == want:
+        return moments
+    # A first level has no dummy, but needs one once an earlier level has appeared.
+    firsts = [(name, levels[0]) for name, levels in old.levels.items()]
+    have = have or [("", None)]
+    for name, level in sorted(set(firsts).intersection(want)):
+        dummies = np.array([column == name for column, _ in have])
+        moments, have = _with_complement(moments, dummies), [*have, (name, level)]
+    keys = {feature: str(j) for j, feature in enumerate(dict.fromkeys([*want, *have]))}
+    moments = replace(moments, names=tuple(map(keys.__getitem__, have))).widened([*keys.values()])
+    moments = moments if len(keys) == len(want) else moments.select(np.arange(len(want)))
+    return replace(moments, names=tuple(new.feature_names))
+
+
+def _with_complement(moments: Moments, dummies: np.ndarray) -> Moments:
+    """Append the column 1 - sum(dummies), which is exactly constant where it should be."""
+    share = 1 - moments.means[:, dummies].sum(axis=1)
+    varies = (np.abs(share - share.round()) > tolerances.RANK * 10) & (moments.counts > 0)
+    origin = np.where(varies, 1 - moments.origin[:, dummies].sum(axis=1), share.round())
+    offset = -moments.offset[:, dummies].sum(axis=1) * varies
+    scatter: Scatter = moments.scatter
+    if isinstance(scatter, Diagonal):
+        squares = moments.counts * share * (1 - share) * varies
+        scatter = Diagonal(np.column_stack([scatter.squares, squares]))
+    elif isinstance(scatter, Dense):
+        keep = varies.any() if scatter.pooled else varies[:, None]
+        products = -scatter.matrices[:, :, dummies].sum(axis=2) * keep
+        matrices = np.pad(scatter.matrices, ((0, 0), (0, 1), (0, 1)))
+        matrices[:, -1, :-1] = matrices[:, :-1, -1] = products
+        matrices[:, -1, -1] = -products[:, dummies].sum(axis=1)
+        scatter = replace(scatter, matrices=matrices)
+    else:
+        rows = dense(scatter.rows)
+        column = -rows[:, dummies].sum(axis=1) * varies[scatter.codes]
+        scatter = replace(scatter, rows=np.column_stack([rows, column]))
+    return replace(
+        moments,
+        origin=np.column_stack([moments.origin, origin * (moments.counts > 0)]),
+        offset=np.column_stack([moments.offset, offset]),
+        scatter=scatter,
+    )

@@ -1,0 +1,85 @@
+"""Writing a table batch by batch, atomically, with text that no spreadsheet will run."""
+
+import gzip
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from discrim.core.files import atomic_write
+from discrim.tables.names import TableError
+
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".sav", ".dta", ".sas7bdat", ".json", ".zip"}
+
+
+def write_table(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
+    """Write frames of the same columns as one CSV, TSV, Parquet or Excel file, by its suffix.
+
+    Without a path, CSV goes to standard output.
+    """
+    if path is None:
+        return _delimited(frames, sys.stdout.buffer, ",")
+    name, suffix = path.name.lower(), path.suffix.lower()
+    if suffix in _UNWRITABLE:
+        raise TableError(f"Cannot write {path}: name a .csv, .tsv, .parquet or .xlsx file.")
+    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    with atomic_write(path) as file:
+        if suffix in (".parquet", ".pq"):
+            _parquet(frames, file)
+        elif suffix == ".xlsx":
+            _workbook(frames, file)
+        elif suffix == ".gz":
+            with gzip.GzipFile("", "wb", 3, file) as packed:
+                _delimited(frames, packed, separator)
+        else:
+            _delimited(frames, file, separator)
+    return None
+
+
+def defuse(text: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    live = text.str.contains(r"^\s*[=+\-@]")
+    if not live.any():
+        return text
+    harmless = text.str.contains(r"^([-+]+|[-+]?[\d.]+([eE][-+]?\d+)?)$")
+    return ("'" + text).zip_with(live & ~harmless, text).alias(text.name)
+
+
+def _delimited(frames: Iterable[pl.DataFrame], file: Any, separator: str) -> None:
+    for i, frame in enumerate(frames):
+        safe = pl.DataFrame([defuse(c) if c.dtype == pl.String else c for c in frame])
+        names = defuse(pl.Series(frame.columns))
+        safe.columns = [str(j) for j in range(safe.width)]
+        header = [pl.DataFrame([names.to_list()], orient="row")] if i == 0 else []
+        for part in [*header, safe]:
+            file.write(part.write_csv(separator=separator, include_header=False).encode())
+
+
+def _parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    tables = (frame.to_arrow() for frame in frames)
+    first = next(tables)
+    with ParquetWriter(file, first.schema, use_dictionary=False) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _workbook(frames: Iterable[pl.DataFrame], file: Any) -> None:
+    from xlsxwriter import Workbook
+
+    options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    with Workbook(file, options) as book:
+        sheet, row = book.add_worksheet(), 0
+        # XlsxWriter takes {=...} for an array formula whatever the options say.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        for frame in frames:
+            if row + frame.height > _SHEET_ROWS - (row == 0) or frame.width > _SHEET_COLUMNS:
+                raise TableError("The table is too large for a sheet. Write CSV or Parquet.")
+            for cells in chain([frame.columns] if row == 0 else [], frame.iter_rows()):
+                sheet.write_row(row, 0, cells)
+                row += 1
