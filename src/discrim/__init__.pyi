@@ -1,9 +1,8 @@
 # The public names. Each is imported when first used.
 from . import plot as plot
-from .core.errors import DiscrimWarning as DiscrimWarning
+from .core.notes import DiscrimWarning as DiscrimWarning
 from .estimators.bayes import BayesClassifier as BayesClassifier
 from .estimators.classify import classify as classify
-from .estimators.gaussian import summarize as summarize
 from .estimators.kernel_discriminant import KernelDiscriminant as KernelDiscriminant
 from .estimators.lda import LDA as LDA
 from .estimators.linear import FisherDiscriminant as FisherDiscriminant
@@ -20,6 +19,7 @@ from .evaluation.permutation import PermutationTest as PermutationTest
 from .evaluation.permutation import permutation_test as permutation_test
 from .evaluation.result import Evaluation as Evaluation
 from .evaluation.tuning import DiscriminantCV as DiscriminantCV
+from .moments.gather import summarize as summarize
 from .moments.moments import Moments as Moments
 from .persist import load as load
 from .persist import save as save

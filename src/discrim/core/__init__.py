@@ -1,1 +1,1 @@
-"""Array rules, row blocks and threads, labels, the decision rule and errors."""
+"""Array rules, inputs, row blocks and threads, the decision rule, errors and notes."""

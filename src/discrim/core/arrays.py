@@ -3,23 +3,34 @@
 The few operations that the standard lacks, or that NumPy does much faster its own way, are here.
 """
 
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
 from scipy import sparse
 
+# The array API has no common type for its arrays, nor for their dtypes.
 Array: TypeAlias = Any
+DType: TypeAlias = Any
 
 # Up to this many classes, work with the class axis first, so that loops run along the rows.
 FEW_CLASSES = 32
 
-_NUMPY = (np.ndarray, np.generic)
+# These compute where their arrays lie. JAX cannot update in place, so it counts as the host.
+_DEVICE_LIBRARIES = ("torch", "cupy", "array_api_strict")
 
 
 def on_host(x: Array) -> bool:
-    """Tell whether `x` belongs to NumPy or SciPy rather than to a device library."""
-    return isinstance(x, _NUMPY) or not compat.is_array_api_obj(x) or is_dask(x)
+    """Tell whether NumPy is to compute with `x`, rather than a device library."""
+    return type(x) is np.ndarray or not _is_device_type(type(x))
+
+
+@cache
+def _is_device_type(kind: type) -> bool:
+    return any(base.__module__.partition(".")[0] in _DEVICE_LIBRARIES for base in kind.__mro__)
 
 
 def is_sparse(x: Array) -> bool:
@@ -27,56 +38,59 @@ def is_sparse(x: Array) -> bool:
     return type(x) is not np.ndarray and sparse.issparse(x)
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> bool:
     """Tell whether X is a Dask collection, without importing Dask."""
     return hasattr(type(X), "__dask_graph__")
 
 
-def is_stream(X: Any) -> bool:
-    """Tell whether X is a Polars LazyFrame or an Arrow record-batch reader."""
-    return hasattr(type(X), "collect_batches") or hasattr(type(X), "read_next_batch")
+def is_lazy(X: object) -> bool:
+    """Tell whether X is a Dask collection, a Polars LazyFrame or an Arrow record-batch reader."""
+    if type(X) is np.ndarray:
+        return False
+    return is_dask(X) or hasattr(type(X), "collect_batches") or hasattr(type(X), "read_next_batch")
 
 
-def namespace(x: Array) -> Any:
+def namespace(x: Array) -> ModuleType:
     """Return the array-API namespace of `x`."""
     return np if type(x) is np.ndarray or on_host(x) else compat.array_namespace(x)
 
 
 def to_host(x: Array) -> np.ndarray:
     """Return `x` as a NumPy array, copying it from its device if need be."""
-    if type(x) is np.ndarray or on_host(x):
+    if on_host(x):
         return np.asarray(x)
     if compat.is_torch_array(x):
-        return x.detach().cpu().numpy()
+        x = x.detach().cpu()
+        return (x.float() if x.dtype == namespace(x).bfloat16 else x).numpy()  # NumPy lacks it
     return x.get() if compat.is_cupy_array(x) else np.from_dlpack(x)
 
 
-def off_device(x: Any) -> Any:
+def off_device(x: Array) -> Array:
     """Return a device's array as a NumPy array, and anything else as it is."""
     return x if on_host(x) else to_host(x)
 
 
-def like(values: Any, model: Array, dtype: Any = None) -> Array:
-    """Return `values` in the library and on the device of `model`."""
-    if type(model) is np.ndarray or on_host(model):
-        return np.asarray(to_host(values), dtype=dtype)
-    xp = namespace(model)
+def like(values: Array, example: Array, dtype: DType = None) -> Array:
+    """Return `values` in the library and on the device of `example`."""
+    if type(example) is np.ndarray or on_host(example):
+        return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype=dtype)
+    xp = namespace(example)
     if namespace(values) is not xp:
         values = np.array(to_host(values))
     elif compat.is_torch_array(values):
         values = values.detach()
-    return xp.asarray(values, dtype=dtype, device=compat.device(model))
+    return xp.asarray(values, dtype=dtype, device=compat.device(example))
 
 
-def zeros(shape: tuple[int, ...], model: Array) -> Array:
-    """Return float64 zeros beside `model`."""
-    if on_host(model):
+def zeros(shape: tuple[int, ...], example: Array) -> Array:
+    """Return float64 zeros on the device of `example`."""
+    if on_host(example):
         return np.zeros(shape)
-    xp = namespace(model)
-    return xp.zeros(shape, dtype=xp.float64, device=compat.device(model))
+    xp = namespace(example)
+    return xp.zeros(shape, dtype=xp.float64, device=compat.device(example))
 
 
-def as_float(x: Array, dtype: Any = None) -> Array:
+def as_float(x: Array, dtype: DType = None) -> Array:
     """Return `x` dense and in `dtype`, float64 by default, without a needless copy."""
     if on_host(x):
         return dense(x).astype(dtype or np.float64, copy=False)
@@ -89,10 +103,22 @@ def dense(x: Array) -> Array:
     return x.toarray() if is_sparse(x) else x
 
 
-def result_dtype(x: Array) -> Any:
+def result_dtype(x: Array) -> DType:
     """Return float32 for float32 input, and float64 for any other."""
     xp = namespace(x)
     return xp.float32 if x.dtype == xp.float32 else xp.float64
+
+
+def product_dtype(x: Array) -> DType:
+    """Return the dtype for matrix products with `x`: float32 only where all its digits are kept."""
+    if type(x) is not np.ndarray and compat.is_torch_array(x):
+        import torch
+
+        backend = torch.backends.cuda if x.is_cuda else torch.backends.mkldnn
+        coarse = getattr(getattr(backend, "matmul", None), "fp32_precision", "") in ("tf32", "bf16")
+        if coarse or torch.is_autocast_enabled(x.device.type):
+            return torch.float64
+    return result_dtype(x)
 
 
 def take(x: Array, indices: Array, axis: int) -> Array:
@@ -106,6 +132,18 @@ def take(x: Array, indices: Array, axis: int) -> Array:
     return x[(..., indices) + (slice(None),) * (-1 - axis)]  # `take` would copy all of x first
 
 
+def take_or_zero(x: Array, indices: np.ndarray, axis: int) -> Array:
+    """Gather along an axis, with zeros where an index is -1."""
+    if indices.min(initial=0) >= 0:
+        return take(x, indices, axis)
+    shape = list(x.shape)
+    indices = np.where(indices < 0, shape[axis], indices)
+    shape[axis] = 1
+    if is_sparse(x):
+        return sparse.hstack([x, sparse.csr_array(tuple(shape))], format="csr")[:, indices]
+    return take(namespace(x).concat([x, zeros(tuple(shape), x)], axis=axis), indices, axis)
+
+
 def reciprocal(x: Array) -> Array:
     """Return 1/x where x is positive, and 0 elsewhere."""
     xp = namespace(x)
@@ -114,13 +152,13 @@ def reciprocal(x: Array) -> Array:
 
 def total(x: Array, axis: int | None = None) -> Array:
     """Sum everything, or along an axis that is kept. NumPy's own `sum` is slow on small input."""
-    add: Any = np.add.reduce if type(x) is np.ndarray else namespace(x).sum
+    add: Callable[..., Array] = np.add.reduce if type(x) is np.ndarray else namespace(x).sum
     return add(x, axis=axis, keepdims=axis is not None)
 
 
 def largest(x: Array, axis: int) -> Array:
     """Return the maximum along an axis that is kept."""
-    maximum: Any = np.maximum.reduce if type(x) is np.ndarray else namespace(x).max
+    maximum: Callable[..., Array] = np.maximum.reduce if type(x) is np.ndarray else namespace(x).max
     return maximum(x, axis=axis, keepdims=True)
 
 
@@ -156,7 +194,7 @@ def class_counts(codes: Array, classes: int, weights: Array | None = None) -> np
     """Count the rows of each class, or sum their weights, into a float64 array on the host."""
     xp = namespace(codes)
     if not hasattr(xp, "bincount"):
-        xp, codes, weights = np, to_host(codes), None if weights is None else to_host(weights)
+        return class_counts(to_host(codes), classes, off_device(weights))
     return to_host(xp.bincount(codes, weights, minlength=classes)).astype(float, copy=False)
 
 

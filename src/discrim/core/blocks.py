@@ -1,15 +1,14 @@
 """Row blocks: small enough for the cache on the host, and large on a device."""
 
 from collections.abc import Callable, Iterator
-from math import isfinite, prod
+from math import ceil, isfinite, prod
 from typing import TypeVar
 
 import numpy as np
-from scipy import sparse
 
-from discrim.core.arrays import Array, namespace, on_host, total
-from discrim.core.errors import require_memory
-from discrim.core.threads import share
+from discrim.core.arrays import Array, is_sparse, namespace, on_host, total
+from discrim.core.memory import require_memory
+from discrim.core.threads import map_shares
 
 Result = TypeVar("Result")
 
@@ -26,25 +25,21 @@ def block_size(X: Array, width: int, least: int = 1) -> int:
 
 def spans(n: int, size: int, multiple: int = 1) -> list[slice]:
     """Cut `range(n)` into near-equal slices of at most `size`, a `multiple` of them if possible."""
-    count = min(n, multiple * -(-n // (size * multiple)))
+    count = min(n, multiple * ceil(n / (size * multiple)))
     return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
 
 
 def block(X: Array, rows: slice) -> Array:
     """Return some consecutive rows of X."""
-    return X[rows] if sparse.issparse(X) else X[..., rows, :]
+    return X[rows] if is_sparse(X) else X[..., rows, :]
 
 
 def over_blocks(work: Callable[[Iterator[slice]], Result], X: Array, size: int) -> list[Result]:
     """Run `work` on each thread's share of the row blocks of X."""
-
-    def quietly(hand: Iterator[slice]) -> Result:
-        with np.errstate(all="ignore"):  # NaN and overflow show in the results
-            return work(hand)
-
     n = X.shape[-2]
     blocks = spans(n, size, multiple=2 if n > size else 1)  # an odd block would leave a thread idle
-    return share(quietly, blocks) if on_host(X) else [quietly(iter(blocks))]
+    with np.errstate(all="ignore"):  # NaN and overflow show in the results
+        return map_shares(work, blocks) if on_host(X) else [work(iter(blocks))]
 
 
 def map_blocks(
@@ -59,29 +54,27 @@ def map_blocks(
     There is no separate pass for validation: a block whose scores are not finite is scored again
     by `rescue`, which raises if the input is at fault.
     """
-    xp, n, axis = namespace(X), X.shape[-2], X.ndim - 2
-
+    n = X.shape[-2]
     with np.errstate(all="ignore"):
         head = X if n <= size else block(X, slice(0, 1))
         scores = score(head)
         first = finish(scores if isfinite(total(scores)) else rescue(head))
     if n <= size:
         return first
-    shape = (*first.shape[:axis], n, *first.shape[axis + 1 :])
+    batch = (slice(None),) * (X.ndim - 2)
+    shape = (*first.shape[: len(batch)], n, *first.shape[len(batch) + 1 :])
     if on_host(X):
-        require_memory(
-            prod(shape) * first.itemsize, f"A result of shape {shape}", "Pass fewer rows at a time."
-        )
-    out = xp.empty(shape, dtype=first.dtype, device=first.device)
-    batch = (slice(None),) * axis
+        what = f"A result of shape {shape}"
+        require_memory(prod(shape) * first.itemsize, what, "Pass fewer rows at a time.")
+    out = namespace(X).empty(shape, dtype=first.dtype, device=first.device)
 
-    def work(hand: Iterator[slice]) -> None:
+    def work(blocks: Iterator[slice]) -> None:
         sums = []
-        for rows in hand:
+        for rows in blocks:
             scores = score(block(X, rows))
             sums.append((rows, total(scores)))
             out[(*batch, rows, ...)] = finish(scores)
-        for rows, value in sums:  # afterwards, so that a device is not kept waiting
+        for rows, value in sums:  # checked last, since each check forces a GPU synchronisation
             if not isfinite(value):
                 out[(*batch, rows, ...)] = finish(rescue(block(X, rows)))
 

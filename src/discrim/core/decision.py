@@ -1,19 +1,27 @@
 """Decision: from log densities, priors and costs to posteriors and classes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, argmax, largest, like, namespace, to_host, total
-from discrim.core.errors import listed, name_classes, require_memory
+from discrim.core.arrays import Array, argmax, as_float, largest, like, namespace, total
+from discrim.core.caches import Caching
+from discrim.core.errors import listed, name_classes
+from discrim.core.memory import require_memory
+from discrim.core.parameters import finite_numbers
+
+# Of a caller: also a pandas object that is labelled by class.
+Priors: TypeAlias = ArrayLike | Mapping[Any, float] | None
+Costs: TypeAlias = ArrayLike | Mapping[tuple[Any, Any], float] | None
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class Decision(Caching):
     """Bayes' rule.
 
     Its methods take `scores` of shape (..., n, K), the log densities up to a constant per row,
@@ -31,17 +39,33 @@ class Decision:
 
     @classmethod
     def resolve(
-        cls, priors: Any, costs: Any, classes: np.ndarray, counts: np.ndarray, partial: bool = False
+        cls,
+        priors: Priors,
+        costs: Costs,
+        classes: np.ndarray,
+        counts: np.ndarray,
+        partial: bool = False,
     ) -> Self:
         """Turn the `priors` and `costs` parameters into arrays in the order of `classes`.
 
         A class without rows gets a prior of zero. With `partial`, more classes may yet arrive, so
         a mapping may name labels not seen so far.
         """
+        check_decision(priors, costs)
         shares = _priors(priors, classes, counts, partial) * (counts > 0)
         if not shares.any():
             raise ValueError("priors are zero for every class that has rows.")
         return cls(shares / shares.sum(), _costs(costs, classes, partial))
+
+    def among(self, present: np.ndarray) -> Self:
+        """Return the decision between some of the classes, given as a mask."""
+        if present.all():
+            return self
+        priors = self.priors[present]
+        if not priors.any():
+            raise ValueError("priors are zero for every class that has rows.")
+        costs = None if self.costs is None else self.costs[np.ix_(present, present)]
+        return type(self)(priors / priors.sum(), costs)
 
     @cached_property
     def log_priors(self) -> np.ndarray:
@@ -53,21 +77,27 @@ class Decision:
         scores += self._beside("log_priors", scores)
         return scores
 
+    def discriminant_scores(self, scores: Array) -> Array:
+        """Return log(prior x density), or for two classes the log odds of the second."""
+        joint = self.log_joint(scores)
+        return joint[..., 1] - joint[..., 0] if joint.shape[-1] == 2 else joint
+
     def posterior(self, scores: Array) -> Array:
         """Return the posterior probabilities."""
-        xp = namespace(scores)
-        odds = xp.exp(self._log_odds(scores))
+        odds = namespace(scores).exp(self._log_odds(scores))
         odds /= total(odds, -1)
         return odds
 
     def log_posterior(self, scores: Array) -> Array:
         """Return the log posteriors, from the scores, so that the tails keep their digits."""
-        xp, log_odds = namespace(scores), self._log_odds(scores)
+        xp = namespace(scores)
+        log_odds = self._log_odds(scores)
         return log_odds - xp.log(total(xp.exp(log_odds), -1))
 
     def log_evidence(self, scores: Array) -> Array:
         """Return the log of the sum over the classes of prior x density."""
-        xp, joint = namespace(scores), self.log_joint(scores)
+        xp = namespace(scores)
+        joint = self.log_joint(scores)
         top = largest(joint, -1)
         top = xp.where(xp.isfinite(top), top, 0.0)
         return top[..., 0] + xp.log(xp.sum(xp.exp(joint - top), axis=-1))
@@ -76,9 +106,15 @@ class Decision:
         """Return the code of the most probable class, or of the least expected cost."""
         if self.costs is None:
             return argmax(self.log_joint(scores))
-        xp = namespace(scores)
-        posterior = self.posterior(xp.astype(scores, xp.float64, copy=False))
-        return argmax((-self._beside("costs", posterior).mT @ posterior.mT).mT)
+        return self.choose_from(self.posterior(as_float(scores)))
+
+    def choose_from(self, posterior: Array) -> Array:
+        """Return the same choice, given the posteriors."""
+        if self.costs is None:
+            return argmax(posterior)
+        posterior = as_float(posterior)
+        expected_cost = (self._beside("costs", posterior).mT @ posterior.mT).mT
+        return argmax(-expected_cost)
 
     @cached_property
     def _copies(self) -> dict[str, Array]:
@@ -88,7 +124,8 @@ class Decision:
         """Return an attribute beside `scores`. A copy to a device waits for it, so is made once."""
         if type(scores) is np.ndarray:
             return np.asarray(getattr(self, name), scores.dtype)
-        if (key := f"{name} {scores.dtype} {scores.device}") not in self._copies:
+        key = f"{name} {scores.dtype} {scores.device}"
+        if key not in self._copies:
             self._copies[key] = like(getattr(self, name), scores, scores.dtype)
         return self._copies[key]
 
@@ -98,36 +135,26 @@ class Decision:
         return joint
 
 
-def check_decision(priors: Any, costs: Any) -> None:
+def check_decision(priors: Priors, costs: Costs) -> None:
     """Check all of `priors` and `costs` that can be checked before the classes are known."""
-    if isinstance(priors, str):
-        if priors != "equal":
-            raise ValueError(
-                f"priors must be None, 'equal', a sequence or a mapping; got {priors!r}."
-            )
-    elif priors is not None:
-        values = numbers("priors", priors)
-        if (values < 0).any():
-            raise ValueError(f"priors must not be negative; got {listed(values[values < 0])}.")
-        if abs(values.sum() - 1) > tolerances.PRIOR_SUM:
-            raise ValueError(f"priors must sum to 1, but sum to {values.sum():.6g}.")
-    if costs is not None and ((values := numbers("costs", costs)) < 0).any():
-        raise ValueError(f"costs must not be negative; got {listed(values[values < 0])}.")
+    if isinstance(priors, str) and priors != "equal":
+        raise ValueError(f"priors must be None, 'equal', a sequence or a mapping; got {priors!r}.")
+    if priors is not None and not isinstance(priors, str):
+        whole = _not_negative("priors", priors).sum()
+        if abs(whole - 1) > tolerances.PRIOR_SUM:
+            raise ValueError(f"priors must sum to 1, but sum to {whole:.6g}.")
+    if costs is not None:
+        _not_negative("costs", costs)
 
 
-def numbers(name: str, given: Any) -> np.ndarray:
-    """Return a parameter, or the values of a mapping, as an array of finite numbers."""
-    try:
-        values = to_host(list(given.values()) if isinstance(given, Mapping) else given)
-        values = values.astype(float)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must hold numbers; got {given!r}.") from None
-    if not np.isfinite(values).all():
-        raise ValueError(f"{name} must be finite; got {listed(values[~np.isfinite(values)])}.")
+def _not_negative(name: str, given: object) -> np.ndarray:
+    values = finite_numbers(name, given)
+    if (values < 0).any():
+        raise ValueError(f"{name} must not be negative; got {listed(values[values < 0])}.")
     return values
 
 
-def _is_labelled(index: Any, labels: list[Any]) -> bool:
+def _is_labelled(index: Collection[object], labels: list[object]) -> bool:
     """Tell whether a pandas index names classes, rather than just counting from zero."""
     return set(index) >= set(labels) or list(index) != list(range(len(index)))
 
@@ -135,7 +162,6 @@ def _is_labelled(index: Any, labels: list[Any]) -> bool:
 def _priors(priors: Any, classes: np.ndarray, counts: np.ndarray, partial: bool) -> np.ndarray:
     if priors is None:
         return counts
-    check_decision(priors, None)
     if isinstance(priors, str):
         return np.ones(len(classes))
     labels = classes.tolist()
@@ -147,7 +173,7 @@ def _priors(priors: Any, classes: np.ndarray, counts: np.ndarray, partial: bool)
         if missing := [label for label in labels if label not in priors]:
             raise ValueError(f"priors has no entry for {name_classes(missing)}.")
         priors = [priors[label] for label in labels]
-    values = numbers("priors", priors)
+    values = finite_numbers("priors", priors)
     if values.shape != classes.shape:
         raise ValueError(
             f"priors has {values.size} values, but there are {len(labels)} classes: "
@@ -159,12 +185,12 @@ def _priors(priors: Any, classes: np.ndarray, counts: np.ndarray, partial: bool)
 def _costs(costs: Any, classes: np.ndarray, partial: bool) -> np.ndarray | None:
     if costs is None:
         return None
-    check_decision(None, costs)
-    labels, K = classes.tolist(), len(classes)
+    labels = classes.tolist()
+    K = len(labels)
     if hasattr(costs, "iloc") and costs.ndim == 2 and _is_labelled(costs.index, labels):
         costs = costs.stack().to_dict()
     if not isinstance(costs, Mapping):
-        matrix = numbers("costs", costs)
+        matrix = finite_numbers("costs", costs)
         if matrix.shape != (K, K):
             raise ValueError(f"costs has shape {matrix.shape}; {K} classes need ({K}, {K}).")
         return matrix
@@ -173,14 +199,15 @@ def _costs(costs: Any, classes: np.ndarray, partial: bool) -> np.ndarray | None:
     if not partial:
         _require_known("costs", {label for pair in costs for label in pair}, labels)
     require_memory(24 * K * K, f"The costs of {K:,} classes", "Use priors instead.")
-    matrix, code = 1 - np.eye(K), {label: k for k, label in enumerate(labels)}
+    matrix = 1 - np.eye(K)
+    code = {label: k for k, label in enumerate(labels)}
     for (true, predicted), cost in costs.items():
         if true in code and predicted in code:
             matrix[code[true], code[predicted]] = cost
     return matrix
 
 
-def _require_known(name: str, mentioned: set[Any], labels: list[Any]) -> None:
+def _require_known(name: str, mentioned: set[object], labels: list[object]) -> None:
     if unknown := sorted(mentioned - set(labels), key=str):
         raise ValueError(
             f"{name} names {name_classes(unknown)}, but the classes are {listed(labels)}."

@@ -34,7 +34,7 @@ def frame_to_matrix(frame: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
     return values, names
 
 
-def _is_plain(dtype: Any) -> bool:
+def _is_plain(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
@@ -51,7 +51,7 @@ def _from_narwhals(frame: nw.DataFrame[Any]) -> tuple[np.ndarray, tuple[str, ...
     return frame.to_numpy(), tuple(frame.columns)
 
 
-def _is_vector(dtype: Any) -> bool:
+def _is_vector(dtype: object) -> bool:
     return isinstance(dtype, nw.Array | nw.List) and dtype.inner.is_numeric()
 
 
@@ -64,7 +64,8 @@ def _unpacked(column: nw.Series[Any]) -> tuple[np.ndarray, tuple[str, ...]]:
         raise ValueError(f"X has no vector at row {row}, column {column.name!r}.")
     values: np.ndarray = column.to_numpy()
     if values.ndim == 1:
-        if len(lengths := sorted(set(map(len, values)))) > 1:
+        lengths = sorted(set(map(len, values)))
+        if len(lengths) > 1:
             raise ValueError(
                 f"The vectors in column {column.name!r} differ in length: {listed(lengths)}."
             )

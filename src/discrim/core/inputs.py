@@ -1,49 +1,40 @@
 """What callers pass as X and as weights, turned into arrays or refused by name."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from discrim.core import tolerances
-from discrim.core.arrays import (
-    Array,
-    as_float,
-    is_dask,
-    is_stream,
-    like,
-    namespace,
-    on_host,
-    to_host,
-)
+from discrim.core.arrays import Array, as_float, is_lazy, like, namespace, on_host, to_host
 from discrim.core.blocks import block, block_size, spans
 from discrim.core.errors import listed, name_columns
 
-Names = tuple[str, ...] | None
+# What a caller may pass as X: an array of any library, a data frame, a sparse matrix or a list.
+Data: TypeAlias = Any
+Names: TypeAlias = tuple[str, ...] | None
 
 
-def as_matrix(X: Any, batched: bool = False) -> tuple[Array, Names]:
+class Matrix(NamedTuple):
+    """Real values and their column names. Every estimator takes one as X, at no cost."""
+
+    values: Array
+    names: Names
+
+
+def as_matrix(X: Data, batched: bool = False) -> Matrix:
     """Return X as a real array or a CSR array, without a needless copy, and its column names.
 
     Values are not inspected here: see `require_finite`. With `batched`, X may have more axes.
     """
-    names = None
-    if type(X) is not np.ndarray:
-        X, names = _unwrap(X)
+    X, names = (X, None) if type(X) is np.ndarray else _unwrap(X)
     if X.ndim != 2 and not (batched and X.ndim > 2):
-        remedy = "X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
-        if X.ndim > 2:
-            remedy = (
-                "X.reshape(len(X), -1) for one model of everything, or take one time point with "
-                "X[:, :, t]. `evaluate` and `permutation_test` fit a model at each time point."
-            )
-        elif on_host(X) and X.dtype == object and X.ndim and len(X) and np.ndim(X[0]):
-            remedy = "np.stack(X), which makes each of its vectors a row."
         raise ValueError(
             f"Expected 2D array, got {X.ndim}D array instead: X has shape {tuple(X.shape)}. "
-            f"Reshape your data with {remedy}"
+            f"Reshape your data with {_how_to_reshape(X)}"
         )
     if 0 in X.shape:
         what = "sample" if X.shape[0] == 0 else "feature"
@@ -51,26 +42,39 @@ def as_matrix(X: Any, batched: bool = False) -> tuple[Array, Names]:
             f"X has 0 {what}(s) (shape={tuple(X.shape)}) while a minimum of 1 is required."
         )
     if on_host(X) and X.dtype.kind in "fiub":
-        return X, names
+        return Matrix(X, names)
     if "complex" in str(X.dtype):
         raise ValueError("Complex data not supported: X must hold real numbers.")
-    return (_parse(X, names) if on_host(X) else X), names
+    return Matrix(_parse(X, names) if on_host(X) else X, names)
 
 
-def _unwrap(X: Any) -> tuple[Array, Names]:
+def _how_to_reshape(X: Array) -> str:
+    if X.ndim > 2:
+        return (
+            "X.reshape(len(X), -1) for one model of everything, or take one time point with "
+            "X[:, :, t]. `evaluate` and `permutation_test` fit a model at each time point."
+        )
+    if on_host(X) and X.dtype == object and X.ndim and len(X) and np.ndim(X[0]):
+        return "np.stack(X), which makes each of its vectors a row."
+    return "X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+
+
+def _unwrap(X: Data) -> tuple[Array, Names]:
+    if isinstance(X, Matrix):
+        return X
     if sparse.issparse(X):
         return (_canonical(X.tocsr()) if X.ndim == 2 else X), None
-    if is_dask(X) or is_stream(X):
+    if is_lazy(X):
         raise TypeError(
             f"This needs all its rows in memory, but X is a lazy {type(X).__name__}. The Gaussian "
             "models' fit takes lazy rows; otherwise, compute or collect X first."
         )
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan), None
-    if compat.is_torch_array(X):
-        return X.detach(), None
     if not on_host(X):
-        return X, None
+        if not hasattr(type(X), "mT"):
+            raise TypeError("CuPy arrays need CuPy 14 or later. Upgrade it, or pass X.get().")
+        return (X.detach() if compat.is_torch_array(X) else X), None
     if hasattr(X, "columns"):
         from discrim.core.frames import frame_to_matrix
 
@@ -81,7 +85,7 @@ def _unwrap(X: Any) -> tuple[Array, Names]:
         raise ValueError("The rows of X differ in length.") from error
 
 
-def _canonical(X: Any) -> sparse.csr_array:
+def _canonical(X: sparse.csr_array) -> sparse.csr_array:
     """Sort the entries in a copy. SciPy would do so in the caller's arrays, even read-only ones."""
     if not X.has_canonical_format:
         X = X.copy()
@@ -93,6 +97,8 @@ def _canonical(X: Any) -> sparse.csr_array:
 
 def _parse(X: np.ndarray, names: Names) -> np.ndarray:
     """Convert objects or text to numbers, or name the cell that is not one."""
+    if X.dtype.name == "bfloat16":
+        return X.astype(np.float32)
     if X.dtype.kind not in "OUS":
         raise ValueError(f"X has dtype {X.dtype}, but must hold real numbers.")
     try:
@@ -126,11 +132,10 @@ def require_finite(X: Array, names: Names, weights: Array | None = None) -> None
 def require_same_rows(shape: Sequence[int], labels: int) -> None:
     """Refuse labels that are not one for each row of an X of this shape."""
     if shape[0] != labels:
+        hint = " If X is transposed, put its samples on the first axis." if labels in shape else ""
         raise ValueError(
             f"X and y have inconsistent numbers of samples: X has {shape[0]} rows and y has "
-            f"{labels} labels."
-            + " If X is transposed, put its samples on the first axis."
-            * (labels in shape)
+            f"{labels} labels.{hint}"
         )
 
 
@@ -144,17 +149,20 @@ def require_same_names(names: Sequence[str], fitted: Sequence[str]) -> None:
         ("Feature names seen at fit time, yet now missing:", set(fitted) - set(names)),
     ):
         if odd:
-            lines += [title, *(f"- {name}" for name in sorted(odd)[:5]), *["- ..."][: len(odd) > 5]]
+            lines += [title, *(f"- {name}" for name in sorted(odd)[:5])]
+        if len(odd) > 5:
+            lines.append("- ...")
     if len(lines) == 1:
         lines += ["Feature names must be in the same order as they were in fit.", listed(fitted)]
     raise ValueError("\n".join(lines) + "\n")
 
 
-def as_weights(sample_weight: Any, X: Array) -> Array | None:
+def as_weights(sample_weight: ArrayLike | None, X: Array) -> Array | None:
     """Return the rows' frequencies as float64 beside X."""
     if sample_weight is None:
         return None
-    xp, n = namespace(X), X.shape[-2]
+    xp = namespace(X)
+    n = X.shape[-2]
     try:
         weights = like(sample_weight, X, xp.float64)
     except (TypeError, ValueError) as error:

@@ -4,20 +4,34 @@ from typing import Any
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, on_host, to_host
-from discrim.core.errors import listed, warn
+from discrim.core.arrays import Array, like, namespace, on_host, take, to_host
+from discrim.core.errors import listed
+from discrim.core.notes import warn
 
 _SAMPLE = 2000
 
 
-def encode(y: Any) -> tuple[np.ndarray, Array]:
+class _MissingLabelError(Exception):
+    """Its argument is the row. `encode` words it."""
+
+
+def encode(y: Any, name: str = "y") -> tuple[np.ndarray, Array]:
     """Return the sorted distinct labels, on the host, and each row's position among them."""
+    try:
+        return _encode(y, name)
+    except _MissingLabelError as row:
+        raise ValueError(
+            f"{name} has no label at row {row}: it contains NaN, None or infinity."
+        ) from None
+
+
+def _encode(y: Any, name: str) -> tuple[np.ndarray, Array]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "factorize") and y.ndim == 1 and y.dtype.kind == "O":  # pandas hashes faster
         codes, seen = y.factorize()
         if len(codes) and codes.min() >= 0:
-            classes, positions = encode(np.asarray(seen))
+            classes, positions = _encode(np.asarray(seen), name)
             return classes, positions[codes]
     if hasattr(y, "to_physical") and str(y.dtype).startswith(("String", "Cat", "Enum")) and len(y):
         return _encode_polars_text(y)
@@ -30,7 +44,7 @@ def encode(y: Any) -> tuple[np.ndarray, Array]:
     if len(y) == 0:
         return y, np.zeros(0, np.intp)
     if y.dtype.kind == "O":
-        return _encode_objects(y)
+        return _encode_objects(y, name)
     if y.dtype.kind == "f":
         _require_whole(y)
     if y.dtype.kind in "biuf":
@@ -46,28 +60,26 @@ def _as_vector(y: Any) -> Array:
             f"y is the text {y!r}. With X in memory, pass that column as y and the others as X."
         )
     if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
-        raise _missing(int(y.mask.argmax()))
+        raise _MissingLabelError(int(y.mask.argmax()))
     if isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
         y = np.array(y, dtype=object)  # or NumPy would turn 1 and NaN into text
     y = np.asarray(y) if on_host(y) else y
     if y.ndim == 2 and y.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
 
-        warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        text = "A column-vector y was passed when a 1d array was expected."
+        warn("column vector", text, DataConversionWarning)
         return y[:, 0]
     if y.ndim != 1:
         raise ValueError(f"y should be a 1d array of labels, but has shape {tuple(y.shape)}.")
     return y
 
 
-def _missing(row: int) -> ValueError:
-    return ValueError(f"y has no label at row {row}: it contains NaN, None or infinity.")
-
-
 def _require_whole(y: np.ndarray) -> None:
     if not np.isfinite(y).all():
-        raise _missing(int(np.argmin(np.isfinite(y))))
-    if (fractional := y != np.rint(y)).any():
+        raise _MissingLabelError(int(np.argmin(np.isfinite(y))))
+    fractional = y != np.rint(y)
+    if fractional.any():
         row = fractional.argmax()
         raise ValueError(
             f"Unknown label type: continuous. y holds {y[row]} at row {row}, but must hold class "
@@ -87,50 +99,54 @@ def _encode_by_search(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sort only a sample, and the rows whose label the sample missed."""
     classes = np.unique(y[:: max(1, len(y) // _SAMPLE)])
     codes = classes.searchsorted(y).clip(max=len(classes) - 1)
-    if (missed := classes[codes] != y).any():
-        if (undefined := y[missed] != y[missed]).any():
-            raise _missing(np.flatnonzero(missed)[undefined][0])
-        everything = np.union1d(classes, y[missed])
-        classes, codes = everything, everything.searchsorted(classes)[codes]
-        codes[missed] = classes.searchsorted(y[missed])
-    return classes, codes
+    missed = np.flatnonzero(classes[codes] != y)
+    if len(missed) == 0:
+        return classes, codes
+    undefined = missed[y[missed] != y[missed]]
+    if len(undefined):
+        raise _MissingLabelError(undefined[0])
+    everything = np.union1d(classes, y[missed])
+    codes = everything.searchsorted(classes)[codes]
+    codes[missed] = everything.searchsorted(y[missed])
+    return everything, codes
 
 
 def _encode_polars_text(y: Any) -> tuple[np.ndarray, np.ndarray]:
     import polars as pl
 
     if y.has_nulls():
-        raise _missing(y.is_null().arg_max())
+        raise _MissingLabelError(y.is_null().arg_max())
     seen = sorted(y.unique().to_list())
     codes = y.cast(pl.String).cast(pl.Enum(seen)).to_physical()
     return np.array(seen), codes.to_numpy().astype(np.intp)
 
 
-def _encode_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _encode_objects(y: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     labels = y.tolist()
     distinct = set(labels)
     for label in distinct:
         if _is_missing(label):
-            raise _missing(next(i for i, other in enumerate(labels) if other is label))
-    numeric = all(isinstance(label, int | float | np.number | np.bool) for label in distinct)
-    if numeric and (numbers := np.array(labels)).dtype != object:  # whole numbers may be too long
-        return encode(numbers)
-    classes = _sorted(distinct)
+            raise _MissingLabelError(next(i for i, other in enumerate(labels) if other is label))
+    if all(isinstance(label, int | float | np.number | np.bool) for label in distinct):
+        numbers = np.array(labels)
+        if numbers.dtype != object:  # whole numbers may be too long for NumPy
+            return _encode(numbers, name)
+    classes = _sorted(distinct, name)
     position = {label: k for k, label in enumerate(classes)}
     return classes, np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
 
 
-def _is_missing(label: Any) -> bool:
+def _is_missing(label: object) -> bool:
     same = label == label  # NaN gives False, and pandas.NA gives itself
     return label is None or not (same is True or same is np.True_)
 
 
-def _sorted(labels: set[Any]) -> np.ndarray:
+def _sorted(labels: set[Any], name: str = "y") -> np.ndarray:
     try:
         return np.fromiter(sorted(labels), object, len(labels))
     except TypeError:
         examples = {type(label): label for label in labels}.values()
-        raise ValueError(f"The labels in y mix types, such as {listed(examples)}.") from None
+        raise ValueError(f"The labels in {name} mix types, such as {listed(examples)}.") from None
 
 
 def union(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -140,6 +156,20 @@ def union(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.union1d(a, b)
 
 
-def labels_like(classes: np.ndarray, model: Array) -> Array:
-    """Return numeric classes on the device of `model`; text stays on the host."""
-    return like(classes, model) if classes.dtype.kind in "biuf" else classes
+def positions_in(known: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the position of each label among the `known` ones, or -1."""
+    position = {label: k for k, label in enumerate(known.tolist())}
+    return np.array([position.get(label, -1) for label in labels.tolist()], np.intp)
+
+
+def labels_like(classes: np.ndarray, example: Array) -> Array:
+    """Return numeric classes on the device of `example`; text stays on the host."""
+    return like(classes, example) if classes.dtype.kind in "biuf" else classes
+
+
+def decode(classes: Array, codes: Array) -> Array:
+    """Return the labels of class codes, on the device of the codes unless the labels are text."""
+    if on_host(codes) or (on_host(classes) and classes.dtype.kind not in "biuf"):
+        return to_host(classes).take(to_host(codes))
+    xp = namespace(codes)
+    return xp.reshape(take(like(classes, codes), xp.reshape(codes, (-1,)), -1), codes.shape)

@@ -29,7 +29,7 @@ def inverse_cholesky(matrices: Array) -> Array:
     xp = namespace(matrices)
     try:
         return _invert_lower(xp.linalg.cholesky(matrices))
-    except (np.linalg.LinAlgError, RuntimeError):  # torch's error is a RuntimeError
+    except getattr(xp.linalg, "LinAlgError", np.linalg.LinAlgError):  # torch has one of its own
         if matrices.ndim == 2:
             return matrices * xp.nan
         return xp.stack([inverse_cholesky(matrix) for matrix in xp.unstack(matrices)])
@@ -37,12 +37,14 @@ def inverse_cholesky(matrices: Array) -> Array:
 
 def _invert_lower(lower: Array) -> Array:
     """Invert by halves, so that the work is matrix products and skips the zero triangle."""
-    xp, p = namespace(lower), lower.shape[-1]
+    p = lower.shape[-1]
     if p <= (24 if on_host(lower) else 1024):
-        return xp.linalg.inv(lower)
+        return namespace(lower).linalg.inv(lower)
     h = p // 2
-    first, last = _invert_lower(lower[..., :h, :h]), _invert_lower(lower[..., h:, h:])
+    first = _invert_lower(lower[..., :h, :h])
+    last = _invert_lower(lower[..., h:, h:])
     inverse = zeros(lower.shape, lower)
-    inverse[..., :h, :h], inverse[..., h:, h:] = first, last
+    inverse[..., :h, :h] = first
+    inverse[..., h:, h:] = last
     inverse[..., h:, :h] = -(last @ (lower[..., h:, :h] @ first))
     return inverse

@@ -5,6 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TypeAlias
+
+Advance: TypeAlias = Callable[[float], None]
 
 _PATIENCE = 1.0  # seconds of work before a bar is worth showing
 
@@ -13,17 +16,20 @@ _screen = threading.Lock()
 
 
 @contextmanager
-def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+def progress(description: str, total: float | None) -> Iterator[Advance]:
     """Yield a function to call with each amount of work done."""
     watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
     if not (watched and _screen.acquire(blocking=False)):
         yield lambda amount: None
         return
-    start, done, bar, turn = time.monotonic(), 0.0, None, threading.Lock()
+    start = time.monotonic()
+    lock = threading.Lock()
+    done = 0.0
+    bar = None
 
     def advance(amount: float) -> None:
         nonlocal done, bar
-        with turn:
+        with lock:
             done += amount
             if bar is None and time.monotonic() - start > _PATIENCE:
                 from rich.console import Console

@@ -1,13 +1,24 @@
 """Rows: validated training data."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from discrim.core.arrays import Array, class_counts, like, namespace, take
+from discrim.core.arrays import (
+    Array,
+    class_counts,
+    like,
+    namespace,
+    off_device,
+    on_host,
+    take,
+    to_host,
+)
+from discrim.core.blocks import block
 from discrim.core.errors import name_classes
-from discrim.core.inputs import Names, as_matrix, as_weights, require_same_rows
+from discrim.core.inputs import Data, Names, as_matrix, as_weights, require_same_rows
 from discrim.core.labels import encode
 
 
@@ -27,6 +38,8 @@ class Rows:
         The sorted labels.
     names : tuple of str, or None
         The column names.
+    axes : tuple of str
+        The names of the batch axes that lead X, such as ("time",).
     """
 
     X: Array
@@ -34,9 +47,10 @@ class Rows:
     weights: Array | None
     classes: np.ndarray
     names: Names = None
+    axes: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def read(cls, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Validate what a caller passed to `fit`."""
         X, names = as_matrix(X)
         classes, codes = encode(y)
@@ -48,11 +62,26 @@ class Rows:
         """The total weight of each class."""
         return class_counts(self.codes, len(self.classes), self.weights)
 
-    def take(self, indices: Array) -> Self:
-        """Return a copy of some rows, with the same classes."""
-        weights = None if self.weights is None else take(self.weights, indices, -1)
-        codes = take(self.codes, indices, -1)
-        return replace(self, X=take(self.X, indices, -2), codes=codes, weights=weights)
+    @property
+    def frequencies(self) -> np.ndarray:
+        """The weights on the host, which are one by default."""
+        return np.ones(self.codes.shape[0]) if self.weights is None else to_host(self.weights)
+
+    def take(self, which: Array | slice) -> Self:
+        """Return some rows, with the same classes: a view of a slice, or else a copy."""
+        if isinstance(which, slice):
+            weights = None if self.weights is None else self.weights[which]
+            return replace(self, X=block(self.X, which), codes=self.codes[which], weights=weights)
+        weights = None if self.weights is None else take(self.weights, which, -1)
+        codes = take(self.codes, which, -1)
+        return replace(self, X=take(self.X, which, -2), codes=codes, weights=weights)
+
+    def off_device(self) -> Self:
+        """Return these rows in NumPy."""
+        if on_host(self.codes):
+            return self
+        weights = off_device(self.weights)
+        return replace(self, X=to_host(self.X), codes=to_host(self.codes), weights=weights)
 
     def weighted(self) -> Array:
         """Return the positions of the rows that have weight."""
@@ -61,7 +90,10 @@ class Rows:
 
     def without_weightless_classes(self) -> Self:
         """Forget the classes that have no weight. Their rows stay, under another class's code."""
-        if self.weights is None or (present := self.counts > 0).all():
+        if self.weights is None:
+            return self
+        present = self.counts > 0
+        if present.all():
             return self
         if not present.any():
             raise ValueError("sample_weight is zero for every row: no weight is left to fit.")

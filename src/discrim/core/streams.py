@@ -1,13 +1,13 @@
 """Rows that come in pieces: from a Polars LazyFrame, an Arrow reader, or Dask's partitions."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
-from discrim.core.errors import listed
+from discrim.core.arrays import is_dask
+from discrim.core.errors import listed, prefixing_errors
+from discrim.core.inputs import Data
+from discrim.core.progress import progress
 from discrim.core.rows import Rows
 
 _BATCH_CELLS = 2**22
@@ -17,55 +17,85 @@ _READ_AHEAD = "POLARS_ROW_GROUP_PREFETCH_SIZE"
 _LIST_CELLS = 1024
 
 
-def batches(stream: Any) -> Iterator[Any]:
+def map_pieces(function: Callable[..., Any], X: Data, **beside: object) -> Iterable[Any]:
+    """Call `function(piece, **beside)` on each piece of X; for Dask, return the delayed calls.
+
+    A Dask collection or a vector in `beside` is cut as X is.
+    """
+    if not is_dask(X):
+        return _map_batches(function, X, beside)
+    from dask import delayed
+
+    from discrim.core.partitions import aligned, constant
+
+    shared = constant(function)
+    return [
+        delayed(_call)(shared, f"partition {i}", piece, others)
+        for i, (piece, others) in enumerate(aligned(X, beside))
+    ]
+
+
+def _map_batches(function: Callable[..., Any], X: Data, beside: dict[str, object]) -> Iterator[Any]:
+    start = 0
+    with progress("Reading", None) as advance:
+        for batch in _batches(X):
+            yield _call(function, f"the batch that starts at row {start}", batch, beside)
+            start += len(batch)
+            advance(len(batch))
+
+
+def _call(function: Callable[..., Any], place: str, X: Data, beside: dict[str, object]) -> Any:
+    with prefixing_errors(f"In {place}"):  # its row numbers count from the start of the piece
+        return function(X, **beside)
+
+
+def _batches(stream: Data) -> Iterator[Data]:
     """Yield the rows of a stream as Polars data frames."""
     import polars as pl
 
-    if isinstance(stream, pl.LazyFrame):
-        dtypes = stream.collect_schema().dtypes()
-        width = sum(getattr(t, "size", _LIST_CELLS) if t.is_nested() else 1 for t in dtypes)
-        size = max(_BATCH_CELLS // width, 1000)
-        unset = _READ_AHEAD not in os.environ
-        os.environ.setdefault(_READ_AHEAD, "1")
-        try:
-            yield from stream.collect_batches(chunk_size=size)
-        finally:
-            if unset:
-                os.environ.pop(_READ_AHEAD, None)
-    else:
+    if not isinstance(stream, pl.LazyFrame):
         yield from map(pl.from_arrow, stream)
+        return
+    dtypes = stream.collect_schema().dtypes()
+    width = sum(getattr(t, "size", _LIST_CELLS) if t.is_nested() else 1 for t in dtypes)
+    unset = _READ_AHEAD not in os.environ
+    os.environ.setdefault(_READ_AHEAD, "1")
+    try:
+        yield from stream.collect_batches(chunk_size=max(_BATCH_CELLS // width, 1000))
+    finally:
+        if unset:
+            os.environ.pop(_READ_AHEAD, None)
 
 
-def require_columns(columns: list[str], y: Any, sample_weight: Any) -> None:
-    """Check that `y` and `sample_weight` name columns of a table."""
-    for name, given in (("y", y), ("sample_weight", sample_weight)):
-        if not (isinstance(given, str) and given in columns) and (name == "y" or given is not None):
-            got = repr(given) if isinstance(given, str | None) else type(given).__name__
+def require_columns(X: Data, y: object, sample_weight: object) -> None:
+    """Check that `y` and `sample_weight` name columns of a lazy table. Dask also takes vectors."""
+    if is_dask(X):
+        columns = list(getattr(X, "columns", ()))
+    else:
+        columns = X.collect_schema().names() if hasattr(X, "collect_schema") else X.schema.names
+    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+    for name, value in given.items():
+        if isinstance(value, str | None) and value not in columns:
+            raise ValueError(
+                f"{name} must name one of the columns {listed(columns)}; got {value!r}."
+            )
+        if not (isinstance(value, str) or is_dask(X)):
+            got = type(value).__name__
             raise ValueError(f"{name} must name one of the columns {listed(columns)}; got {got}.")
 
 
-def read_piece(X: Any, y: Any, sample_weight: Any) -> Rows | None:
+def read_piece(X: Data, y: Any, sample_weight: Any) -> Rows | None:
     """Validate one piece, in which `y` and `sample_weight` may name columns; None if empty."""
     if X.shape[0] == 0 and (isinstance(y, str) or len(y) == 0):
         return None
-    if named := [name for name in (y, sample_weight) if isinstance(name, str)]:
-        y, sample_weight = (
-            X[each] if isinstance(each, str) else each for each in (y, sample_weight)
-        )
-        X = X[[column for column in X.columns if column not in named]]
-    return Rows.read(X, y, sample_weight)
+    named = [name for name in (y, sample_weight) if isinstance(name, str)]
+    labels = X[y] if isinstance(y, str) else y
+    weights = X[sample_weight] if isinstance(sample_weight, str) else sample_weight
+    features = X[[column for column in X.columns if column not in named]] if named else X
+    return Rows.read(features, labels, weights)
 
 
-@contextmanager
-def naming(piece: str) -> Iterator[None]:
-    """Say in which piece an error lies, as its row numbers count from the start of the piece."""
-    try:
-        yield
-    except ValueError as error:
-        raise type(error)(f"In {piece}: {error}") from None
-
-
-def features(piece: Any, names: np.ndarray | None) -> Any:
+def fitted_columns(piece: Data, names: Iterable[str] | None) -> Data:
     """Return the columns of the fit from a table that may also hold labels and weights."""
     if names is None:
         return piece

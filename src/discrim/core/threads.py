@@ -3,8 +3,10 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
 from typing import TypeVar
@@ -26,12 +28,12 @@ def _blas() -> ThreadpoolController:
 
 
 def thread_count() -> int:
-    """Return the threads that we may use.
-
-    That is BLAS's own count, which follows `OMP_NUM_THREADS`, `threadpoolctl` and joblib.
-    """
+    """Return BLAS's thread count, which follows `OMP_NUM_THREADS`, threadpoolctl and joblib."""
     counts = [library.num_threads for library in _blas().lib_controllers]
-    return min(counts, default=int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1)))
+    if counts:
+        return min(counts)
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]  # Apple's BLAS gives no count
+    return max(int(asked), 1) if asked.isdecimal() else os.cpu_count() or 1
 
 
 @contextmanager
@@ -53,33 +55,68 @@ def own_threads() -> Iterator[int]:
         _cores.release()
 
 
-def share(work: Callable[[Iterator[Task]], Result], tasks: Sequence[Task]) -> list[Result]:
-    """Deal the tasks out to threads, and return what `work` makes of each thread's share.
+@dataclass(frozen=True)
+class Team:
+    """The calling thread, and a pool of `size` - 1 others. An error in one stops them all."""
 
-    The deal is fixed, so a run repeats to the last bit. An error or Ctrl-C stops every thread
-    after its current task.
-    """
-    if len(tasks) < 2:
-        return [work(iter(tasks))]
-    stop = threading.Event()
+    size: int = 1
+    pool: ThreadPoolExecutor | None = None
+    errors: list[BaseException] = field(default_factory=list)
 
-    def run(hand: Sequence[Task]) -> Result:
+    def checkpoint(self) -> None:
+        """Stop here if the work has been abandoned."""
+        if self.errors:
+            raise CancelledError
+
+    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        """Return `function` of each task, in order; whichever thread is free takes the next."""
+        results: dict[int, Result] = {}
+        queue = iter(range(len(tasks)))
+
+        def work() -> None:
+            try:
+                for i in queue:
+                    self.checkpoint()
+                    results[i] = function(tasks[i])
+            except BaseException as error:
+                self.errors.append(error)
+
+        helpers = range(min(self.size, len(tasks)) - 1)
+        futures = [self.pool.submit(copy_context().run, work) for _ in helpers] if self.pool else []
+        work()
+        if futures:
+            wait(futures)
+        if self.errors:
+            raise self.errors[0]
+        return [results[i] for i in range(len(tasks))]
+
+
+@contextmanager
+def open_team() -> Iterator[Team]:
+    """Yield a team of all the threads that we may use."""
+    with own_threads() as count, ThreadPoolExecutor(max(count - 1, 1)) as pool:
+        team = Team(count, pool)
         try:
-            return work(takewhile(lambda _: not stop.is_set(), hand))
-        except BaseException:
-            stop.set()
-            raise
-
-    with own_threads() as count, ThreadPoolExecutor(count) as pool:
-        count = min(count, len(tasks))
-        try:
-            others = [pool.submit(run, tasks[first::count]) for first in range(1, count)]
-            return [run(tasks[::count]), *(future.result() for future in others)]
+            yield team
         finally:
-            stop.set()
+            team.errors.append(CancelledError())  # after Ctrl-C, the others stop at a checkpoint
 
 
 def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """Return `function` of each task, in order, computed on threads."""
-    hands = share(lambda hand: [function(task) for task in hand], tasks)
-    return [hands[i % len(hands)][i // len(hands)] for i in range(len(tasks))]
+    if len(tasks) < 2:
+        return [function(task) for task in tasks]
+    with open_team() as team:
+        return team.map(function, tasks)
+
+
+def map_shares(work: Callable[[Iterator[Task]], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Split the tasks into one share for each thread, and return what `work` makes of each share.
+
+    The split is fixed, so sums over the shares repeat to the last bit.
+    """
+    if len(tasks) < 2:
+        return [work(iter(tasks))]
+    with open_team() as team:
+        shares = [tasks[first :: team.size] for first in range(min(team.size, len(tasks)))]
+        return team.map(lambda share: work(takewhile(lambda _: not team.errors, share)), shares)

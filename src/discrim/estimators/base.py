@@ -1,8 +1,7 @@
 """What every classifier shares: reading X at prediction time, and Bayes' rule."""
 
 import copy
-from collections.abc import Callable, Collection
-from numbers import Integral, Real
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -12,35 +11,11 @@ from sklearn.utils import Tags
 
 from discrim.core.arrays import Array, is_dask, like, off_device, on_host, take, to_host
 from discrim.core.decision import Decision
-from discrim.core.errors import listed, warn
 from discrim.core.inputs import Names, as_matrix, require_same_names
+from discrim.core.notes import warn
 from discrim.estimators.lazy import piecewise
 
 UNCHANGED: Any = object()
-
-
-def check_number(
-    name: str, value: Any, low: float, high: float = np.inf, others: Collection[str | None] = ()
-) -> None:
-    """Refuse a parameter that is neither in [low, high] nor one of `others`.
-
-    An integer `low` asks for a whole number.
-    """
-    kind = Integral if isinstance(low, int) else Real
-    if isinstance(value, str | None) and value in others:
-        return
-    if isinstance(value, kind) and not isinstance(value, bool) and low <= float(value) <= high:
-        return
-    wanted = "a whole number" if kind is Integral else "a number"
-    wanted += f" from {low:g} to {high:g}" if high < np.inf else f" of at least {low:g}"
-    wanted += f", or {listed(others)}" if others else ""
-    raise ValueError(f"{name} must be {wanted}; got {value!r}.")
-
-
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    """Refuse a parameter that is not one of `choices`."""
-    if not (np.isscalar(value) or value is None) or value not in choices:
-        raise ValueError(f"{name} must be one of {listed(choices)}; got {value!r}.")
 
 
 class Estimator(BaseEstimator):
@@ -81,6 +56,7 @@ class Estimator(BaseEstimator):
             )
         if fitted is not None and names is None:
             warn(
+                "feature names",
                 f"X does not have valid feature names, but {model} was fitted with feature names",
                 UserWarning,
             )

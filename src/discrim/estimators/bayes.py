@@ -11,9 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 from discrim.core.arrays import Array, as_float, result_dtype, to_host
 from discrim.core.blocks import block, spans
 from discrim.core.decision import Decision
-from discrim.core.errors import listed, name_classes, require_memory, warn
+from discrim.core.errors import listed, name_classes
 from discrim.core.inputs import Names, require_finite
 from discrim.core.labels import encode
+from discrim.core.memory import require_memory
+from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
 from discrim.estimators.base import RULES, BayesRuleClassifier
 from discrim.estimators.distributions import Known
@@ -225,8 +227,9 @@ class BayesClassifier(BayesRuleClassifier):
         best = scores.max(axis=1)
         if len(nowhere := np.flatnonzero(best == -np.inf)):
             warn(
+                __name__,
                 f"The density is zero under every class at row(s) {listed(nowhere)}, so the priors "
-                "alone classify them."
+                "alone classify them.",
             )
         # Infinities that tie cancel: the priors then decide among the classes that reach them.
         extreme = np.isinf(best)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from discrim.core.arrays import to_host
-from discrim.core.errors import warn
+from discrim.core.notes import warn
 from discrim.tables.formats import open_table
 from discrim.tables.names import TableError
 from discrim.tables.schema import Schema
@@ -83,7 +83,10 @@ def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tu
                 f"The model was fitted without column names, so {source.name} must have its "
                 f"{model.n_features_in_} columns in order, but has {len(schema.columns)}."
             )
-        warn("The model was fitted without column names, so the columns are taken in order.")
+        warn(
+            "no names",
+            "The model was fitted without column names, so the columns are taken in order.",
+        )
     return source, replace(schema, id=id or schema.id, target=None, weights=None)
 
 

@@ -8,52 +8,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, is_dask, is_stream, like, namespace
+from discrim.core.arrays import Array, is_lazy, like, namespace
 from discrim.core.decision import Decision, check_decision
-from discrim.core.errors import warn
 from discrim.core.inputs import Names
 from discrim.core.labels import encode, labels_like, union
+from discrim.core.notes import warn
+from discrim.core.parameters import check_choice, check_number
 from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import RULES, BayesRuleClassifier, check_choice, check_number
+from discrim.estimators.base import RULES, BayesRuleClassifier
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
 from discrim.gaussian.screening import warn_of_false_dependence
-from discrim.moments.gather import gather
-from discrim.moments.moments import KINDS, Moments, require_moments
+from discrim.moments.gather import summarize
+from discrim.moments.moments import Moments, require_moments
 
 NEED_ROWS = ("cv", "ledoit-wolf")
-
-
-def summarize(X: Any, y: Any, sample_weight: Any = None, scatter: str = "pooled") -> Moments:
-    """Reduce rows to their class moments, in one pass.
-
-    Moments add up exactly, so shards can be summarised apart and fitted together.
-
-    Parameters
-    ----------
-    X : array-like, data frame or sparse matrix of shape (n, p)
-        Also a Dask collection, a Polars LazyFrame or an Arrow record-batch reader.
-    y : array-like of shape (n,), or str
-        Class labels of any type; in a lazy table, the name of their column.
-    sample_weight : array-like of shape (n,), optional
-        Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
-    scatter : {"pooled", "class", "diagonal"}, default="pooled"
-        "pooled" serves LDA, "diagonal" serves naive Bayes, and "class" serves every model.
-
-    Returns
-    -------
-    Moments
-
-    Examples
-    --------
-    >>> from discrim import LDA, summarize
-    >>> total = summarize([[0.0], [1.0]], ["a", "a"]) + summarize([[4.0], [6.0]], ["b", "b"])
-    >>> LDA().fit_moments(total).predict([[5.0]]).tolist()
-    ['b']
-    """
-    check_choice("scatter", scatter, KINDS)
-    return gather(X, y, sample_weight, scatter)
 
 
 def shrunk_recipe(model: Any, pooling: float) -> Recipe:
@@ -81,7 +51,7 @@ class Fitted:
     def model(self) -> Model:
         """The model, after warning of whatever departs from the textbook."""
         for note in self.unsolved.estimate.notes:
-            warn(note)
+            warn(note[-40:], note)
         return self.unsolved
 
     @cached_property
@@ -133,9 +103,9 @@ class GaussianClassifier(BayesRuleClassifier):
         -------
         self
         """
-        if is_dask(X) or is_stream(X):
+        if is_lazy(X):
             check_decision(self.priors, self.costs)
-            return self.fit_moments(gather(X, y, sample_weight, self._recipe_for_moments().kind))
+            return self.fit_moments(summarize(X, y, sample_weight, self._recipe_for_moments().kind))
         recipe = self._recipe()
         rows = Rows.read(X, y, sample_weight).without_weightless_classes()
         require_two_classes(rows.classes)

@@ -10,8 +10,8 @@ from discrim.core.decision import Decision
 from discrim.core.errors import listed, name_classes
 from discrim.core.inputs import as_matrix, require_finite
 from discrim.core.labels import encode
+from discrim.core.parameters import check_number
 from discrim.core.threads import parallel_map
-from discrim.estimators.base import check_number
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian.boundary import Boundary

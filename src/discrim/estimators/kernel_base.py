@@ -12,8 +12,9 @@ from sklearn.utils import Tags
 from discrim.core.arrays import Array, to_host
 from discrim.core.errors import listed
 from discrim.core.inputs import as_matrix, require_finite
+from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import Estimator, check_number
+from discrim.estimators.base import Estimator
 from discrim.kernel.functions import (
     LARGEST_VALUE,
     NAMES,

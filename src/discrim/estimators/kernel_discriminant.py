@@ -11,10 +11,11 @@ from sklearn.utils import check_random_state
 from discrim.core.arrays import Array, result_dtype, squared_norms
 from discrim.core.blocks import spans
 from discrim.core.decision import Decision
-from discrim.core.errors import require_memory
+from discrim.core.memory import require_memory
+from discrim.core.parameters import check_choice, check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import RULES, BayesRuleClassifier, check_choice, check_number
+from discrim.estimators.base import RULES, BayesRuleClassifier
 from discrim.estimators.kernel_base import KernelEstimator, weights_of
 from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.estimate import Recipe

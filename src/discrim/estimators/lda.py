@@ -7,7 +7,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from discrim.core.arrays import Array, like, namespace, reciprocal
-from discrim.estimators.base import check_number
+from discrim.core.parameters import check_number
 from discrim.estimators.gaussian import shrunk_recipe
 from discrim.estimators.generative import GaussianDensities
 from discrim.estimators.lazy import piecewise

@@ -9,16 +9,18 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from discrim.core.arrays import Array, argmax, off_device
-from discrim.core.errors import listed, warn
+from discrim.core.errors import listed
+from discrim.core.notes import warn
+from discrim.core.parameters import check_choice, check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import Classifier, check_choice, check_number
+from discrim.estimators.base import Classifier
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian import fisher
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
-from discrim.moments.gather import gather
+from discrim.moments.gather import summarize
 from discrim.moments.moments import Moments, require_moments
 
 
@@ -100,7 +102,7 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the direction and the cut. The arguments are those of `LDA.fit`."""
         if self.cut != "min_error":
-            return self.fit_moments(gather(off_device(X), y, sample_weight, "pooled"))
+            return self.fit_moments(summarize(off_device(X), y, sample_weight, "pooled"))
         rows = Rows.read(off_device(X), y, sample_weight).without_weightless_classes()
         return self._fit(Moments.of(rows, "pooled"), rows)
 
@@ -132,7 +134,7 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
             signed = (2.0 * rows.codes - 1) * (1 if rows.weights is None else rows.weights)
             cut = fisher.least_error_cut(scores, signed, near=cut)
         for note in model.estimate.notes:
-            warn(note)
+            warn(note[-40:], note)
         return self._adopt(moments, replace(projection, constant=np.full((1, 1), -cut)))
 
     @property
@@ -213,7 +215,7 @@ class LeastSquaresClassifier(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit in one pass over the rows. The arguments are those of `LDA.fit`."""
-        return self.fit_moments(gather(off_device(X), y, sample_weight, "pooled"))
+        return self.fit_moments(summarize(off_device(X), y, sample_weight, "pooled"))
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from the result of `summarize`."""
@@ -221,8 +223,9 @@ class LeastSquaresClassifier(LinearClassifier):
         form = fisher.least_squares(model)
         if model.estimate.shrinkage.any():
             warn(
+                __name__,
                 f"{moments.counts.sum():.10g} rows do not determine a regression on "
-                f"{moments.n_features} columns, so a ridge penalty was chosen from the data."
+                f"{moments.n_features} columns, so a ridge penalty was chosen from the data.",
             )
         if len(moments.classes) == 2:
             form = replace(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from discrim.core.arrays import Array, namespace
-from discrim.estimators.base import check_choice
+from discrim.core.parameters import check_choice
 from discrim.estimators.generative import GaussianDensities
 from discrim.gaussian.estimate import Recipe
 

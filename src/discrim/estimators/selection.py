@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
+from discrim.core.parameters import check_choice, check_number
 from discrim.core.rows import Rows, require_two_classes
 from discrim.core.text import aligned
-from discrim.estimators.base import Estimator, check_choice, check_number
+from discrim.estimators.base import Estimator
 from discrim.moments.moments import Moments
 from discrim.stats.stepwise import Step, Stepwise
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from discrim.core.arrays import Array, off_device
 from discrim.core.decision import Decision
+from discrim.core.parameters import check_number
 from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import RULES, BayesRuleClassifier, check_number
+from discrim.estimators.base import RULES, BayesRuleClassifier
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, evaluate
 from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
-from discrim.moments.gather import gather
+from discrim.moments.gather import summarize
 from discrim.moments.moments import Moments, require_moments
 
 
@@ -61,7 +62,7 @@ class ShrunkenCentroids(BayesRuleClassifier):
         """Fit, and choose the threshold if asked to. The arguments are those of `LDA.fit`."""
         check_number("threshold", self.threshold, 0.0, others=["auto"])
         if self.threshold != "auto":
-            return self.fit_moments(gather(off_device(X), y, sample_weight, "diagonal"))
+            return self.fit_moments(summarize(off_device(X), y, sample_weight, "diagonal"))
         rows = Rows.read(off_device(X), y, sample_weight).without_weightless_classes()
         require_two_classes(rows.classes)
         moments = Moments.of(rows, "diagonal")

@@ -11,10 +11,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from discrim.core.arrays import Array, argmax
-from discrim.core.errors import listed, name_classes, warn
+from discrim.core.errors import listed, name_classes
+from discrim.core.notes import warn
+from discrim.core.parameters import check_choice, check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import Classifier, check_choice, check_number
+from discrim.estimators.base import Classifier
 from discrim.estimators.kernel_base import LARGEST, KernelEstimator, weights_of
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.machine import Machine
@@ -177,6 +179,7 @@ class SVC(Classifier, KernelEstimator):
         pair = classes[[side[worst] for side in np.triu_indices(len(classes), 1)]]
         others = f" (the worst of {count} pairs)" if count > 1 else ""
         warn(
+            __name__,
             f"SVC stopped short of the optimum for {name_classes(pair)}{others}: the gap is "
             f"{gaps[worst]:.3g} after {steps[worst]:,} iterations, and tol is {self.tol:g}. Scale "
             "the columns (with StandardScaler), lower C, or raise max_iter or tol.",

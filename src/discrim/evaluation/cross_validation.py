@@ -3,9 +3,9 @@
 from typing import Any
 
 from discrim.core.arrays import is_dask, to_host
+from discrim.core.notes import warning_once
 from discrim.core.progress import progress
 from discrim.evaluation.folds import make_folds, read_groups
-from discrim.evaluation.guards import warning_once
 from discrim.evaluation.result import Evaluation
 from discrim.evaluation.routes.choice import held_out, read
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from discrim.core.arrays import class_counts, class_order, to_host
-from discrim.core.errors import name_classes, warn
+from discrim.core.errors import name_classes
 from discrim.core.labels import encode
+from discrim.core.notes import warn
 from discrim.core.rows import Rows
 
 
@@ -77,8 +78,9 @@ def make_folds(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
     folds = _resolved(cv, data, groups)
     if (untrained := _untrained(folds, data)).any() and len(untrained) > 2:
         warn(
+            __name__,
             f"Some fold has no training rows of {name_classes(data.classes[untrained])}, so its "
-            "model cannot classify such rows correctly."
+            "model cannot classify such rows correctly.",
         )
     return folds
 

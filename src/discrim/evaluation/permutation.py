@@ -8,12 +8,11 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import to_host
-from discrim.core.errors import warn
+from discrim.core.notes import warn, warning_once
+from discrim.core.parameters import check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
-from discrim.estimators.base import check_number
 from discrim.evaluation.folds import Folds, make_folds, read_groups
-from discrim.evaluation.guards import warning_once
 from discrim.evaluation.result import plain
 from discrim.evaluation.routes.choice import read
 from discrim.evaluation.routes.shuffling import Shuffling
@@ -147,8 +146,9 @@ def _cells(rows: Rows, folds: Folds, groups: np.ndarray | None) -> tuple[np.ndar
     free = np.zeros(len(codes), np.intp) if groups is None else groups
     if not mixed(free):
         warn(
+            __name__,
             "Every group holds one class only, so shuffling within groups changes nothing and the "
-            "p-value is 1. Test one row for each group, such as its mean, without groups."
+            "p-value is 1. Test one row for each group, such as its mean, without groups.",
         )
     if folds.trains is not None or folds.single_rows:
         return free, False

@@ -7,7 +7,7 @@ import numpy as np
 
 from discrim.core.arrays import Array
 from discrim.core.decision import Decision
-from discrim.estimators.base import check_choice
+from discrim.core.parameters import check_choice
 from discrim.evaluation.folds import Folds
 
 

@@ -11,13 +11,12 @@ from sklearn.utils.metaestimators import available_if
 
 from discrim.core import tolerances
 from discrim.core.arrays import Array, to_host
-from discrim.core.errors import warn
+from discrim.core.notes import warn, warning_once
 from discrim.core.progress import progress
 from discrim.estimators.base import Classifier
 from discrim.evaluation import scores
 from discrim.evaluation.folds import make_folds, read_groups
 from discrim.evaluation.grids import default_grid
-from discrim.evaluation.guards import warning_once
 from discrim.evaluation.routes.choice import is_timed, naming_cell, read
 from discrim.evaluation.routes.refit import fit_parameters
 from discrim.evaluation.routes.search import Search
@@ -189,8 +188,9 @@ def _results(search: Search, grid: list[dict[str, Any]], advance: Any) -> dict[s
         if len(search.failures) == len(grid):
             raise error
         warn(
+            __name__,
             f"{len(search.failures)} of {len(grid)} candidates could not be fitted and score NaN, "
-            f"such as {grid[first]}. {error}"
+            f"such as {grid[first]}. {error}",
         )
     ordered = np.nan_to_num(mean, nan=-np.inf)
     better = len(grid) - np.sort(ordered).searchsorted(ordered + tolerances.TIE, side="right")

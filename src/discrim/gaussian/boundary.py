@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from discrim.core.arrays import as_float, like, on_host, to_host
-from discrim.core.errors import require_memory
 from discrim.core.inputs import as_matrix, require_same_names
+from discrim.core.memory import require_memory
 from discrim.gaussian.covariance import solve
 from discrim.gaussian.densities import evaluate
 from discrim.gaussian.model import Model

@@ -14,6 +14,7 @@ from discrim.gaussian.covariance import Covariance, DenseCovariance, SubsetCovar
 from discrim.gaussian.screening import DOUBT, Columns, is_singular, screen, screen_together
 from discrim.gaussian.shrinkage.formulas import by_formula
 from discrim.gaussian.shrinkage.risk import least_risk
+from discrim.moments.accumulate import Kind
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import Dense, Diagonal
 
@@ -50,7 +51,7 @@ class Recipe:
     chosen: np.ndarray | None = None
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Kind:
         """The least scatter that this recipe needs."""
         return "diagonal" if self.diagonal else "pooled" if self.pooling == 1 else "class"
 

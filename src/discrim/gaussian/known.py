@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from discrim.core.arrays import Array, like, to_host
-from discrim.core.decision import numbers
 from discrim.core.errors import name_classes
 from discrim.core.inputs import Names
+from discrim.core.parameters import finite_numbers
 from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
 from discrim.moments.moments import Moments
@@ -60,7 +60,7 @@ def known_moments(
 
 def _stacked(covariance: Any, K: int, p: int, recipe: Recipe) -> np.ndarray:
     """Return matrices (G, p, p) or variances (G, p), where G is 1 or K."""
-    given = numbers("covariance", covariance)
+    given = finite_numbers("covariance", covariance)
     if given.shape == (K, p, p):
         return given
     # Variances are positive, which tells them from a diagonal matrix of the same shape.

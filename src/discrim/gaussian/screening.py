@@ -18,8 +18,9 @@ from discrim.core.arrays import (
     take,
     to_host,
 )
-from discrim.core.errors import name_columns, warn
+from discrim.core.errors import name_columns
 from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
+from discrim.core.notes import warn
 from discrim.core.rows import Rows
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import Thin, is_wide
@@ -138,9 +139,10 @@ def warn_of_false_dependence(rows: Rows, columns: Columns) -> None:
             i = live[np.abs(column[live] - centre).argmax()]
             where = f"row {i}, {name_columns([int(j)], rows.names)}"
             warn(
+                __name__,
                 f"X holds {column[i]:.10g} at {where}, and such values in other columns. They are "
                 "so far out that rounding loses all other rows. If they are a code for missing "
-                "values, drop or impute those rows first."
+                "values, drop or impute those rows first.",
             )
             return
 

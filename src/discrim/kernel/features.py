@@ -14,14 +14,15 @@ from scipy import sparse
 
 from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size, spans
-from discrim.kernel.fitted import Derived, against_fitted, evaluate
+from discrim.core.caches import Caching
+from discrim.kernel.fitted import against_fitted, evaluate
 from discrim.kernel.functions import Kernel, shifted
 
 RANK = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureMap(Derived):
+class FeatureMap(Caching):
     """x -> k(x - centre, landmarks - centre) matrix + constant.
 
     Attributes

@@ -1,7 +1,6 @@
-"""What fitted kernel models share: how they are pickled, and how they go through new rows."""
+"""What fitted kernel models share: how they go through new rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,6 @@ import numpy as np
 from discrim.core.arrays import Array, as_float, take
 from discrim.core.blocks import map_blocks, spans
 from discrim.kernel.functions import Kernel, overflow, shifted
-
-
-class Derived:
-    """A dataclass whose cached properties are rebuilt on demand, and so left out of a pickle."""
-
-    def __getstate__(self: Any) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def against_fitted(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import iadd
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +31,10 @@ from discrim.core.arrays import (
 )
 from discrim.core.blocks import block, block_size, over_blocks
 from discrim.core.rows import Rows
+
+# The scatter of all the classes together, of each class, or each class's sums of squares alone.
+Kind: TypeAlias = Literal["pooled", "class", "diagonal"]
+KINDS = ("pooled", "class", "diagonal")
 
 # Past this share of non-zeros, dense products of dense blocks are the faster.
 _SPARSE = 0.05

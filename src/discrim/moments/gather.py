@@ -1,22 +1,58 @@
 """The moments of rows from any source: in memory, streamed, or spread over a Dask cluster."""
 
-from typing import Any
+from functools import partial, reduce
 
-from discrim.core.arrays import is_dask, is_stream
-from discrim.core.progress import progress
+from numpy.typing import ArrayLike
+
+from discrim.core.arrays import is_dask, is_lazy
+from discrim.core.inputs import Data
+from discrim.core.parameters import check_choice
 from discrim.core.rows import Rows
-from discrim.core.streams import batches, naming, read_piece, require_columns
+from discrim.core.streams import map_pieces, read_piece, require_columns
+from discrim.moments.accumulate import KINDS, Kind
 from discrim.moments.moments import Moments
 
 
-def gather(X: Any, y: Any, sample_weight: Any, kind: str) -> Moments:
-    """Summarise the rows in one pass. In a lazy table, `y` and the weights may name columns."""
+def summarize(
+    X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None, scatter: Kind = "pooled"
+) -> Moments:
+    """Reduce rows to their class moments, in one pass.
+
+    Moments add up exactly, so shards can be summarised apart and fitted together.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix of shape (n, p)
+        Also a Dask collection, a Polars LazyFrame or an Arrow record-batch reader.
+    y : array-like of shape (n,), or str
+        Class labels of any type; in a lazy table, the name of their column.
+    sample_weight : array-like of shape (n,), optional
+        Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
+    scatter : {"pooled", "class", "diagonal"}, default="pooled"
+        "pooled" serves LDA, "diagonal" serves naive Bayes, and "class" serves every model.
+
+    Returns
+    -------
+    Moments
+
+    Examples
+    --------
+    >>> from discrim import LDA, summarize
+    >>> total = summarize([[0.0], [1.0]], ["a", "a"]) + summarize([[4.0], [6.0]], ["b", "b"])
+    >>> LDA().fit_moments(total).predict([[5.0]]).tolist()
+    ['b']
+    """
+    check_choice("scatter", scatter, KINDS)
+    if not is_lazy(X):
+        return Moments.of(Rows.read(X, y, sample_weight).without_weightless_classes(), scatter)
+    require_columns(X, y, sample_weight)
+    parts = map_pieces(partial(_of_piece, kind=scatter), X, y=y, sample_weight=sample_weight)
     if is_dask(X):
-        total = _from_partitions(X, y, sample_weight, kind)
-    elif is_stream(X):
-        total = _from_stream(X, y, sample_weight, kind)
+        from discrim.core.partitions import tree_sum
+
+        total = tree_sum(list(parts), plus)
     else:
-        return Moments.of(Rows.read(X, y, sample_weight).without_weightless_classes(), kind)
+        total = reduce(plus, parts, None)
     if total is None:
         raise ValueError("X has no rows, or sample_weight is zero for all of them.")
     return total
@@ -27,38 +63,12 @@ def plus(a: Moments | None, b: Moments | None) -> Moments | None:
     return a + b if a and b else a or b
 
 
-def of_rows(rows: Rows | None, kind: str) -> Moments | None:
+def of_rows(rows: Rows | None, kind: Kind) -> Moments | None:
     """Summarise a piece that may have no rows, or no weight."""
     if rows is None or (rows.weights is not None and not rows.counts.any()):
         return None
     return Moments.of(rows.without_weightless_classes(), kind)
 
 
-def _of_piece(X: Any, y: Any, sample_weight: Any, kind: str, piece: str) -> Moments | None:
-    with naming(piece):
-        return of_rows(read_piece(X, y, sample_weight), kind)
-
-
-def _from_stream(stream: Any, y: Any, sample_weight: Any, kind: str) -> Moments | None:
-    total, seen = None, 0
-    with progress("Reading", None) as advance:
-        for batch in batches(stream):
-            require_columns(batch.columns, y, sample_weight)
-            piece = f"the batch that starts at row {seen}"
-            total, seen = (
-                plus(total, _of_piece(batch, y, sample_weight, kind, piece)),
-                seen + len(batch),
-            )
-            advance(len(batch))
-    return total
-
-
-def _from_partitions(X: Any, y: Any, sample_weight: Any, kind: str) -> Moments | None:
-    from dask import delayed
-
-    from discrim.core.partitions import aligned, tree_sum
-
-    pieces = enumerate(aligned(X, y, sample_weight))
-    return tree_sum(
-        [delayed(_of_piece)(*piece, kind, f"partition {i}") for i, piece in pieces], plus
-    )
+def _of_piece(X: Data, y: object, sample_weight: object, kind: Kind) -> Moments | None:
+    return of_rows(read_piece(X, y, sample_weight), kind)

@@ -10,22 +10,13 @@ from scipy import sparse
 
 from discrim.core import tolerances
 from discrim.core.arrays import Array, like, namespace, take, to_host, total
-from discrim.core.errors import listed, name_columns, require_memory
+from discrim.core.errors import listed, name_columns
 from discrim.core.inputs import Names, require_finite, require_same_names
 from discrim.core.labels import union
+from discrim.core.memory import require_memory
 from discrim.core.rows import Rows, require_two_classes
 from discrim.moments.accumulate import deviations, origins
-from discrim.moments.scatter import (
-    Diagonal,
-    Scatter,
-    Thin,
-    is_wide,
-    measure,
-    spread_out,
-    stacked,
-)
-
-KINDS = ("pooled", "class", "diagonal")
+from discrim.moments.scatter import Diagonal, Scatter, Thin, is_wide, measure, spread_out, stacked
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -23,8 +23,8 @@ from discrim.core.arrays import (
     total,
     zeros,
 )
-from discrim.core.errors import require_memory
 from discrim.core.linalg import diagonal, outer_scaled
+from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
 from discrim.moments.accumulate import accumulate
 

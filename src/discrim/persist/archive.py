@@ -13,8 +13,8 @@ import numpy as np
 
 import discrim
 from discrim.core.arrays import to_host
-from discrim.core.errors import require_memory
 from discrim.core.files import atomic_write
+from discrim.core.memory import require_memory
 
 FORMAT, VERSION = "discrim-model", 1
 MAX_BYTES = 16 * 10**9

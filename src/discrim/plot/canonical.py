@@ -10,8 +10,8 @@ from matplotlib.patches import Patch
 
 from discrim.core.arrays import as_float, reciprocal, to_host
 from discrim.core.blocks import block, block_size, spans
+from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import check_number
 from discrim.estimators.lda import LDA
 from discrim.moments.moments import Moments
 from discrim.plot import marks

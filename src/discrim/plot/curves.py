@@ -10,7 +10,7 @@ from scipy import ndimage
 from sklearn.utils.validation import check_is_fitted
 
 from discrim.core.errors import listed
-from discrim.estimators.base import check_number
+from discrim.core.parameters import check_number
 from discrim.plot.style import INK, SLANTED, Key, axes, colour, legend, name_axes, name_ticks, short
 
 _MOST_TICKS = 10

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from scipy import ndimage
 
 from discrim.core.arrays import to_host
+from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import check_number
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.plot import marks
 from discrim.plot.margins import innermost, margins

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from discrim.core.arrays import Array, as_float, like, on_host, reciprocal, to_host
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.errors import DiscrimWarning
 from discrim.core.inputs import require_finite, require_same_names
 from discrim.core.labels import union
+from discrim.core.notes import DiscrimWarning
 from discrim.core.rows import Rows
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.estimators.lda import LDA

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 import discrim
-from discrim.core.errors import DiscrimWarning
+from discrim.core.notes import DiscrimWarning
 from discrim.core.progress import progress
 from discrim.estimators.registry import make_model
 from discrim.report import summary

@@ -15,7 +15,7 @@ from scipy.special import fdtrc
 
 from discrim.core import tolerances
 from discrim.core.arrays import like, reciprocal, squared_norms, to_host
-from discrim.core.errors import warn
+from discrim.core.notes import warn
 from discrim.gaussian.screening import screen
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import Thin
@@ -59,8 +59,9 @@ class Stepwise:
             if not search.enter(-np.inf):
                 raise ValueError("No column can be selected: none varies, or rows are too few.")
             warn(
+                "no column enters",
                 f"No column reaches f_enter={self.f_enter:g}. The best one is kept, though it may "
-                "be noise."
+                "be noise.",
             )
         return np.sort(search.chosen), search.steps
 

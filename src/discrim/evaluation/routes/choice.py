@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline
 
 from discrim.core.arrays import like, namespace, on_host
 from discrim.core.blocks import spans
-from discrim.core.errors import require_memory
 from discrim.core.inputs import as_matrix, as_weights, require_finite, require_same_rows
 from discrim.core.labels import encode
+from discrim.core.memory import require_memory
 from discrim.core.rows import Rows, require_two_classes
 from discrim.core.threads import parallel_map
 from discrim.estimators.base import Estimator

@@ -15,17 +15,20 @@ import numpy as np
 from dask import delayed
 
 from discrim.core.arrays import class_order
+from discrim.core.errors import prefixing_errors
 from discrim.core.inputs import require_finite
 from discrim.core.labels import union
+from discrim.core.notes import warning_once
 from discrim.core.partitions import aligned, block_sizes, compute, constant, joined, tree_sum
 from discrim.core.rows import Rows, require_two_classes
-from discrim.core.streams import naming, read_piece
+from discrim.core.streams import read_piece, require_columns
 from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds, fold_shares
-from discrim.evaluation.guards import naming_fold, warning_once
+from discrim.evaluation.guards import naming_fold
 from discrim.evaluation.result import Evaluation, plain
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import complements
+from discrim.moments.accumulate import Kind
 from discrim.moments.gather import of_rows, plus
 from discrim.moments.moments import Moments
 
@@ -40,7 +43,11 @@ def evaluate_partitions(
             "On Dask collections, evaluate takes a Gaussian model that fits from moments, a number "
             "of folds as cv, and no groups. For anything else, call compute() on the data first."
         )
-    count, pieces = int(cv), aligned(X, y, weights)
+    count, pieces = (
+        int(cv),
+        [(x, *o.values()) for x, o in aligned(X, {"y": y, "sample_weight": weights})],
+    )
+    require_columns(X, y, weights)
     census = compute(
         [
             delayed(_census)(i, x if _is_named(t, w) else None, t, w)
@@ -142,7 +149,7 @@ def _is_named(*arguments: Any) -> bool:
 def _census(i: int, table: Any, y: Any, weights: Any) -> tuple[np.ndarray, ...] | None:
     """Return the labels of a partition's rows that have weight, their counts and first rows."""
     y, weights = (table[each] if isinstance(each, str) else each for each in (y, weights))
-    with naming(f"partition {i}"):
+    with prefixing_errors(f"In partition {i}"):
         rows = read_piece(np.empty((len(y), 1)), y, weights)
     if rows is None:
         return None
@@ -170,7 +177,7 @@ def _plan(census: list[Any], count: int) -> tuple[np.ndarray, np.ndarray, np.nda
 
 def _deal(i: int, X: Any, y: Any, weights: Any, classes: np.ndarray, ends: np.ndarray) -> Any:
     """Return a partition's rows, coded by all the classes, and each row's fold."""
-    with naming(f"partition {i}"):
+    with prefixing_errors(f"In partition {i}"):
         if (rows := read_piece(X, y, weights)) is None:
             return None
         require_finite(rows.X, rows.names)
@@ -183,7 +190,7 @@ def _deal(i: int, X: Any, y: Any, weights: Any, classes: np.ndarray, ends: np.nd
     return rows, fold
 
 
-def _summarise(dealt: Any, count: int, kind: str) -> list[Moments | None]:
+def _summarise(dealt: Any, count: int, kind: Kind) -> list[Moments | None]:
     members: list[Any] = [np.flatnonzero(dealt[1] == f) if dealt else [] for f in range(count)]
     return [of_rows(dealt[0].take(each), kind) if len(each) else None for each in members]
 

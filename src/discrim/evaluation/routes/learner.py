@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline
 
 from discrim.core.arrays import Array, take
 from discrim.core.decision import Decision
-from discrim.core.errors import warn
-from discrim.estimators.base import check_number
+from discrim.core.notes import warn
+from discrim.core.parameters import check_number
 from discrim.estimators.gaussian import NEED_ROWS
 from discrim.estimators.lda import LDA
 from discrim.estimators.naive_bayes import NaiveBayes
@@ -98,7 +98,7 @@ class Learner:
 def noted(model: Model) -> Model:
     """Solve a model, and warn of whatever departs from the textbook."""
     for note in model.estimate.notes:
-        warn(note)
+        warn(note[-40:], note)
     return model
 
 

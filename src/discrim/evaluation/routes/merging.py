@@ -11,7 +11,7 @@ import numpy as np
 from discrim.core.arrays import Array, on_host, take
 from discrim.core.blocks import block, block_size, spans
 from discrim.core.rows import Rows
-from discrim.core.threads import parallel_map, share
+from discrim.core.threads import map_shares, parallel_map
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.guards import naming_fold
 from discrim.evaluation.predictions import Predictions, as_slice
@@ -102,4 +102,4 @@ def summarise(rows: Rows, positions: np.ndarray, kind: str) -> Moments:
         return sum(Moments.of(part(piece), kind) for piece in hand)
 
     some = pieces(rows, positions)
-    return reduce(add, share(work, some)) if on_host(rows.X) else work(iter(some))
+    return reduce(add, map_shares(work, some)) if on_host(rows.X) else work(iter(some))

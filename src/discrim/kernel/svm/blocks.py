@@ -60,7 +60,7 @@ def _fill(points: Points, panels: Panels, K: np.ndarray, stop: int, first: int, 
         rounds.sweep(points, panels, K, rows, unused[0], rows, 0, unused[1], max(start, first), n)
         _mirror(K, start, end, max(end, first))
 
-    job.map(band, range(0, stop, BAND))
+    job.team.map(band, range(0, stop, BAND))
 
 
 @compiled

@@ -113,7 +113,7 @@ class TiledGram(Gram):
         parts = int(min(self.job.threads, 1 + work // SHARED_WORK))
         edges = [n * part // parts // STRIP * STRIP for part in range(parts)] + [n]
         fixed = self.points, self.panels, self.cache.values, moved, delta, slots, cached, g
-        self.job.map(lambda span: rounds.sweep(*fixed, *span), list(pairwise(edges)))
+        self.job.team.map(lambda span: rounds.sweep(*fixed, *span), list(pairwise(edges)))
         return work
 
     def subset(self, keep: np.ndarray) -> Gram:
@@ -165,7 +165,7 @@ class CalledGram(Gram):
             return delta[part] @ K
 
         size = max(8, min(2**18 // len(g), -(-len(moved) // self.job.threads)))
-        g -= sum(self.job.map(new_rows, spans(len(moved), size)))
+        g -= sum(self.job.team.map(new_rows, spans(len(moved), size)))
         return work
 
     def subset(self, keep: np.ndarray) -> Gram:

@@ -1,15 +1,14 @@
 """What the solvers of one fit share: its limits, its threads, its memory and its progress."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from threading import Event, get_ident
-from typing import Any, Self
+from threading import get_ident
+from typing import Self
 
 import numpy as np
 
-from discrim.core.threads import Result, Task, own_threads
+from discrim.core.threads import Team, open_team
 
 
 @dataclass(frozen=True)
@@ -35,44 +34,28 @@ class Job:
     cache_bytes: int = 200 * 2**20
     shrinking: bool = True
     report: Callable[[int, float], None] = lambda finished, gap: None
-    threads: int = 1
-    pool: Any = None
-    cancelled: Event = field(default_factory=Event)
+    team: Team = field(default_factory=Team)
     buffers: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def threads(self) -> int:
+        """The number of threads."""
+        return self.team.size
 
     @contextmanager
     def with_threads(self) -> Iterator[Self]:
         """Yield this job with threads that stay up, as it hands them work every millisecond."""
-        with own_threads() as count, ThreadPoolExecutor(max(count - 1, 1)) as pool:
-            try:
-                yield replace(self, threads=count, pool=pool)
-            finally:
-                self.cancelled.set()  # after an error or Ctrl-C, the others stop at a checkpoint
+        with open_team() as team:
+            yield replace(self, team=team)
 
     def for_one_thread(self) -> Self:
         """Return one thread's share of this job."""
-        return replace(self, threads=1, cache_bytes=self.cache_bytes // self.threads, buffers={})
-
-    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        """Return `function` of each task; whichever thread is free takes the next."""
-        results: list[Any] = [None] * len(tasks)
-        queue = iter(range(len(tasks)))
-
-        def work() -> None:
-            for i in queue:
-                self.checkpoint()
-                results[i] = function(tasks[i])
-
-        others = [self.pool.submit(work) for _ in range(min(self.threads, len(tasks)) - 1)]
-        work()
-        for other in others:
-            other.result()
-        return results
+        alone = replace(self.team, size=1)
+        return replace(self, team=alone, cache_bytes=self.cache_bytes // self.threads, buffers={})
 
     def checkpoint(self, gap: float | None = None) -> None:
         """Stop here if the fit has been abandoned, and otherwise report the gap."""
-        if self.cancelled.is_set():
-            raise CancelledError
+        self.team.checkpoint()
         if gap is not None:
             self.report(0, gap)
 

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size
-from discrim.kernel.fitted import Derived, against_fitted, evaluate
+from discrim.core.caches import Caching
+from discrim.kernel.fitted import against_fitted, evaluate
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.scattered import against
@@ -28,7 +29,7 @@ from discrim.kernel.svm.tiles import (
 
 
 @dataclass(frozen=True, eq=False)
-class Machine(Derived):
+class Machine(Caching):
     """A two-class machine for each pair (a, b) of classes, a < b, positive for a.
 
     Attributes

@@ -13,7 +13,7 @@ def scatter(St: np.ndarray, job: Job) -> np.ndarray:
     if job.threads == 1 or m * m * n < 2e7:
         return St @ St.T
     parts = [St[:, span] for span in spans(n, -(-n // job.threads))]
-    return np.sum(job.map(lambda part: part @ part.T, parts), axis=0)
+    return np.sum(job.team.map(lambda part: part @ part.T, parts), axis=0)
 
 
 @compiled_sums

@@ -7,7 +7,7 @@ import numpy as np
 
 from discrim.core.arrays import Array
 from discrim.core.blocks import spans
-from discrim.core.errors import require_memory
+from discrim.core.memory import require_memory
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.binary import Problems
 from discrim.kernel.svm.blocks import ClassBlocks
@@ -63,7 +63,7 @@ def _solve_small_pairs(problems: Problems, team: Job) -> None:
     small = problems.pairs[(n <= FEW_ROWS) & (problems.few | (n * n * p < 1e7))]
     if len(small):
         batches = [small[span] for span in spans(len(small), 32)]
-        team.map(lambda batch: problems.solve_batch(batch, team), batches)
+        team.team.map(lambda batch: problems.solve_batch(batch, team), batches)
         problems.set_normals()
 
 
@@ -88,4 +88,4 @@ def _solve_other_pairs(problems: Problems, team: Job) -> None:
             problems.solve(pair, job)
     else:
         job = job.for_one_thread()
-        team.map(lambda pair: problems.solve(pair, job), pairs)
+        team.team.map(lambda pair: problems.solve(pair, job), pairs)

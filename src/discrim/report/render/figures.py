@@ -13,7 +13,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from discrim import plot
-from discrim.core.errors import DiscrimWarning
+from discrim.core.notes import DiscrimWarning
 from discrim.core.rows import Rows
 from discrim.plot.view import canonical_model
 from discrim.report.study import Study
