@@ -3,13 +3,13 @@ from . import plot as plot
 from .core.notes import DiscrimWarning as DiscrimWarning
 from .estimators.bayes import BayesClassifier as BayesClassifier
 from .estimators.classify import classify as classify
+from .estimators.fisher_discriminant import FisherDiscriminant as FisherDiscriminant
 from .estimators.kernel_discriminant import KernelDiscriminant as KernelDiscriminant
 from .estimators.lda import LDA as LDA
-from .estimators.linear import FisherDiscriminant as FisherDiscriminant
-from .estimators.linear import LeastSquaresClassifier as LeastSquaresClassifier
+from .estimators.least_squares import LeastSquaresClassifier as LeastSquaresClassifier
 from .estimators.naive_bayes import NaiveBayes as NaiveBayes
 from .estimators.qda import QDA as QDA
-from .estimators.qda import RDA as RDA
+from .estimators.rda import RDA as RDA
 from .estimators.selection import StepwiseSelector as StepwiseSelector
 from .estimators.shrunken_centroids import ShrunkenCentroids as ShrunkenCentroids
 from .estimators.standardized import Standardized as Standardized

@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 import discrim
 from discrim.cli import app
-from discrim.estimators.registry import MODELS, SCATTER
+from discrim.estimators.registry import MODELS
 
 PENGUINS = pd.read_csv(DATA / "penguins.csv")
 

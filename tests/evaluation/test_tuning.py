@@ -26,8 +26,8 @@ from discrim import (
     evaluate,
 )
 from discrim.core.rows import Rows
-from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
+from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.paths import shrinkage_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")

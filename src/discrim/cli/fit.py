@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
-from discrim.estimators.registry import SCATTER, model_name
+from discrim.estimators.registry import model_name
 
 if TYPE_CHECKING:
     from discrim.tables.schema import Schema

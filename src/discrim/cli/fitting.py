@@ -24,7 +24,7 @@ from discrim.tables.table import Tally, check_classes, read_sources
 
 def scatter_for(model: Any) -> str | None:
     """Give the scatter from which a model follows, or None if it needs all its rows at once."""
-    from discrim.estimators.gaussian import NEED_ROWS, GaussianClassifier
+    from discrim.estimators.gaussian import GaussianClassifier
 
     if isinstance(model, GaussianClassifier):
         return None if model._recipe().method in NEED_ROWS else model._recipe().kind
@@ -122,7 +122,6 @@ def _check(name: str, schema: Schema, tally: Tally, shard: bool) -> None:
 
 
 def _fit_moments(model: Any, moments: Any, shard: bool) -> None:
-    from discrim.estimators.gaussian import Fitted
 
     if shard and hasattr(model, "partial_fit"):
         unsolved = Model(moments, model._recipe(), model._rank())

@@ -25,7 +25,7 @@ _DEVICE_LIBRARIES = ("torch", "cupy", "array_api_strict")
 
 def on_host(x: Array) -> bool:
     """Tell whether NumPy is to compute with `x`, rather than a device library."""
-    return type(x) is np.ndarray or not _is_device_type(type(x))
+    return type(x) is np.ndarray or not _is_device_type(x.__class__)
 
 
 @cache

@@ -1,16 +1,13 @@
 """Row blocks: small enough for the cache on the host, and large on a device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import ceil, isfinite, prod
-from typing import TypeVar
 
 import numpy as np
 
 from discrim.core.arrays import Array, is_sparse, namespace, on_host, total
 from discrim.core.memory import require_memory
-from discrim.core.threads import map_shares
-
-Result = TypeVar("Result")
+from discrim.core.threads import Result, Task, map_shares, parallel_map
 
 # 2 MB: smaller blocks would fit a faster cache, but leave the threads waiting for the GIL.
 HOST_CELLS = 2**18
@@ -32,6 +29,11 @@ def spans(n: int, size: int, multiple: int = 1) -> list[slice]:
 def block(X: Array, rows: slice) -> Array:
     """Return some consecutive rows of X."""
     return X[rows] if is_sparse(X) else X[..., rows, :]
+
+
+def map_beside(X: Array, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Return `function` of each task: on threads, unless X is on a device, which has its own."""
+    return parallel_map(function, tasks) if on_host(X) else [function(task) for task in tasks]
 
 
 def over_blocks(work: Callable[[Iterator[slice]], Result], X: Array, size: int) -> list[Result]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from discrim.core import tolerances
 from discrim.core.arrays import Array, namespace, on_host, zeros
 
 
@@ -22,6 +23,13 @@ def add_diagonal(matrices: Array, values: Array) -> Array:
 def outer_scaled(matrices: Array, scale: Array) -> Array:
     """Return `diag(scale) @ matrices @ diag(scale)`."""
     return matrices * scale[..., :, None] * scale[..., None, :]
+
+
+def eigen(matrices: Array) -> tuple[Array, Array]:
+    """Decompose symmetric matrices. An eigenvalue that is rounding alone becomes zero."""
+    xp = namespace(matrices)
+    values, vectors = xp.linalg.eigh(matrices)
+    return xp.where(values > tolerances.RANK * values[..., -1:], values, 0.0), vectors
 
 
 def inverse_cholesky(matrices: Array) -> Array:

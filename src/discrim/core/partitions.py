@@ -34,7 +34,7 @@ def block_sizes(X: Data) -> tuple[float, ...]:
     return X.chunks[0] if isinstance(X, da.Array) else (nan,) * X.npartitions
 
 
-def aligned(X: Data, beside: dict[str, object]) -> list[tuple[Delayed, dict[str, object]]]:
+def aligned_blocks(X: Data, beside: dict[str, object]) -> list[tuple[Delayed, dict[str, object]]]:
     """Return each partition of X, with its part of each value in `beside`."""
     parts = {name: _cut_like(X, values, name) for name, values in beside.items()}
     blocks = _row_blocks(X, shared=any(map(is_dask, beside.values())))

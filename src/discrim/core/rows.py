@@ -1,6 +1,7 @@
 """Rows: validated training data."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -57,7 +58,7 @@ class Rows:
         require_same_rows(X.shape, codes.shape[0])
         return cls(X, like(codes, X), as_weights(sample_weight, X), classes, names)
 
-    @property
+    @cached_property
     def counts(self) -> np.ndarray:
         """The total weight of each class."""
         return class_counts(self.codes, len(self.classes), self.weights)
@@ -69,10 +70,9 @@ class Rows:
 
     def take(self, which: Array | slice) -> Self:
         """Return some rows, with the same classes: a view of a slice, or else a copy."""
+        weights = take_weights(self.weights, which)
         if isinstance(which, slice):
-            weights = None if self.weights is None else self.weights[which]
             return replace(self, X=block(self.X, which), codes=self.codes[which], weights=weights)
-        weights = None if self.weights is None else take(self.weights, which, -1)
         codes = take(self.codes, which, -1)
         return replace(self, X=take(self.X, which, -2), codes=codes, weights=weights)
 
@@ -99,6 +99,13 @@ class Rows:
             raise ValueError("sample_weight is zero for every row: no weight is left to fit.")
         recode = like(np.maximum(present.cumsum() - 1, 0), self.codes)
         return replace(self, codes=take(recode, self.codes, -1), classes=self.classes[present])
+
+
+def take_weights(weights: Array | None, which: Array | slice) -> Array | None:
+    """Return the weights of some rows, if there are weights."""
+    if weights is None:
+        return None
+    return weights[which] if isinstance(which, slice) else take(weights, which, -1)
 
 
 def require_two_classes(classes: np.ndarray) -> None:

@@ -26,12 +26,12 @@ def map_pieces(function: Callable[..., Any], X: Data, **beside: object) -> Itera
         return _map_batches(function, X, beside)
     from dask import delayed
 
-    from discrim.core.partitions import aligned, constant
+    from discrim.core.partitions import aligned_blocks, constant
 
     shared = constant(function)
     return [
         delayed(_call)(shared, f"partition {i}", piece, others)
-        for i, (piece, others) in enumerate(aligned(X, beside))
+        for i, (piece, others) in enumerate(aligned_blocks(X, beside))
     ]
 
 

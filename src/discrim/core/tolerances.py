@@ -13,6 +13,8 @@ RANK = 1e-13
 # this share of a column's variance.
 ROUNDING_UNITS = 2.0
 ROUNDING_CAP = 1e-4
+# A matrix within this factor of counting as singular is examined closely.
+MARGIN = 10.0
 # A quantity is clearly more than rounding when it is this many times larger.
 CLEAR = 100.0
 # A column whose usual values span less than this share of its spread is drowned by outliers.

@@ -1,1 +1,1 @@
-"""The scikit-learn faces: parameters, validation and tags."""
+"""The scikit-learn estimators, the protocol by which they say what they can do, and a registry."""

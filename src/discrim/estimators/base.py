@@ -1,80 +1,161 @@
-"""What every classifier shares: reading X at prediction time, and Bayes' rule."""
+"""What every estimator shares: what it declares, how it is fitted, and how it reads X."""
 
-import copy
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, is_dask, like, off_device, on_host, take, to_host
-from discrim.core.decision import Decision
-from discrim.core.inputs import Names, as_matrix, require_same_names
+from discrim.core.arrays import Array, is_lazy, off_device
+from discrim.core.inputs import Data, Matrix, Names, as_matrix, require_finite, require_same_names
 from discrim.core.notes import warn
-from discrim.estimators.lazy import piecewise
+from discrim.core.rows import Rows, require_two_classes
+from discrim.moments.accumulate import Kind
 
-UNCHANGED: Any = object()
+Grid: TypeAlias = dict[str, list[Any]]
+State: TypeAlias = dict[str, Any]
 
 
 class Estimator(BaseEstimator):
-    """An estimator that checks its columns without scikit-learn's slower `validate_data`."""
+    """The base of every estimator. Other layers ask what it declares, and never test its type.
+
+    A subclass gives `_fit`, which sets its fitted attributes and names them in `stored`.
+    """
+
+    stored: ClassVar[tuple[str, ...]] = ("n_features_in_",)  # what each model file must hold
+    on_device = False  # it computes on torch and CuPy arrays where they lie, not on a host copy
+    depends_on_units = False  # so the command line standardises its columns
+    ignores_origin = True  # adding a number to a column changes no prediction
+    reads_numbers = True  # X is a real matrix, and not a table for another model to read
 
     n_features_in_: int
     feature_names_in_: np.ndarray
-    schema_: Any
 
-    def _remember_columns(self, count: int, names: Names) -> None:
-        """Record the columns. Call this last in `fit`, when nothing more can fail."""
-        self.n_features_in_ = count
-        if "schema_" in self.__dict__ and list(names or ()) != self.schema_.feature_names:
-            del self.schema_
-        if names is None:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
+    def required_scatter(self) -> Kind | None:
+        """Return the least scatter from which the fit follows, or None if it needs the rows."""
+        return None
+
+    def default_grid(self, rows: Rows) -> Grid | None:
+        """Return the values that tuning tries on these rows, smoothest first; None for no grid."""
+        return None
+
+    def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit on labelled rows. If that fails, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n, p)
+            For a model that has `fit_moments`, also a Dask collection, a Polars LazyFrame or an
+            Arrow record-batch reader.
+        y : array-like of shape (n,), or str
+            Class labels of any type; in a lazy table, the name of their column.
+        sample_weight : array-like of shape (n,), optional
+            Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        if is_lazy(X):
+            return self._fit_lazy(X, y, sample_weight)
+        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
+        with self._fitting(rows.X.shape[1], rows.names):
+            self._fit_classes(rows.classes, rows.counts)
+            self._fit(rows if self.on_device else rows.off_device())
+        return self
+
+    def _check_parameters(self) -> None:
+        """Refuse parameters that are wrong whatever the data."""
+
+    def _fit(self, rows: Rows) -> None:
+        """Set the fitted attributes. The rows may still hold NaN: see `require_finite`."""
+        raise NotImplementedError
+
+    def _fit_lazy(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+        raise TypeError(
+            f"{type(self).__name__} needs all its rows in memory, but X is a lazy "
+            f"{type(X).__name__}. Compute or collect X first, or use a Gaussian model."
+        )
+
+    def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
+        require_two_classes(classes[counts > 0])
+
+    @contextmanager
+    def _fitting(self, columns: int, names: Names) -> Iterator[None]:
+        """Forget the last fit and record the columns, but put all back if the new fit fails."""
+        before = self.__dict__
+        self.__dict__ = {key: value for key, value in before.items() if not is_fitted_name(key)}
+        self.n_features_in_ = columns
+        if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
+        if "schema_" in before and names == tuple(before["feature_names_in_"]):
+            self.schema_ = before["schema_"]
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
-    def _read(self, X: Any) -> tuple[Array, Names]:
-        """Return X as a matrix with the columns of the fit, and their names."""
+    def _read(self, X: Data, method: str) -> Matrix:
+        """Return the X of a call to `method` as a matrix with the columns of the fit."""
         self._require_fitted()
-        X, names = as_matrix(self._coded(X))
-        return X, self._match_columns(X.shape[-1], names)
+        X, names = as_matrix(self._features(X))
+        self._match_columns(X, names)
+        return Matrix(X if self.on_device else off_device(X), names)
 
-    def _coded(self, X: Any) -> Any:
-        """Return the features of a table, if the model was fitted on one and has its schema."""
-        return self.schema_.encode(X) if "schema_" in self.__dict__ else X
+    def _features(self, X: Data) -> Data:
+        """Code a table as the one of the fit was coded, if the model has its schema."""
+        if "schema_" not in self.__dict__:
+            return X
 
-    def _match_columns(self, count: int, names: Names) -> Names:
-        model, fitted = type(self).__name__, self.__dict__.get("feature_names_in_")
+        return features_of(X, self.schema_, list(self.feature_names_in_))
+
+    def _match_columns(self, X: Array, names: Names) -> None:
+        model = type(self).__name__
+        fitted = self.__dict__.get("feature_names_in_")
         if fitted is not None and names is not None:
             require_same_names(names, fitted)
-        if count != self.n_features_in_:
+        if X.shape[1] != self.n_features_in_:
+            require_finite(X, names)  # of two faults, scikit-learn names this one
             raise ValueError(
-                f"X has {count} features, but {model} is expecting {self.n_features_in_} "
+                f"X has {X.shape[1]} features, but {model} is expecting {self.n_features_in_} "
                 "features as input."
             )
         if fitted is not None and names is None:
-            warn(
-                "feature names",
-                f"X does not have valid feature names, but {model} was fitted with feature names",
-                UserWarning,
-            )
-        return names
+            text = f"X does not have valid feature names, but {model} was fitted with feature names"
+            warn("feature names", text, UserWarning)
 
-    def _match_input_features(self, input_features: Any) -> None:
+    def _names_out(
+        self, prefix: str, count: int, input_features: Sequence[str] | None
+    ) -> np.ndarray:
+        """Number the columns of `transform`."""
+        self._match_input_features(input_features)
+        return np.array([f"{prefix}{j}" for j in range(count)], dtype=object)
+
+    def _match_input_features(self, input_features: Sequence[str] | None) -> None:
         """Check the argument of `get_feature_names_out`, in the words that scikit-learn uses."""
-        self._require_fitted()
         if input_features is None:
             return
-        fitted = self.__dict__.get("feature_names_in_")
-        if fitted is not None and list(input_features) != list(fitted):
+        if list(input_features) != list(self.__dict__.get("feature_names_in_", input_features)):
             raise ValueError("input_features is not equal to feature_names_in_")
         if len(input_features) != self.n_features_in_:
             raise ValueError(
                 "input_features should have length equal to number of features "
                 f"({self.n_features_in_}), got {len(input_features)}"
             )
+
+    def _state(self) -> State:
+        """Return the fields of this model's record in a model file, other than its parameters."""
+        return {"fitted": fitted_attributes(self)}
+
+    def _restore(self, state: State) -> None:
+        """Take up what `_state` returned."""
+        vars(self).update(state["fitted"])
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -86,145 +167,15 @@ class Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.target_tags.required = True
         return tags
 
 
-class Classifier(ClassifierMixin, Estimator):
-    """The base of every classifier."""
-
-    classes_: Array
-
-    def _labels(self, codes: Array) -> Array:
-        """Return the labels of class codes, beside the codes unless the labels are text."""
-        if on_host(self.classes_):
-            return self.classes_.take(to_host(codes))
-        return take(like(self.classes_, codes), codes, -1)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the rows, or of their weight, that `predict` gets right.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-        y : array-like of shape (n,)
-        sample_weight : array-like of shape (n,), optional
-
-        Returns
-        -------
-        float
-        """
-        from sklearn.metrics import accuracy_score
-
-        y, predicted, weights = (
-            to_host(each) if is_dask(each) else off_device(each)
-            for each in (y, self.predict(X), sample_weight)
-        )
-        return accuracy_score(y, predicted, sample_weight=weights)
+def is_fitted_name(name: str) -> bool:
+    """Tell whether an attribute comes from fitting, by scikit-learn's convention."""
+    return name[-1] == "_" and name[0] != "_"
 
 
-class BayesRuleClassifier(Classifier):
-    """A classifier that applies a `Decision` to class densities."""
-
-    priors: Any
-    costs: Any
-
-    def _apply(self, X: Any, method: str) -> Array:
-        """Return `RULES[method](decision, log densities of X)`."""
-        raise NotImplementedError
-
-    def _decide_again(self) -> None:
-        """Rebuild the decision from the current `priors` and `costs`."""
-        raise NotImplementedError
-
-    @piecewise
-    def predict(self, X: Any) -> Array:
-        """Return the most probable class, or that of least expected cost under `costs`.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        array of shape (n,)
-        """
-        return self._labels(self._apply(X, "predict"))
-
-    @piecewise
-    def predict_proba(self, X: Any) -> Array:
-        """Return the posterior probability of each class.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        array of shape (n, K)
-            Columns are in the order of `classes_`.
-        """
-        return self._apply(X, "predict_proba")
-
-    @piecewise
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the log posteriors, which stay accurate where the posteriors round to zero.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        array of shape (n, K)
-        """
-        return self._apply(X, "predict_log_proba")
-
-    @piecewise
-    def decision_function(self, X: Any) -> Array:
-        """Return the discriminant scores: log(prior x density), up to a constant per row.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        array of shape (n, K), or (n,) for two classes
-            For two classes, the log odds of the second.
-        """
-        return self._apply(X, "decision_function")
-
-    def with_decision(self, priors: Any = UNCHANGED, costs: Any = UNCHANGED) -> Self:
-        """Return this model with other priors or costs, without refitting.
-
-        Parameters
-        ----------
-        priors : None, "equal", sequence or mapping by label, optional
-            As in the constructor. If not given, they stay as they are.
-        costs : None, array of shape (K, K) or mapping by (true, predicted) pair, optional
-            Likewise.
-
-        Returns
-        -------
-        estimator
-            A new fitted model; this one is unchanged.
-        """
-        self._require_fitted()
-        model = copy.copy(self)
-        model.priors = self.priors if priors is UNCHANGED else priors
-        model.costs = self.costs if costs is UNCHANGED else costs
-        model._decide_again()
-        return model
-
-
-def _discriminant_scores(decision: Decision, scores: Array) -> Array:
-    joint = decision.log_joint(scores)
-    return joint[..., 1] - joint[..., 0] if joint.shape[-1] == 2 else joint
-
-
-RULES: dict[str, Callable[[Decision, Array], Array]] = {
-    "predict": Decision.choose,
-    "predict_proba": Decision.posterior,
-    "predict_log_proba": Decision.log_posterior,
-    "decision_function": _discriminant_scores,
-}
+def fitted_attributes(model: BaseEstimator) -> State:
+    """Return the attributes that fitting has set."""
+    return {name: value for name, value in vars(model).items() if is_fitted_name(name)}

@@ -5,22 +5,22 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
-from discrim.core.arrays import Array, as_float, result_dtype, to_host
-from discrim.core.blocks import block, spans
-from discrim.core.decision import Decision
+from discrim.core.arrays import Array, as_float, result_dtype, take_or_zero
+from discrim.core.decision import Costs, Decision, Priors
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import Names, require_finite
-from discrim.core.labels import encode
+from discrim.core.inputs import Data, Names, require_finite
+from discrim.core.labels import encode, positions_in
 from discrim.core.memory import require_memory
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import RULES, BayesRuleClassifier
+from discrim.estimators.base import State
+from discrim.estimators.classifier import BayesRuleClassifier, Finish
 from discrim.estimators.distributions import Known
+from discrim.estimators.lazy import piecewise
 
-_BLOCK_CELLS = 2**20
 _MOST_REPEATED_CELLS = 10**7
 
 
@@ -28,6 +28,7 @@ class BayesClassifier(BayesRuleClassifier):
     """Bayes' rule, with priors and costs, over any class densities.
 
     A row that is impossible under every class gets the priors as its posteriors, with a warning.
+    Fractional weights need a density whose `fit` takes `sample_weight`.
 
     Parameters
     ----------
@@ -45,9 +46,6 @@ class BayesClassifier(BayesRuleClassifier):
     ----------
     classes_ : ndarray of shape (K,)
         The sorted labels.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (p,)
-        Only after fitting a data frame.
 
     Examples
     --------
@@ -59,14 +57,16 @@ class BayesClassifier(BayesRuleClassifier):
     array([0, 1, 2])
     """
 
-    def __init__(self, density: Any, priors: Any = None, costs: Any = None) -> None:
+    ignores_origin = False
+
+    def __init__(self, density: Any, priors: Priors = None, costs: Costs = None) -> None:
         self.density = density
         self.priors = priors
         self.costs = costs
 
     @classmethod
     def from_distributions(
-        cls, distributions: Mapping[Any, Any], priors: Any = "equal", costs: Any = None
+        cls, distributions: Mapping[Any, Any], priors: Priors = "equal", costs: Costs = None
     ) -> Self:
         """Return the Bayes classifier of known distributions, ready to predict without any rows.
 
@@ -91,98 +91,75 @@ class BayesClassifier(BayesRuleClassifier):
         if not isinstance(distributions, Mapping):
             raise TypeError(f"distributions must be a mapping by label; got {distributions!r}.")
         model = cls(distributions, priors, costs)
-        classes, densities = model._unfitted(np.array([]))
-        if fitted := [
-            c for c, d in zip(classes, densities, strict=True) if not isinstance(d, Known)
-        ]:
-            raise ValueError(f"The density of {name_classes(fitted)} needs rows: call fit instead.")
-        return model._adopt(
-            classes, np.ones(len(classes)), densities, densities[0].n_features, None
-        )
+        model._set_densities(np.array([]))
+        known = np.array([isinstance(density, Known) for density in model._densities])
+        if not known.all():
+            others = name_classes(model.classes_[~known])
+            raise ValueError(f"The density of {others} needs rows: call fit instead.")
+        model.n_features_in_ = model._densities[0].n_features
+        model._require_comparable()
+        model.class_counts_ = np.ones(len(known))
+        model.decision_ = model._decide()
+        return model
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit a density to each class. Known distributions leave only the priors to estimate.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-        y : array-like of shape (n,)
-            Class labels of any type.
-        sample_weight : array-like of shape (n,), optional
-            Frequencies. Fractions need a density whose `fit` takes `sample_weight`.
-
-        Returns
-        -------
-        self
-        """
-        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
-        require_finite(rows.X, rows.names, rows.weights)
+    def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
         if self.priors is None or not isinstance(self.density, Mapping):
-            require_two_classes(rows.classes)
-        classes, densities = self._unfitted(rows.classes)
-        code = {label: k for k, label in enumerate(rows.classes.tolist())}
-        counts, weighted = np.zeros(len(classes)), to_host(rows.weighted())
-        codes = to_host(rows.codes)[weighted]
-        for k, (label, density) in enumerate(zip(classes.tolist(), densities, strict=True)):
-            own = weighted[codes == code.get(label, -1)]
-            counts[k] = len(own) if rows.weights is None else to_host(rows.weights)[own].sum()
+            require_two_classes(classes)
+        self._set_densities(classes)
+        self.class_counts_ = take_or_zero(counts, positions_in(classes, self.classes_), -1)
+        self.decision_ = self._decide()
+
+    def _fit(self, rows: Rows) -> None:
+        require_finite(rows.X, rows.names, rows.weights)
+        live = rows.weighted()
+        codes = positions_in(rows.classes, self.classes_)
+        for label, k, density in zip(self.classes_, codes, self._densities, strict=True):
+            own = live[rows.codes[live] == k]
             if not isinstance(density, Known):
                 with _about(label, f"could not be fitted to its {len(own)} sample(s)"):
-                    _fit(density, rows.take(own))
-        return self._adopt(classes, counts, densities, rows.X.shape[1], rows.names)
+                    _fit_density(density, rows.take(own))
+        self._require_comparable()
 
-    def _unfitted(self, seen: np.ndarray) -> tuple[np.ndarray, list[Any]]:
-        """Return the classes, and a density of its own for each."""
-        if not isinstance(self.density, Mapping):
-            if Known.accepts(self.density):
-                raise ValueError(
-                    "density is one distribution, which cannot tell classes apart. Pass a mapping "
-                    "from each label to its distribution."
-                )
-            return seen, [_own(self.density, label) for label in seen.tolist()]
-        if missing := [label for label in seen.tolist() if label not in self.density]:
+    def _set_densities(self, seen: np.ndarray) -> None:
+        """Set the classes, and an unfitted density of its own for each."""
+        given = self.density
+        if Known.accepts(given):
             raise ValueError(
-                f"density has no entry for {name_classes(missing)}; it has {listed(self.density)}."
+                "density is one distribution, which cannot tell classes apart. Pass a mapping "
+                "from each label to its distribution."
             )
-        if len(self.density) < 2:
-            raise ValueError(f"density needs two classes or more; it has {len(self.density)}.")
-        classes = seen if len(seen) == len(self.density) else encode(list(self.density))[0]
-        return classes, [_own(self.density[label], label) for label in classes.tolist()]
+        if not isinstance(given, Mapping):
+            given = dict.fromkeys(seen.tolist(), given)
+        if missing := [label for label in seen.tolist() if label not in given]:
+            raise ValueError(
+                f"density has no entry for {name_classes(missing)}; it has {listed(given)}."
+            )
+        if len(given) < 2:
+            raise ValueError(f"density needs two classes or more; it has {len(given)}.")
+        self.classes_ = seen if len(seen) == len(given) else encode(list(given))[0]
+        self._densities = [_own_copy(given[label], label) for label in self.classes_.tolist()]
 
-    def _adopt(
-        self, classes: np.ndarray, counts: np.ndarray, densities: list[Any], p: int, names: Names
-    ) -> Self:
-        pairs = list(zip(classes.tolist(), densities, strict=True))
-        for label, density in pairs:
-            if isinstance(density, Known) and density.n_features != p:
+    def _require_comparable(self) -> None:
+        for label, density in zip(self.classes_, self._densities, strict=True):
+            if isinstance(density, Known) and density.n_features != self.n_features_in_:
                 raise ValueError(
                     f"The distribution of {name_classes([label])} has {density.n_features} "
-                    f"dimension(s), but there are {p} feature(s)."
+                    f"dimension(s), but there are {self.n_features_in_} feature(s)."
                 )
-        discrete = [label for label, density in pairs if getattr(density, "discrete", False)]
-        if 0 < len(discrete) < len(pairs):
+        discrete = np.array([getattr(density, "discrete", False) for density in self._densities])
+        if discrete.any() and not discrete.all():
             raise ValueError(
-                f"The distribution of {name_classes(discrete)} is discrete and the others are not; "
-                "a probability cannot be compared with a density."
+                f"The distribution of {name_classes(self.classes_[discrete])} is discrete and the "
+                "others are not; a probability cannot be compared with a density."
             )
-        self._decision = self._decide(classes, counts)
-        self.classes_, self._counts, self._densities = classes, counts, densities
-        self._remember_columns(p, names)
-        return self
 
-    def _decide(self, classes: np.ndarray, counts: np.ndarray) -> Decision:
+    def _decide(self) -> Decision:
         # A class with a known distribution needs no rows, if its prior is given.
-        present = counts if self.priors is None else np.ones(len(classes))
-        return Decision.resolve(self.priors, self.costs, classes, present)
+        counts = self.class_counts_ if self.priors is None else np.ones(len(self.classes_))
+        return Decision.resolve(self.priors, self.costs, self.classes_, counts)
 
-    def _decide_again(self) -> None:
-        self._decision = self._decide(self.classes_, self._counts)
-
-    @property
-    def priors_(self) -> np.ndarray:
-        """The priors in use, of shape (K,)."""
-        self._require_fitted()
-        return self._decision.priors
+    def _state(self) -> State:
+        raise ValueError("A model file cannot hold the densities of BayesClassifier. Use pickle.")
 
     @property
     def densities_(self) -> list[Any]:
@@ -190,56 +167,47 @@ class BayesClassifier(BayesRuleClassifier):
         self._require_fitted()
         return [d.distribution if isinstance(d, Known) else d for d in self._densities]
 
-    def score_samples(self, X: Any) -> np.ndarray:
-        """Return the log density of rows under the mixture of the classes.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        ndarray of shape (n,)
-            Minus infinity for a row that is impossible under every class.
-        """
-        scores, dtype = self._log_densities(X)
+    @piecewise
+    def score_samples(self, X: Data) -> np.ndarray:
+        """Return each row's log density under the mixture; minus infinity if it is impossible."""
+        X, names = self._read(X, "score_samples")
         with np.errstate(divide="ignore"):
-            return self._decision.log_evidence(scores).astype(dtype)
+            return self._decision.log_evidence(self._log_densities(X, names)).astype(
+                result_dtype(X)
+            )
 
-    def _log_densities(self, X: Any) -> tuple[np.ndarray, Any]:
-        """Return the log densities, of shape (n, K), and the dtype that results should have."""
-        X, names = self._read(X)
-        require_finite(X, names)
-        (n, p), labels = X.shape, self.classes_.tolist()
-        scores = np.full((len(labels), n), -np.inf).T
-        for rows in spans(n, max(1, _BLOCK_CELLS // p)):
-            values = to_host(as_float(block(X, rows)))
-            for k in np.flatnonzero(self.priors_):
-                with _about(labels[k], "could not score X"), np.errstate(all="ignore"):
-                    scores[rows, k] = self._densities[k].score_samples(values)
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        scores = np.full((len(X), len(self.classes_)), -np.inf, order="F")
+        for k in np.flatnonzero(self.priors_):
+            with _about(self.classes_[k], "could not score X"), np.errstate(all="ignore"):
+                scores[:, k] = self._densities[k].score_samples(X)
+        return scores
+
+    def _log_densities(self, X: Array, names: Names) -> np.ndarray:
+        scores = super()._apply(X, names, lambda scores: scores)
         if np.isnan(scores).any():
             i, k = np.argwhere(np.isnan(scores))[0]
-            raise ValueError(f"The density of {name_classes([labels[k]])} is NaN at row {i}.")
-        return scores, np.float32 if result_dtype(X) == np.float32 else np.float64
-
-    def _apply(self, X: Any, method: str) -> Array:
-        scores, dtype = self._log_densities(X)
-        best = scores.max(axis=1)
-        if len(nowhere := np.flatnonzero(best == -np.inf)):
-            warn(
-                __name__,
-                f"The density is zero under every class at row(s) {listed(nowhere)}, so the priors "
-                "alone classify them.",
+            raise ValueError(
+                f"The density of {name_classes([self.classes_[k]])} is NaN at row {i}."
             )
+        return scores
+
+    def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
+        scores = self._log_densities(X, names)
+        best = scores.max(axis=1)
+        if (best == -np.inf).any():
+            rows = listed(np.flatnonzero(best == -np.inf))
+            text = f"The density is zero under every class at row(s) {rows}"
+            warn("impossible rows", f"{text}, so the priors alone classify them.")
         # Infinities that tie cancel: the priors then decide among the classes that reach them.
         extreme = np.isinf(best)
         scores[extreme] = np.where(scores[extreme] == best[extreme, None], 0, -np.inf)
-        result = RULES[method](self._decision, scores)
-        return result if method == "predict" else result.astype(dtype, copy=False)
+        result = finish(scores)
+        return result.astype(result_dtype(X), copy=False) if result.dtype.kind == "f" else result
 
 
 @contextmanager
-def _about(label: Any, failure: str) -> Iterator[None]:
+def _about(label: object, failure: str) -> Iterator[None]:
     """Name the class in an error that its density raises."""
     try:
         yield
@@ -247,13 +215,12 @@ def _about(label: Any, failure: str) -> Iterator[None]:
         raise ValueError(f"The density of {name_classes([label])} {failure}: {error}") from error
 
 
-def _own(density: Any, label: Any) -> Any:
+def _own_copy(density: object, label: object) -> BaseEstimator | Known:
     if Known.accepts(density):
         with _about(label, "is not a distribution with valid parameters"):
             return Known.of(density)
-    if isinstance(density, type) or not (
-        hasattr(density, "fit") and hasattr(density, "score_samples")
-    ):
+    is_estimator = hasattr(density, "fit") and hasattr(density, "score_samples")
+    if isinstance(density, type) or not is_estimator:
         raise ValueError(
             "density must be an estimator with fit and score_samples, or a mapping from each label "
             f"to one or to a SciPy distribution; got {density!r}."
@@ -261,11 +228,12 @@ def _own(density: Any, label: Any) -> Any:
     return clone(density, safe=False)
 
 
-def _fit(density: Any, rows: Rows) -> None:
+def _fit_density(density: BaseEstimator, rows: Rows) -> None:
     """Fit one class. Repeating rows honours whole weights in any density, bandwidth rules too."""
     n, p = rows.X.shape
-    weights = np.ones(n) if rows.weights is None else to_host(rows.weights)
-    takes_weights, cells = has_fit_parameter(density, "sample_weight"), weights.sum() * p
+    weights = rows.frequencies
+    takes_weights = has_fit_parameter(density, "sample_weight")
+    cells = weights.sum() * p
     whole = np.all(weights % 1 == 0)
     repeat = whole and (cells <= max(n * p, _MOST_REPEATED_CELLS) or not takes_weights)
     if not (repeat or takes_weights):
@@ -273,7 +241,7 @@ def _fit(density: Any, rows: Rows) -> None:
             f"{type(density).__name__} takes no sample_weight, so weights must be whole numbers."
         )
     require_memory(8 * (cells if repeat else n * p), "Its rows", "Use fewer rows or columns.")
-    X = to_host(as_float(rows.X))
+    X = as_float(rows.X)
     if repeat:
         density.fit(X.repeat(weights.astype(int), axis=0))
     else:

@@ -1,14 +1,15 @@
 """A model's answers for the rows of a table: one row out for each row in."""
 
-import warnings
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import to_host
+from discrim.core.inputs import Data
 from discrim.core.notes import warn
+from discrim.estimators.protocol import as_fitted
 from discrim.tables.formats import open_table
 from discrim.tables.names import TableError
 from discrim.tables.schema import Schema
@@ -17,8 +18,8 @@ from discrim.tables.table import Table, batches
 
 
 def classify(
-    model: Any,
-    table: Any,
+    model: BaseEstimator,
+    table: Data,
     *,
     id: str | None = None,
     encoding: str | None = None,
@@ -56,23 +57,22 @@ def classify(
     return pl.concat(answers(model, part) for part in batches(source, schema, training=False))
 
 
-def schema_of(model: Any) -> Schema | None:
+def schema_of(model: BaseEstimator) -> Schema | None:
     """Give the schema that reads a table for a model, or None if its columns have no names."""
     if not hasattr(model, "predict"):
         raise ValueError(f"{type(model).__name__} does not classify.")
     classes = tuple(map(str, to_host(model.classes_).tolist()))
-    if schema := getattr(model, "schema_", None):
-        return replace(schema, classes=classes)  # partial_fit may have added some.
+    if hasattr(model, "schema_"):
+        return replace(model.schema_, classes=classes)  # partial_fit may have added some.
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else Schema(tuple(names), classes=classes)
 
 
-def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tuple[Source, Schema]:
-    """Open a table whose rows a model is to classify, and give the schema to read it with.
-
-    The model's schema may stand in for the model.
-    """
-    schema = model if isinstance(model, Schema) else schema_of(model)
+def open_for(
+    model: BaseEstimator, table: Data, id: str | None, options: ReadOptions
+) -> tuple[Source, Schema]:
+    """Open a table whose rows a model is to classify, and give the schema to read it with."""
+    schema = schema_of(model)
     source = open_table(table, schema.columns if schema else (), options)
     names = source.header.names
     id_column = id and names[source.header.find(id)]
@@ -90,25 +90,26 @@ def open_for(model: Any, table: Any, id: str | None, options: ReadOptions) -> tu
     return source, replace(schema, id=id or schema.id, target=None, weights=None)
 
 
-def answers(model: Any, table: Table) -> pl.DataFrame:
+def answers(model: BaseEstimator, table: Table) -> pl.DataFrame:
     """Classify one batch."""
-    if len(model.classes_) < 2:
+    classes = to_host(model.classes_)
+    if len(classes) < 2:
         raise ValueError("The model knows one class only. Merge it with the other shards first.")
-    complete, classes = table.complete, to_host(model.classes_)
-    X = table.X if complete.all() else table.X[complete]
-    names = [f"p_{label}" for label in classes.tolist()] * hasattr(model, "predict_proba")
-    names += ["typicality"] * hasattr(model, "typicality")
+    names = [f"p_{label}" for label in classes.tolist()] if hasattr(model, "predict_proba") else []
+    if hasattr(model, "typicality"):
+        names.append("typicality")
+    complete = table.complete
     codes = np.zeros(len(complete), np.intp)
     values = np.full((len(complete), len(names)), np.nan, order="F")
-    if len(X):
-        with warnings.catch_warnings():  # The schema has matched the names already.
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            labels = model.predict(X)
-            codes[complete] = classes.searchsorted(labels)
-            if hasattr(model, "predict_proba"):
-                values[complete, : len(classes)] = model.predict_proba(X)
-            if hasattr(model, "typicality"):
-                values[complete, -1] = model.typicality(X, labels)
+    if complete.any():
+        X = table.X if complete.all() else table.X[complete]
+        X = as_fitted(model, X, tuple(table.schema.feature_names))
+        labels = model.predict(X)
+        codes[complete] = classes.searchsorted(labels)
+        if hasattr(model, "predict_proba"):
+            values[complete, : len(classes)] = model.predict_proba(X)
+        if hasattr(model, "typicality"):
+            values[complete, -1] = model.typicality(X, labels)
     incomplete = np.flatnonzero(~complete)
     predicted = pl.Series("predicted", classes.tolist()).gather(codes).scatter(incomplete, None)
     reason = pl.repeat(None, len(complete), dtype=pl.String, eager=True).alias("reason")

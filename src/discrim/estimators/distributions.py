@@ -23,7 +23,7 @@ class Known:
     discrete: bool
 
     @staticmethod
-    def accepts(candidate: Any) -> bool:
+    def accepts(candidate: object) -> bool:
         """Tell a distribution from an estimator."""
         return hasattr(candidate, "logpdf") or hasattr(candidate, "logpmf")
 
@@ -31,9 +31,11 @@ class Known:
     def of(cls, distribution: Any) -> Self:
         """Learn the dimension from one draw, since SciPy would broadcast a wrong one in silence."""
         if hasattr(distribution, "rvs"):
-            draw, discrete = distribution.rvs(random_state=0), hasattr(distribution, "logpmf")
+            draw = distribution.rvs(random_state=0)
+            discrete = hasattr(distribution, "logpmf")
         elif hasattr(distribution, "resample"):  # gaussian_kde
-            draw, discrete = distribution.resample(1, seed=0), False
+            draw = distribution.resample(1, seed=0)
+            discrete = False
         else:  # Normal, Binomial and their like have both methods
             draw = distribution.sample(rng=0)
             discrete = hasattr(distribution, "pmf") and bool(np.all(distribution.pmf(draw) > 0))

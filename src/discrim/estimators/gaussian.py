@@ -1,135 +1,105 @@
 """What LDA, QDA, RDA and naive Bayes share: they are presets of one Gaussian model."""
 
-import copy
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, is_lazy, like, namespace
-from discrim.core.decision import Decision, check_decision
-from discrim.core.inputs import Names
+from discrim.core.arrays import Array, like, namespace, on_host, to_host
+from discrim.core.decision import Decision
+from discrim.core.inputs import Data, Matrix, Names
 from discrim.core.labels import encode, labels_like, union
-from discrim.core.notes import warn
+from discrim.core.notes import Note, warn
 from discrim.core.parameters import check_choice, check_number
-from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import RULES, BayesRuleClassifier
-from discrim.gaussian.densities import evaluate
-from discrim.gaussian.estimate import Recipe
+from discrim.core.rows import Rows
+from discrim.estimators.base import Grid, State, fitted_attributes
+from discrim.estimators.classifier import BayesRuleClassifier, Finish
+from discrim.estimators.from_moments import FromMoments
+from discrim.gaussian.caveats import notes_on_cells
+from discrim.gaussian.densities import apply_form
+from discrim.gaussian.known import require_estimated
 from discrim.gaussian.model import Model
-from discrim.gaussian.screening import warn_of_false_dependence
-from discrim.moments.gather import summarize
-from discrim.moments.moments import Moments, require_moments
+from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.shortcuts.paths import LEAST_SHRINKAGE, PathScores, shrinkage_path
+from discrim.gaussian.shrinkage.risk import GRID
+from discrim.moments.accumulate import Kind
+from discrim.moments.gather import of_rows
+from discrim.moments.moments import Moments
 
-NEED_ROWS = ("cv", "ledoit-wolf")
-
-
-def shrunk_recipe(model: Any, pooling: float) -> Recipe:
-    """Validate the covariance parameters of LDA, QDA or RDA."""
-    check_number("pooling", pooling, 0.0, 1)
-    check_number("shrinkage", model.shrinkage, 0.0, 1, ("auto", "oas", *NEED_ROWS))
-    check_choice("target", model.target, ("diagonal", "identity"))
-    check_choice("ddof", model.ddof, (0, 1))
-    return Recipe(float(pooling), False, model.shrinkage, model.target, model.ddof)
+# From 1 down to 1e-4, evenly in log(g / (1-g)).
+SHRINKAGES = [float(f"{g:.3g}") for g in GRID[::-1][:20]]
+_NEED_ROWS = ("cv", "ledoit-wolf")
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """A model and its decision, solved on first use, so that `partial_fit` only adds moments.
-
-    With `partial`, more classes may yet arrive.
-    """
-
-    unsolved: Model
-    priors: Any
-    costs: Any
-    partial: bool = False
-
-    @cached_property
-    def model(self) -> Model:
-        """The model, after warning of whatever departs from the textbook."""
-        for note in self.unsolved.estimate.notes:
-            warn(note[-40:], note)
-        return self.unsolved
-
-    @cached_property
-    def decision(self) -> Decision:
-        """The priors and costs."""
-        moments = self.unsolved.moments
-        return Decision.resolve(
-            self.priors, self.costs, moments.classes, moments.counts, self.partial
-        )
-
-
-class GaussianClassifier(BayesRuleClassifier):
-    """Bayes' rule over Gaussian class densities.
+class GaussianClassifier(FromMoments, BayesRuleClassifier):
+    """Bayes' rule over Gaussian class densities. A subclass gives `_recipe`.
 
     Attributes
     ----------
     classes_ : ndarray of shape (K,)
         The sorted labels.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (p,)
-        Only after fitting a data frame.
+    moments_ : Moments
+        The moments of the training rows.
     """
 
-    _fitted: Fitted
+    on_device = True
+    _unsolved: Model
+    _partial = False  # more rows and classes may come, so the model is solved when it is used
+    _warned: set[str]  # the topics of the notes given since the last `fit`
 
     def _recipe(self) -> Recipe:
-        """Validate the parameters, and return the covariance that they ask for."""
+        """Return the covariance that the parameters ask for."""
         raise NotImplementedError
 
-    def _check_size(self, moments: Moments) -> None:
-        """Refuse parameters that these data cannot meet."""
+    def _scatter(self) -> Kind:
+        return self._recipe().kind
 
-    def _rank(self) -> int | None:
-        return None
+    def _batch_recipe(self) -> Recipe:
+        return self._recipe()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit in one pass over the rows.
+    def _why_rows(self) -> str | None:
+        method = self._recipe().method
+        if method not in _NEED_ROWS:
+            return None
+        return (
+            f"shrinkage={method!r} needs all the rows at once, so only fit takes it. "
+            "With partial_fit, moments or streams use 'auto', 'oas' or a number."
+        )
 
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-            Also a Dask collection, a Polars LazyFrame or an Arrow record-batch reader.
-        y : array-like of shape (n,), or str
-            Class labels of any type; in a lazy table, the name of their column.
-        sample_weight : array-like of shape (n,), optional
-            Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
+    def _fit(self, rows: Rows) -> None:
+        model = Model.of(rows, self._recipe())
+        self._solve(model, [*notes_on_cells(rows, model.estimate.columns)])
 
-        Returns
-        -------
-        self
-        """
-        if is_lazy(X):
-            check_decision(self.priors, self.costs)
-            return self.fit_moments(summarize(X, y, sample_weight, self._recipe_for_moments().kind))
-        recipe = self._recipe()
-        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
-        require_two_classes(rows.classes)
-        model = Model.of(rows, recipe, self._rank())
-        warn_of_false_dependence(rows, model.estimate.columns)
-        return self._solve(model)
+    def _fit_moments(self, moments: Moments) -> None:
+        self._solve(Model(moments, self._recipe()), [])
 
-    def fit_moments(self, moments: Moments) -> Self:
-        """Fit from the moments of the rows, to the same model that `fit` gives.
+    def _solve(self, model: Model, notes: list[Note]) -> None:
+        self._warned = set()
+        self._keep(model)
+        self._warn_once(notes + model.notes)
 
-        Parameters
-        ----------
-        moments : Moments
-            From `summarize`, or a sum of such.
+    def _keep(self, model: Model) -> None:
+        self._unsolved = model
+        self.moments_ = model.moments
+        self.class_counts_ = model.moments.counts
+        self.classes_ = labels_like(model.moments.classes, model.moments.origin)
 
-        Returns
-        -------
-        self
-        """
-        recipe = self._recipe_for_moments()
-        require_moments(moments)
-        return self._solve(Model(self._serving(moments, recipe), recipe, self._rank()))
+    def _warn_once(self, notes: list[Note]) -> None:
+        for note in notes:
+            if note.topic not in self._warned:
+                warn(*note)
+                self._warned.add(note.topic)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Data,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Add a batch of rows. The model then equals one `fit` on all the rows so far.
 
         Only the moments are updated; the model is solved when it is next used.
@@ -148,96 +118,108 @@ class GaussianClassifier(BayesRuleClassifier):
         -------
         self
         """
-        recipe = self._recipe_for_moments()
-        check_decision(self.priors, self.costs)
-        rows = Rows.read(self._coded(X), y, sample_weight)
-        before = self.moments_ if self.__sklearn_is_fitted__() else None
-        if before is not None:
-            self._match_columns(rows.X.shape[-1], rows.names)
-            if rows.weights is not None and not rows.counts.any():
-                return self
-        rows = rows.without_weightless_classes()
-        moments = Moments.of(rows, recipe.kind if before is None else before.kind)
-        if before is not None:
-            moments = self._serving(before + moments, recipe)
+        self._check_parameters()
+        self._require_no_rows()
+        rows = Rows.read(self._features(X), y, sample_weight)
+        if not self.__sklearn_is_fitted__():
+            moments = Moments.of(rows.without_weightless_classes(), self._scatter())
+        else:
+            self._match_columns(rows.X, rows.names)
+            moments = self._with_rows(rows)
         if classes is not None:
             declared, _ = encode(list(classes) if isinstance(classes, set) else classes)
             moments = moments.with_classes(union(moments.classes, declared))
-        model = Model(moments, recipe, self._rank())
-        return self._adopt(Fitted(model, *copy.deepcopy((self.priors, self.costs)), partial=True))
+        return self._fit_partly(moments)
 
-    def _recipe_for_moments(self) -> Recipe:
-        recipe = self._recipe()
-        if recipe.method in NEED_ROWS:
-            raise ValueError(
-                f"shrinkage={recipe.method!r} needs all the rows at once, so only fit takes it. "
-                "With partial_fit, moments or streams use 'auto', 'oas' or a number."
-            )
-        return recipe
+    def _with_rows(self, rows: Rows) -> Moments:
+        before = self.moments_
+        require_estimated(before)
+        self._require_serving(before)
+        if on_host(before.origin) and not on_host(rows.X):  # as after loading
+            before = before.to_device(rows.X)
+        batch = of_rows(rows, before.kind)
+        return before if batch is None else before + batch
 
-    def _serving(self, moments: Moments, recipe: Recipe) -> Moments:
-        """Return the moments, unless their scatter is too little for the recipe."""
-        if moments.kind not in (recipe.kind, "class", "pooled" if recipe.pooling == 1 else "class"):
-            raise ValueError(
-                f"{self!r} needs moments with scatter={recipe.kind!r}, but these have "
-                f"scatter={moments.kind!r}."
-            )
-        return moments
-
-    def _solve(self, model: Model) -> Self:
-        self._check_size(model.moments)
-        fitted = Fitted(model, *copy.deepcopy((self.priors, self.costs)))
-        _ = fitted.decision, fitted.model  # any error comes now, before anything has changed
-        return self._adopt(fitted)
-
-    def _adopt(self, fitted: Fitted) -> Self:
-        moments = fitted.unsolved.moments
-        self._fitted, self.classes_ = fitted, labels_like(moments.classes, moments.origin)
-        self._remember_columns(moments.n_features, moments.names)
+    def _fit_partly(self, moments: Moments) -> Self:
+        """Keep moments that may be too few to solve, such as those of one class."""
+        with self._fitting(moments.n_features, moments.names):
+            self._partial = True
+            self._warned = set(vars(self).get("_warned", ()))
+            self._keep(Model(moments, self._recipe()))
+            self._try_deciding()
         return self
 
-    def _decide_again(self) -> None:
-        priors, costs = copy.deepcopy((self.priors, self.costs))
-        fitted = replace(self._fitted, priors=priors, costs=costs)
-        vars(fitted)["model"], _ = self._model, fitted.decision  # solved, and warned of, already
-        self._fitted = fitted
+    def _try_deciding(self) -> None:
+        try:
+            self.decision_ = self._decide()
+        except ValueError:  # the classes that the priors count on may yet arrive
+            self.decision_ = None
+
+    def _decide(self) -> Decision:
+        classes = to_host(self.classes_)
+        return Decision.resolve(self.priors, self.costs, classes, self.class_counts_, self._partial)
+
+    def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
+        self._partial = False
+        super()._fit_classes(classes, counts)
 
     @property
     def _model(self) -> Model:
         self._require_fitted()
-        return self._fitted.model
+        if self._partial:
+            self._warn_once(self._unsolved.notes)
+        return self._unsolved
 
-    def _read_for(self, method: str, X: Any) -> tuple[Array, Names]:
-        X, names = self._read(X)
-        fitted = namespace(self._fitted.unsolved.moments.origin)
-        if namespace(X) is not fitted:
+    def _read(self, X: Data, method: str) -> Matrix:
+        matrix = super()._read(X, method)
+        fitted, given = namespace(self.moments_.origin), namespace(matrix.values)
+        # A model on the host follows X to its device. The other way, scikit-learn asks for an error.
+        if fitted is not given and fitted is not np and not isinstance(X, Matrix):
             raise ValueError(
                 f"X in {type(self).__name__}.{method}() must use the same namespace as the data of "
-                f"the fit, {fitted.__name__}; it uses {namespace(X).__name__}."
+                f"the fit, {fitted.__name__}; it uses {given.__name__}."
             )
-        return X, names
+        return matrix
 
-    def _apply(self, X: Any, method: str) -> Array:
-        X, names = self._read_for(method, X)
-        rule = partial(RULES[method], self._fitted.decision)
-        return evaluate(self._fitted.model.discriminants, X, names, rule)
+    def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
+        return apply_form(self._model.beside(X).discriminants, X, names, finish)
 
-    @property
-    def moments_(self) -> Moments:
-        """The moments of the training rows."""
-        self._require_fitted()
-        return self._fitted.unsolved.moments
+    def _state(self) -> State:
+        """Keep the moments and the choices made; covariances and factors follow from them."""
+        model = self._unsolved
+        fitted = fitted_attributes(self)
+        gaussian = {
+            "moments": fitted.pop("moments_"),
+            "recipe": model.recipe if self._partial else model.settled_recipe(),
+            "rank": model.recipe.rank,
+            "priors": self.priors,
+            "costs": self.costs,
+            "partial": self._partial,
+        }
+        return {"fitted": fitted, "gaussian": gaussian}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        gaussian = state["gaussian"]
+        self._partial = gaussian["partial"]
+        self._warned = set()
+        self._keep(Model(gaussian["moments"], replace(gaussian["recipe"], rank=gaussian["rank"])))
+        if "decision_" not in state["fitted"]:
+            fitted = copy(self)
+            fitted.priors, fitted.costs = gaussian["priors"], gaussian["costs"]
+            fitted._try_deciding()
+            self.decision_ = fitted.decision_
 
     @property
     def means_(self) -> Array:
         """The class means, of shape (K, p)."""
+        self._require_fitted()
         return self.moments_.means
 
     @property
     def priors_(self) -> Array:
         """The priors in use, of shape (K,)."""
-        origin = self.moments_.origin
-        return like(self._fitted.decision.priors, origin)
+        return like(self._decision.priors, self.moments_.origin)
 
     @property
     def covariance_(self) -> Array:
@@ -261,3 +243,34 @@ class GaussianClassifier(BayesRuleClassifier):
         tags = super().__sklearn_tags__()
         tags.array_api_support = True
         return tags
+
+
+class WithShrinkage(GaussianClassifier):
+    """A Gaussian classifier with the parameters `shrinkage`, `target` and `ddof`."""
+
+    shrinkage: float | str
+    target: str
+    ddof: int
+
+    def default_grid(self, rows: Rows) -> Grid:
+        return {"shrinkage": SHRINKAGES}
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("shrinkage", self.shrinkage, 0.0, 1, ("auto", "oas", *_NEED_ROWS))
+        check_choice("target", self.target, ("diagonal", "identity"))
+        check_choice("ddof", self.ddof, (0, 1))
+
+    def _recipe_with(self, pooling: float, rank: int | None = None) -> Recipe:
+        return Recipe(
+            pooling, shrinkage=self.shrinkage, target=self.target, ddof=self.ddof, rank=rank
+        )
+
+    def _path_parameter(self) -> str | None:
+        on_path = not isinstance(self.shrinkage, str) and self.shrinkage >= LEAST_SHRINKAGE
+        return "shrinkage" if on_path else None
+
+    def _path(self, moments: Moments, values: list[Any]) -> PathScores | None:
+        halfway = copy(self)
+        halfway.shrinkage = 0.5
+        return shrinkage_path(halfway.fit_moments(moments)._model, np.array(values, float))

@@ -1,15 +1,17 @@
 """What a Gaussian classifier can tell beyond the class: distances, densities and boundaries."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from discrim.core.arrays import Array, as_float, like, result_dtype, to_host
 from discrim.core.blocks import block, spans
-from discrim.core.decision import Decision
+from discrim.core.decision import Decision, Priors
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import as_matrix, require_finite
-from discrim.core.labels import encode
+from discrim.core.inputs import Data, as_matrix, require_finite
+from discrim.core.labels import decode, encode, positions_in
 from discrim.core.parameters import check_number
 from discrim.core.threads import parallel_map
 from discrim.estimators.gaussian import GaussianClassifier
@@ -27,12 +29,12 @@ class GaussianDensities(GaussianClassifier):
     @classmethod
     def from_parameters(
         cls,
-        means: Any,
-        covariance: Any,
-        priors: Any = None,
+        means: Data,
+        covariance: ArrayLike,
+        priors: Priors = None,
         *,
-        classes: Any = None,
-        feature_names: Any = None,
+        classes: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
         **parameters: Any,
     ) -> Self:
         """Return the Bayes classifier for known Gaussian classes.
@@ -55,7 +57,7 @@ class GaussianDensities(GaussianClassifier):
         Returns
         -------
         estimator
-            A fitted model.
+            A fitted model. It refuses `partial_fit`, since no rows could change it.
 
         Examples
         --------
@@ -73,22 +75,23 @@ class GaussianDensities(GaussianClassifier):
         if names and len(names) != means.shape[1]:
             raise ValueError(f"feature_names must hold {means.shape[1]} names.")
         if classes is not None:  # plain sequences follow the order of the means
-            given, K, costs = labels[codes].tolist(), len(means), parameters.get("costs")
-            if np.shape(priors) == (K,) and not hasattr(priors, "iloc"):
-                priors = dict(zip(given, priors, strict=True))
-            if costs is not None and np.shape(costs) == (K, K) and not hasattr(costs, "iloc"):
-                parameters["costs"] = np.asarray(costs)[np.ix_(*[codes.argsort()] * 2)]
+            order = codes.argsort()
+            if _is_plain(priors, order.shape):
+                priors = dict(zip(labels[codes].tolist(), np.asarray(priors).tolist(), strict=True))
+            if _is_plain(parameters.get("costs"), 2 * order.shape):
+                parameters["costs"] = np.asarray(parameters["costs"])[np.ix_(order, order)]
         model = cls(priors=priors, **parameters)
         exact = {"shrinkage": 0.0, "pooling": 0.0}
         model.set_params(**{name: exact[name] for name in exact.keys() & model.get_params()})
         shares = Decision.resolve(priors, None, labels, np.ones(len(labels))).priors
-        return model.fit_moments(
-            known_moments(
-                as_float(means), covariance, codes, shares, labels, names, model._recipe()
-            )
-        )
+        model._check_parameters()
+        recipe = model._recipe()
+        moments = known_moments(as_float(means), covariance, codes, shares, labels, names, recipe)
+        return model.fit_moments(moments)
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
+    def sample(
+        self, n_samples: int = 1, random_state: int | np.random.Generator | None = None
+    ) -> tuple[Array, Array]:
         """Draw classes from the priors, and a row from each class's Gaussian.
 
         Parameters
@@ -102,12 +105,13 @@ class GaussianDensities(GaussianClassifier):
         y : array of shape (n_samples,)
         """
         check_number("n_samples", n_samples, 1)
-        model, rng = self._model, np.random.default_rng(random_state)
-        codes = rng.choice(len(model.moments.classes), n_samples, p=self._fitted.decision.priors)
-        X = draw(model, codes, rng)
-        return X, self._labels(like(codes, X))
+        priors = self._decision.priors
+        rng = np.random.default_rng(random_state)
+        codes = rng.choice(len(priors), n_samples, p=priors)
+        X = draw(self._model, codes, rng)
+        return X, decode(self.classes_, like(codes, X))
 
-    def boundary(self, a: Any, b: Any) -> Boundary:
+    def boundary(self, a: object, b: object) -> Boundary:
         """Return the equation of the boundary between two classes, under the priors and costs.
 
         Parameters
@@ -121,57 +125,39 @@ class GaussianDensities(GaussianClassifier):
         -------
         Boundary
         """
-        model, (i, j) = self._model, self._codes([a, b]).tolist()
+        priors, costs = self._decision.priors, self._decision.costs
+        i, j = self._codes([a, b]).tolist()
         if i == j:
             raise ValueError(f"A boundary needs two different classes; got {a!r} twice.")
-        stakes, costs = self._fitted.decision.priors[[i, j]], self._fitted.decision.costs
+        stakes = priors[[i, j]]
         if costs is not None:
             stakes = stakes * [costs[i, j] - costs[i, i], costs[j, i] - costs[j, j]]
         if not (stakes > 0).all():
             raise ValueError(f"The priors or costs leave no boundary between {listed([a, b])}.")
-        return Boundary.of(model, i, j, np.log(stakes[0] / stakes[1]))
+        return Boundary.of(self._model, i, j, np.log(stakes[0] / stakes[1]))
 
     @piecewise
-    def mahalanobis(self, X: Any) -> Array:
-        """Return the squared Mahalanobis distance of each row from each class mean.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        array of shape (n, K)
-        """
-        X, names = self._read_for("mahalanobis", X)
-        gaussians, counts = self._model.gaussians, self.moments_.counts
-        absent = like(np.where(counts > 0, 0, np.inf), X)
-        return gaussians.measure(X, names, lambda d: as_float(d + absent, result_dtype(X)))
+    def mahalanobis(self, X: Data) -> Array:
+        """Return each row's squared Mahalanobis distance from each class mean, of shape (n, K)."""
+        X, names = self._read(X, "mahalanobis")
+        gaussians = self._model.beside(X).gaussians
+        absent = like(np.where(self.class_counts_ > 0, 0, np.inf), X)
+        return gaussians.map_distances(X, names, lambda d: as_float(d + absent, result_dtype(X)))
 
     @piecewise
-    def score_samples(self, X: Any) -> Array:
-        """Return each row's log density under the mixture of the classes.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        array of shape (n,)
-        """
-        X, names = self._read_for("score_samples", X)
-        gaussians, decision = self._model.gaussians, self._fitted.decision
+    def score_samples(self, X: Data) -> Array:
+        """Return each row's log density under the mixture of the classes, of shape (n,)."""
+        X, names = self._read(X, "score_samples")
+        gaussians = self._model.beside(X).gaussians
 
         def evidence(distances: Array) -> Array:
-            return as_float(
-                decision.log_evidence(gaussians.log_density(distances)), result_dtype(X)
-            )
+            values = self._decision.log_evidence(gaussians.log_density(distances))
+            return as_float(values, result_dtype(X))
 
-        return gaussians.measure(X, names, evidence)
+        return gaussians.map_distances(X, names, evidence)
 
     @piecewise
-    def typicality(self, X: Any, y: Any = None) -> Array:
+    def typicality(self, X: Data, y: ArrayLike | None = None) -> Array:
         """Return the probability that a new member of a class lies farther out than each row.
 
         A row whose typicality is small for every class belongs to none. The probability allows for
@@ -187,28 +173,37 @@ class GaussianDensities(GaussianClassifier):
         -------
         array of shape (n, K), or (n,) with `y`
         """
-        X, names = self._read_for("typicality", X)
-        law, codes = self._model.typicality, np.arange(len(self.moments_.classes))
+        X, names = self._read(X, "typicality")
+        law = self._model.typicality
+        gaussians = self._model.beside(X).gaussians
+        K = len(self.class_counts_)
         if y is None:
-            tails = self._model.gaussians.measure(
-                X, names, lambda d: like(law(to_host(d), codes), d)
-            )
+            every = np.arange(K)
+            tails = gaussians.map_distances(X, names, lambda d: like(law(to_host(d), every), d))
             return as_float(tails, result_dtype(X))
         codes = self._codes(y)
         if len(codes) != X.shape[0]:
             raise ValueError(f"X has {X.shape[0]} rows, but y has {len(codes)} labels.")
-        own, runs = np.empty(len(codes)), spans(len(codes), 1 + _DISTANCES // len(law.inflation))
+        runs = spans(len(codes), 1 + _DISTANCES // K)
         if len(runs) > 1:  # or a row would be named by its place in a run
             require_finite(X, names)
+        own = np.empty(len(codes))
         for rows in runs:
-            distances = to_host(self._model.gaussians.measure(block(X, rows), names, lambda d: d))
+            distances = to_host(gaussians.map_distances(block(X, rows), names, lambda d: d))
             own[rows] = distances[np.arange(len(distances)), codes[rows]]
         tails = parallel_map(lambda rows: law(own[rows], codes[rows]), spans(len(own), 2**15))
         return like(np.concatenate(tails), X, result_dtype(X))
 
-    def _codes(self, labels: Any) -> np.ndarray:
+    def _codes(self, labels: object) -> np.ndarray:
+        classes = self.moments_.classes
         seen, codes = encode(labels)
-        position = {label: k for k, label in enumerate(self.moments_.classes.tolist())}
-        if unknown := [label for label in seen.tolist() if label not in position]:
-            raise ValueError(f"There is no {name_classes(unknown)}; there are {listed(position)}.")
-        return np.array([position[label] for label in seen.tolist()])[to_host(codes)]
+        positions = positions_in(classes, seen)
+        if (positions < 0).any():
+            unknown = name_classes(seen[positions < 0])
+            raise ValueError(f"There is no {unknown}; there are {listed(classes)}.")
+        return positions[to_host(codes)]
+
+
+def _is_plain(values: Any, shape: tuple[int, ...]) -> bool:
+    """Tell whether a parameter has this shape, and no labels of its own."""
+    return np.shape(values) == shape and not hasattr(values, "iloc")

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from discrim.core.arrays import Array, is_dask, is_lazy
-from discrim.core.inputs import Data
-from discrim.core.notes import collecting_notes
+from discrim.core.inputs import Data, Matrix
 from discrim.core.streams import fitted_columns, map_pieces
+from discrim.estimators.base import Estimator
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -19,28 +19,37 @@ def piecewise(method: Method) -> Method:
     """Let a method take a Dask collection, for a lazy Dask array, or a stream, for an array."""
 
     @wraps(method)
-    def wrapper(self: Any, X: Data, *args: object, **kwargs: object) -> Array:
-        if not is_lazy(X):
-            return method(self, X, *args, **kwargs)
-        if any(extra is not None for extra in (*args, *kwargs.values())):
-            raise TypeError(f"On rows that come in pieces, {method.__name__} takes X alone.")
-        self._require_fitted()
-        dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
-        with collecting_notes():
-            empty = method(self, np.zeros((1, self.n_features_in_), dtype))[:0]
-        # With a copy of the model, a later refit does not change what Dask has yet to compute.
-        parts = map_pieces(partial(_on_piece, copy(self), method.__name__, empty), X)
-        if not is_dask(X):
-            return np.concatenate([empty, *parts])
-        from discrim.core.partitions import block_sizes, joined
-
-        return joined(list(parts), block_sizes(X), empty)
+    def wrapper(self: Estimator, X: Data, *args: object, **kwargs: object) -> Array:
+        if is_lazy(X):
+            return call_on_pieces(self, method.__name__, X, *args, *kwargs.values())
+        return method(self, X, *args, **kwargs)
 
     return cast(Method, wrapper)
 
 
-def _on_piece(model: object, method: str, empty: np.ndarray, X: Data) -> np.ndarray:
+def call_on_pieces(model: Estimator, method: str, X: Data, *others: object) -> Array:
+    """Call a method on each piece of X, and join the results."""
+    if any(other is not None for other in others):
+        raise TypeError(f"On rows that come in pieces, {method} takes X alone.")
+    model._require_fitted()
+    names = getattr(model, "feature_names_in_", None)
+    dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+    probe = Matrix(
+        np.zeros((1, model.n_features_in_), dtype), None if names is None else tuple(names)
+    )
+    empty = np.asarray(getattr(model, method)(probe))[:0]
+    # With a copy of the model, a later refit does not change what Dask has yet to compute.
+    parts = map_pieces(partial(_on_piece, copy(model), method, empty), X)
+    if not is_dask(X):
+        return np.concatenate([empty, *parts])
+    from discrim.core.partitions import block_sizes, joined
+
+    return joined(list(parts), block_sizes(X), empty)
+
+
+def _on_piece(model: Estimator, method: str, empty: np.ndarray, X: Data) -> np.ndarray:
     if X.shape[0] == 0:
         return empty
-    X = fitted_columns(X, getattr(model, "feature_names_in_", None))
+    if not hasattr(model, "schema_"):
+        X = fitted_columns(X, getattr(model, "feature_names_in_", None))
     return np.asarray(getattr(model, method)(X), dtype=empty.dtype)

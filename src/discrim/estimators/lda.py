@@ -1,5 +1,7 @@
 """Linear discriminant analysis."""
 
+from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -7,17 +9,19 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from discrim.core.arrays import Array, like, namespace, reciprocal
+from discrim.core.decision import Costs, Priors
+from discrim.core.inputs import Data
 from discrim.core.parameters import check_number
-from discrim.estimators.gaussian import shrunk_recipe
+from discrim.estimators.gaussian import WithShrinkage
 from discrim.estimators.generative import GaussianDensities
 from discrim.estimators.lazy import piecewise
-from discrim.gaussian.densities import evaluate
-from discrim.gaussian.estimate import Recipe
-from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.densities import apply_form
+from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.shortcuts.paths import PathScores, rank_path
 from discrim.moments.moments import Moments
 
 
-class LDA(TransformerMixin, GaussianDensities):
+class LDA(TransformerMixin, WithShrinkage, GaussianDensities):
     """Linear discriminant analysis: Gaussian classes that share one covariance.
 
     It is also Fisher's projection: `transform` gives the canonical scores.
@@ -56,12 +60,12 @@ class LDA(TransformerMixin, GaussianDensities):
 
     def __init__(
         self,
-        priors: Any = None,
+        priors: Priors = None,
         shrinkage: float | str = "auto",
         target: str = "diagonal",
         n_components: int | None = None,
         rank: int | None = None,
-        costs: Any = None,
+        costs: Costs = None,
         ddof: int = 1,
     ) -> None:
         self.priors = priors
@@ -72,16 +76,27 @@ class LDA(TransformerMixin, GaussianDensities):
         self.costs = costs
         self.ddof = ddof
 
-    def _recipe(self) -> Recipe:
+    def _check_parameters(self) -> None:
         check_number("n_components", self.n_components, 1, others=[None])
         check_number("rank", self.rank, 1, others=[None])
-        return shrunk_recipe(self, pooling=1.0)
+        super()._check_parameters()
 
-    def _rank(self) -> int | None:
-        return self.rank
+    def _recipe(self) -> Recipe:
+        return self._recipe_with(pooling=1.0, rank=self.rank)
 
-    def _check_size(self, moments: Moments) -> None:
-        K, p = len(moments.classes), moments.n_features
+    def _path_parameter(self) -> str | None:
+        return super()._path_parameter() if self.rank is None else "rank"
+
+    def _path(self, moments: Moments, values: list[Any]) -> PathScores | None:
+        if self.rank is None:
+            return super()._path(moments, values)
+        if max(values) > min(moments.n_features, len(moments.classes) - 1):
+            return None  # each rank then fits, or fails, by itself
+        return rank_path(copy(self).fit_moments(moments)._model.canonical, values)
+
+    def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
+        super()._fit_classes(classes, counts)
+        K, p = len(classes), self.n_features_in_
         for name, value in (("n_components", self.n_components), ("rank", self.rank)):
             if value is not None and value > min(p, K - 1):
                 raise ValueError(
@@ -90,30 +105,16 @@ class LDA(TransformerMixin, GaussianDensities):
                 )
 
     @piecewise
-    def transform(self, X: Any) -> Array:
-        """Project rows onto the canonical axes.
+    def transform(self, X: Data) -> Array:
+        """Return the `n_components` canonical scores: of mean 0, and variance 1 within classes."""
+        X, names = self._read(X, "transform")
+        projection = self._model.beside(X).canonical.first(self.n_components)
+        return apply_form(projection, X, names, lambda scores: scores)
 
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        array of shape (n, n_components)
-            Scores with mean zero, and unit variance within classes.
-        """
-        X, names = self._read_for("transform", X)
-        return evaluate(self._projection, X, names, lambda scores: scores)
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """Return the names of the columns of `transform`: lda0, lda1 and so on."""
-        self._match_input_features(input_features)
-        count = self._projection.linear.shape[-2]
-        return np.array([f"lda{j}" for j in range(count)], dtype=object)
-
-    @property
-    def _projection(self) -> Polynomial:
-        return self._model.canonical.first(self.n_components)
+        available = self.scalings_.shape[1]
+        return self._names_out("lda", self.n_components or available, input_features)
 
     @property
     def coef_(self) -> Array:
@@ -124,7 +125,7 @@ class LDA(TransformerMixin, GaussianDensities):
     def intercept_(self) -> Array:
         """The constants of `decision_function`, with the log priors: (K,), or (1,)."""
         constant = self._model.linear.about(None).constant
-        return _contrast((constant + like(self._fitted.decision.log_priors, constant)).mT)[:, 0]
+        return _contrast((constant + like(self._decision.log_priors, constant)).mT)[:, 0]
 
     @property
     def scalings_(self) -> Array:
@@ -134,6 +135,7 @@ class LDA(TransformerMixin, GaussianDensities):
     @property
     def xbar_(self) -> Array:
         """The mean of all rows, of shape (p,)."""
+        self._require_fitted()
         return self.moments_.grand_mean[0, :]
 
     @property
@@ -147,7 +149,7 @@ class LDA(TransformerMixin, GaussianDensities):
         """Each returned component's share of the between-class variance."""
         between = self._model.canonical.between
         shares = between * reciprocal(namespace(between).sum(between, keepdims=True))
-        return shares[: min(self._projection.linear.shape[-2], shares.shape[0])]
+        return shares[: min(self.n_components or shares.shape[0], shares.shape[0])]
 
     @property
     def patterns_(self) -> Array:

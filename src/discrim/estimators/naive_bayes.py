@@ -1,11 +1,13 @@
 """Gaussian naive Bayes and diagonal LDA."""
 
-from typing import Any
-
 from discrim.core.arrays import Array, namespace
+from discrim.core.decision import Costs, Priors
 from discrim.core.parameters import check_choice
+from discrim.core.rows import Rows
+from discrim.estimators.base import Grid
 from discrim.estimators.generative import GaussianDensities
-from discrim.gaussian.estimate import Recipe
+from discrim.gaussian.recipe import Recipe
+from discrim.moments.accumulate import Kind
 
 
 class NaiveBayes(GaussianDensities):
@@ -34,17 +36,26 @@ class NaiveBayes(GaussianDensities):
     """
 
     def __init__(
-        self, pooled: bool = False, priors: Any = None, costs: Any = None, ddof: int = 1
+        self, pooled: bool = False, priors: Priors = None, costs: Costs = None, ddof: int = 1
     ) -> None:
         self.pooled = pooled
         self.priors = priors
         self.costs = costs
         self.ddof = ddof
 
-    def _recipe(self) -> Recipe:
+    def default_grid(self, rows: Rows) -> Grid:
+        return {"pooled": [True, False]}
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_choice("pooled", self.pooled, (False, True))
         check_choice("ddof", self.ddof, (0, 1))
+
+    def _recipe(self) -> Recipe:
         return Recipe(pooling=float(self.pooled), diagonal=True, shrinkage=1.0, ddof=self.ddof)
+
+    def _is_served_by(self, kind: Kind) -> bool:
+        return bool(self.pooled) or kind != "pooled"
 
     @property
     def var_(self) -> Array:

@@ -1,13 +1,12 @@
-"""Quadratic and regularised discriminant analysis."""
+"""Quadratic discriminant analysis."""
 
-from typing import Any
-
-from discrim.estimators.gaussian import shrunk_recipe
+from discrim.core.decision import Costs, Priors
+from discrim.estimators.gaussian import WithShrinkage
 from discrim.estimators.generative import GaussianDensities
-from discrim.gaussian.estimate import Recipe
+from discrim.gaussian.recipe import Recipe
 
 
-class QDA(GaussianDensities):
+class QDA(WithShrinkage, GaussianDensities):
     """Quadratic discriminant analysis: Gaussian classes, each with its own covariance.
 
     Parameters
@@ -37,10 +36,10 @@ class QDA(GaussianDensities):
 
     def __init__(
         self,
-        priors: Any = None,
+        priors: Priors = None,
         shrinkage: float | str = "auto",
         target: str = "diagonal",
-        costs: Any = None,
+        costs: Costs = None,
         ddof: int = 1,
     ) -> None:
         self.priors = priors
@@ -50,47 +49,4 @@ class QDA(GaussianDensities):
         self.ddof = ddof
 
     def _recipe(self) -> Recipe:
-        return shrunk_recipe(self, pooling=0.0)
-
-
-class RDA(GaussianDensities):
-    """Regularised discriminant analysis: between QDA and LDA.
-
-    Parameters
-    ----------
-    pooling : float, default=0.5
-        Class k has the covariance (1-pooling) S_k + pooling S: 0 is QDA and 1 is LDA.
-    priors : None, "equal", sequence or mapping by label, default=None
-    shrinkage : float, "auto", "cv", "oas" or "ledoit-wolf", default="auto"
-        As in `QDA`, like the other parameters. It comes after pooling.
-    target : {"diagonal", "identity"}, default="diagonal"
-    costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
-    ddof : {1, 0}, default=1
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from discrim import RDA
-    >>> X, y = load_iris(return_X_y=True)
-    >>> RDA(pooling=0.3).fit(X, y).covariance_.shape
-    (3, 4, 4)
-    """
-
-    def __init__(
-        self,
-        pooling: float = 0.5,
-        priors: Any = None,
-        shrinkage: float | str = "auto",
-        target: str = "diagonal",
-        costs: Any = None,
-        ddof: int = 1,
-    ) -> None:
-        self.pooling = pooling
-        self.priors = priors
-        self.shrinkage = shrinkage
-        self.target = target
-        self.costs = costs
-        self.ddof = ddof
-
-    def _recipe(self) -> Recipe:
-        return shrunk_recipe(self, self.pooling)
+        return self._recipe_with(pooling=0.0)

@@ -1,15 +1,13 @@
 """Stepwise selection as a scikit-learn selector."""
 
-from typing import Any, Self
-
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
 from discrim.core.parameters import check_choice, check_number
-from discrim.core.rows import Rows, require_two_classes
 from discrim.core.text import aligned
-from discrim.estimators.base import Estimator
+from discrim.estimators.from_moments import FromMoments
+from discrim.moments.accumulate import Kind
 from discrim.moments.moments import Moments
 from discrim.stats.stepwise import Step, Stepwise
 
@@ -22,7 +20,7 @@ class Steps(list[Step]):
         return aligned([list(Step._fields), *cells])
 
 
-class StepwiseSelector(SelectorMixin, Estimator):
+class StepwiseSelector(SelectorMixin, FromMoments):
     """Select columns one at a time by Wilks' lambda, with the default rules of SPSS.
 
     Put it in a Pipeline before the classifier, so that `evaluate` repeats the selection in every
@@ -61,6 +59,8 @@ class StepwiseSelector(SelectorMixin, Estimator):
     [2, 1, 3]
     """
 
+    stored = ("support_", "steps_")
+
     def __init__(
         self,
         direction: str = "both",
@@ -75,7 +75,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         self.tolerance = tolerance
         self.max_features = max_features
 
-    def _stepwise(self) -> Stepwise:
+    def _check_parameters(self) -> None:
         check_choice("direction", self.direction, ("both", "forward", "backward"))
         check_number("f_enter", self.f_enter, 0.0)
         check_number("f_remove", self.f_remove, 0.0)
@@ -86,47 +86,18 @@ class StepwiseSelector(SelectorMixin, Estimator):
                 f"f_remove={self.f_remove:g} exceeds f_enter={self.f_enter:g}, so a column could "
                 "enter and leave for ever. Lower f_remove, or use direction='forward'."
             )
-        return Stepwise(
+
+    def _scatter(self) -> Kind:
+        return "pooled"
+
+    def _fit_moments(self, moments: Moments) -> None:
+        rules = Stepwise(
             self.direction, self.f_enter, self.f_remove, self.tolerance, self.max_features
         )
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Select columns, in one pass over the rows.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-        y : array-like of shape (n,)
-            Class labels of any type.
-        sample_weight : array-like of shape (n,), optional
-            Frequencies.
-
-        Returns
-        -------
-        self
-        """
-        self._stepwise()
-        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
-        require_two_classes(rows.classes)
-        return self.fit_moments(Moments.of(rows, "pooled"))
-
-    def fit_moments(self, moments: Moments) -> Self:
-        """Select columns from the moments of the rows.
-
-        Parameters
-        ----------
-        moments : Moments
-            From `summarize`, or a sum of such.
-
-        Returns
-        -------
-        self
-        """
-        require_two_classes(moments.classes[moments.counts > 0])
-        chosen, steps = self._stepwise().run(moments)
-        self.support_, self.steps_ = np.isin(np.arange(moments.n_features), chosen), Steps(steps)
-        self._remember_columns(moments.n_features, moments.names)
-        return self
+        chosen, steps = rules.run(moments)
+        self.support_ = np.isin(np.arange(moments.n_features), chosen)
+        self.steps_ = Steps(steps)
+        del self.moments_  # they would keep the columns that were dropped, and wide rows whole
 
     def _get_support_mask(self) -> np.ndarray:
         self._require_fitted()
@@ -134,6 +105,5 @@ class StepwiseSelector(SelectorMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

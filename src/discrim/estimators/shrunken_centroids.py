@@ -1,24 +1,26 @@
 """Nearest shrunken centroids."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, Self
 
 import numpy as np
 
-from discrim.core.arrays import Array, off_device
-from discrim.core.decision import Decision
+from discrim.core.arrays import Array
+from discrim.core.decision import Costs, Priors
+from discrim.core.inputs import Names
 from discrim.core.parameters import check_number
-from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import RULES, BayesRuleClassifier
+from discrim.core.rows import Rows
+from discrim.estimators.base import Grid, State
+from discrim.estimators.classifier import BayesRuleClassifier, Finish
+from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.centroids import Centroids
-from discrim.gaussian.densities import Form, evaluate
+from discrim.gaussian.densities import Form, apply_form
+from discrim.gaussian.shortcuts.paths import PathScores, threshold_path
 from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
-from discrim.moments.gather import summarize
-from discrim.moments.moments import Moments, require_moments
+from discrim.moments.accumulate import Kind
+from discrim.moments.moments import Moments
 
 
-class ShrunkenCentroids(BayesRuleClassifier):
+class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
     """Diagonal LDA whose class means are shrunk to the grand mean, which drops most columns.
 
     It suits data with far more columns than rows, of which few tell the classes apart. The columns
@@ -51,65 +53,69 @@ class ShrunkenCentroids(BayesRuleClassifier):
     array([0, 1, 2])
     """
 
+    stored = ("moments_", "threshold_")
+
     def __init__(
-        self, threshold: float | str = "auto", priors: Any = None, costs: Any = None
+        self, threshold: float | str = "auto", priors: Priors = None, costs: Costs = None
     ) -> None:
         self.threshold = threshold
         self.priors = priors
         self.costs = costs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit, and choose the threshold if asked to. The arguments are those of `LDA.fit`."""
+    def default_grid(self, rows: Rows) -> Grid:
+        return {"threshold": Centroids.of(Moments.of(rows, "diagonal")).thresholds()[::-1].tolist()}
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_number("threshold", self.threshold, 0.0, others=["auto"])
+
+    def _scatter(self) -> Kind:
+        return "diagonal"
+
+    def _is_served_by(self, kind: Kind) -> bool:
+        return True
+
+    def _why_rows(self) -> str | None:
         if self.threshold != "auto":
-            return self.fit_moments(summarize(off_device(X), y, sample_weight, "diagonal"))
-        rows = Rows.read(off_device(X), y, sample_weight).without_weightless_classes()
-        require_two_classes(rows.classes)
-        moments = Moments.of(rows, "diagonal")
-        thresholds = Centroids.of(moments).thresholds()
+            return None
+        return "threshold='auto' needs the rows, so only fit takes it. Give a number."
+
+    def _path_parameter(self) -> str:
+        return "threshold"
+
+    def _path(self, moments: Moments, values: list[float]) -> PathScores:
+        return threshold_path(Centroids.of(moments), values)
+
+    def _fit(self, rows: Rows) -> None:
+        if self.threshold != "auto":
+            return super()._fit(rows)
+        self.moments_ = Moments.of(rows, "diagonal")
+        self.thresholds_ = Centroids.of(self.moments_).thresholds()
 
         def path(training: Moments) -> Iterator[Form]:
             centroids = Centroids.of(training)
-            return (centroids.gaussians(threshold).linear for threshold in thresholds)
+            return (centroids.gaussians(threshold).linear for threshold in self.thresholds_)
 
-        scores = brier_scores(rows, moments, path, sharpness=(1, 3, 9, 27))
-        self._solve(moments, float(largest_good(thresholds, scores)))
-        self.thresholds_, self.cv_scores_ = thresholds, scores
-        return self
+        self.cv_scores_ = brier_scores(rows, self.moments_, path, sharpness=(1, 3, 9, 27))
+        return self._shrink(float(largest_good(self.thresholds_, self.cv_scores_)))
 
-    def fit_moments(self, moments: Moments) -> Self:
-        """Fit from the result of `summarize`, at a given threshold: "auto" needs the rows."""
-        check_number("threshold", self.threshold, 0.0, others=["auto"])
-        if isinstance(self.threshold, str):
-            raise ValueError(
-                "threshold='auto' needs the rows, so only fit takes it. Give a number."
-            )
-        require_moments(moments)
-        return self._solve(moments, float(self.threshold))
+    def _fit_moments(self, moments: Moments) -> None:
+        self._shrink(float(self.threshold))
 
-    def _solve(self, moments: Moments, threshold: float) -> Self:
-        centroids = Centroids.of(moments)
-        self._decision = Decision.resolve(self.priors, self.costs, moments.classes, moments.counts)
-        self._gaussians, self._support = (
-            centroids.gaussians(threshold),
-            centroids.support(threshold),
-        )
-        self.moments_, self.classes_, self.threshold_ = moments, moments.classes, threshold
-        for name in ("thresholds_", "cv_scores_"):
-            self.__dict__.pop(name, None)
-        self._remember_columns(moments.n_features, moments.names)
-        return self
+    def _shrink(self, threshold: float) -> None:
+        centroids = Centroids.of(self.moments_)
+        self.threshold_ = threshold
+        self._gaussians = centroids.gaussians(threshold)
+        self._support = centroids.support(threshold)
 
-    def _decide_again(self) -> None:
-        self._decision = Decision.resolve(
-            self.priors, self.costs, self.classes_, self.moments_.counts
-        )
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._shrink(self.threshold_)
+        if "decision_" not in state["fitted"]:
+            self._fit_classes(self.moments_.classes, self.moments_.counts)
 
-    def _apply(self, X: Any, method: str) -> Array:
-        X, names = self._read(off_device(X))
-        return evaluate(
-            self._gaussians.discriminants, X, names, partial(RULES[method], self._decision)
-        )
+    def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
+        return apply_form(self._gaussians.discriminants, X, names, finish)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Return a mask of the columns that the model still uses, or their positions."""
@@ -127,9 +133,3 @@ class ShrunkenCentroids(BayesRuleClassifier):
         """The shrunken class means, of shape (K, p)."""
         self._require_fitted()
         return self._gaussians.centre + self._gaussians.means
-
-    @property
-    def priors_(self) -> np.ndarray:
-        """The priors in use, of shape (K,)."""
-        self._require_fitted()
-        return self._decision.priors

@@ -1,28 +1,32 @@
 """A classifier that sees its columns in standard units."""
 
-from typing import Any, Self
+from dataclasses import replace
+from math import prod
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.metaestimators import available_if
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
 
-from discrim.core.arrays import as_float
-from discrim.core.inputs import require_finite
+from discrim.core import tolerances
+from discrim.core.arrays import Array, as_float, is_lazy, is_sparse, like, on_host, to_host
+from discrim.core.inputs import Data, require_finite
+from discrim.core.labels import decode
+from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
-from discrim.core.tolerances import CONSTANT
-from discrim.estimators.base import Classifier
+from discrim.estimators.base import Grid
+from discrim.estimators.lazy import call_on_pieces
+from discrim.estimators.protocol import as_fitted, default_grid, fit_model, layers, prefixed
+from discrim.estimators.wrapper import Wrapper
 from discrim.moments.moments import Moments
 
 
-def _wrapped_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(self.model, method))
-
-
-class Standardized(Classifier):
+class Standardized(Wrapper):
     """Fit a classifier on columns of mean 0 and variance 1.
 
     Kernels measure distance, so without this a column in grams drowns one in metres. The command
-    line wraps its kernel models so. The Gaussian models do not need it.
+    line wraps its kernel models so. The Gaussian models do not need it. It has the methods of its
+    model that take rows, such as `transform` and `typicality`.
 
     Parameters
     ----------
@@ -34,6 +38,8 @@ class Standardized(Classifier):
         The fitted copy of `model`.
     mean_, scale_ : ndarray of shape (p,)
         The weighted mean and standard deviation of each column; the scale of a constant is 1.
+        For sparse rows `mean_` is zero, so that they stay sparse, unless the model needs them
+        centred, as a polynomial kernel does.
 
     Examples
     --------
@@ -42,38 +48,54 @@ class Standardized(Classifier):
     array([5.])
     """
 
-    def __init__(self, model: Any) -> None:
+    stored = ("model_", "mean_", "scale_")
+    _holder = "model_"
+
+    def __init__(self, model: BaseEstimator) -> None:
         self.model = model
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Standardise the columns, and fit the model on them."""
-        rows = Rows.read(X, y, sample_weight)
-        moments = Moments.of(rows.without_weightless_classes(), "diagonal")
-        mean, total = moments.grand_mean[0], moments.counts.sum()
-        spread = np.sqrt((moments.squares + moments.counts @ moments.centred_means**2) / total)
-        scale = np.where(spread > CONSTANT * np.abs(mean), spread, 1.0)
-        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-        Z = (as_float(rows.X) - mean) / scale
-        model = clone(self.model).fit(Z, rows.classes[rows.codes], **weights)
-        self.model_, self.classes_, self.mean_, self.scale_ = model, model.classes_, mean, scale
-        self._remember_columns(len(mean), rows.names)
-        return self
+    @property
+    def on_device(self) -> bool:  # type: ignore[override]
+        return getattr(self.model, "on_device", False)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the model's class for each row."""
-        return self._call("predict", X)
+    def default_grid(self, rows: Rows) -> Grid:
+        standard = replace(rows, X=_standardize(rows.X, *self._mean_and_scale(rows)))
+        return prefixed("model", default_grid(self.model, standard))
 
-    @_wrapped_has("predict_proba")
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the model's posterior probabilities."""
-        return self._call("predict_proba", X)
+    def _fit(self, rows: Rows) -> None:
+        self.mean_, self.scale_ = self._mean_and_scale(rows)
+        Z = _standardize(rows.X, self.mean_, self.scale_)
+        labels = decode(rows.classes, rows.codes)
+        self.model_ = fit_model(clone(self.model), Z, labels, rows.weights)
+        self.classes_ = self.model_.classes_
 
-    @_wrapped_has("decision_function")
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the model's decision values."""
-        return self._call("decision_function", X)
+    def _mean_and_scale(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        moments = Moments.of(rows, "diagonal")
+        mean = to_host(moments.grand_mean)[0]
+        spread = np.sqrt(moments.variances)
+        scale = np.where(spread > tolerances.CONSTANT * np.abs(mean), spread, 1.0)
+        stay_sparse = is_sparse(rows.X) and get_tags(self.model).input_tags.sparse
+        if stay_sparse and getattr(layers(self.model)[-1], "ignores_origin", True):
+            return np.zeros(len(mean)), scale
+        return mean, scale
 
-    def _call(self, method: str, X: Any) -> np.ndarray:
-        X, names = self._read(X)
+    def _call(self, method: str, X: Data, *args: object) -> Array:
+        if is_lazy(X):
+            return call_on_pieces(self, method, X, *args)
+        X, names = self._read(X, method)
         require_finite(X, names)
-        return getattr(self.model_, method)((as_float(X) - self.mean_) / self.scale_)
+        Z = _standardize(X, self.mean_, self.scale_)
+        result = getattr(self.model_, method)(as_fitted(self.model_, Z), *args)
+        # A density in standard units is the product of the scales times that in the units of X.
+        return result - float(np.log(self.scale_).sum()) if method == "score_samples" else result
+
+
+def _standardize(X: Array, mean: np.ndarray, scale: np.ndarray) -> Array:
+    if is_sparse(X) and not mean.any():
+        return sparse.csr_array((X.data / scale[X.indices], X.indices, X.indptr), shape=X.shape)
+    if on_host(X):
+        what = f"Centring {X.shape[0]:,} rows of {X.shape[1]:,} columns"
+        require_memory(16 * prod(X.shape), what, "Pass fewer rows, or scale them yourself.")
+    Z = as_float(X) - like(mean, X)
+    Z /= like(scale, X)
+    return Z

@@ -4,26 +4,32 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from math import comb
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from discrim.core.arrays import Array, argmax
+from discrim.core.arrays import Array
 from discrim.core.errors import listed, name_classes
+from discrim.core.inputs import Data, Names, require_finite
 from discrim.core.notes import warn
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.progress import progress
-from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import Classifier
-from discrim.estimators.kernel_base import LARGEST, KernelEstimator, weights_of
+from discrim.core.rows import Rows
+from discrim.estimators.base import Grid
+from discrim.estimators.classifier import Classifier, Finish
+from discrim.estimators.kernel_base import LARGEST, PENALTIES, KernelEstimator, kernel_grid
+from discrim.estimators.lazy import piecewise
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.machine import Machine
 from discrim.kernel.svm.train import train
 
 
-class SVC(Classifier, KernelEstimator):
+class SVC(KernelEstimator, Classifier):
     """The maximum-margin classifier with a soft margin, one class against one.
 
     Parameters
@@ -31,7 +37,8 @@ class SVC(Classifier, KernelEstimator):
     C : float, default=1.0
         The price of a unit of margin violation.
     kernel : "rbf", "linear", "poly", "sigmoid", "precomputed" or a function, default="rbf"
-        A callable takes two matrices of rows and returns their kernel matrix.
+        A function takes two matrices of rows and returns their kernel matrix. With "precomputed",
+        X holds the kernel values against the training rows.
     gamma : "scale", "auto" or float, default="scale"
         "scale" is 1 / (the sum of the columns' variances), and "auto" is 1 / p.
     degree : int, default=3
@@ -84,10 +91,12 @@ class SVC(Classifier, KernelEstimator):
     ['a', 'b']
     """
 
+    stored = ("machine_", "class_weight_", "n_iter_", "gap_", "fit_status_", "shape_fit_")
+
     def __init__(
         self,
         C: float = 1.0,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        kernel: str | Callable[[Array, Array], ArrayLike] = "rbf",
         gamma: str | float = "scale",
         degree: int = 3,
         coef0: float = 0.0,
@@ -101,7 +110,7 @@ class SVC(Classifier, KernelEstimator):
         verbose: bool = False,
         probability: bool = False,
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: int | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -119,46 +128,33 @@ class SVC(Classifier, KernelEstimator):
         self.break_ties = break_ties
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the maximum-margin boundary between each pair of classes.
+    def default_grid(self, rows: Rows) -> Grid:
+        return kernel_grid(self.kernel, rows, C=PENALTIES)
 
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-            With `kernel="precomputed"`, the (n, n) kernel matrix.
-        y : array-like of shape (n,)
-        sample_weight : array-like of shape (n,), optional
-            Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
-
-        Returns
-        -------
-        self
-        """
-        job = self._job()
-        rows = self._read_training(X, y, sample_weight).without_weightless_classes()
+    def _fit(self, rows: Rows) -> None:
         factors = _class_factors(self.class_weight, rows)
-        if not (kept := factors > 0).any():
+        kept = factors > 0
+        if not kept.any():
             raise ValueError("class_weight is zero for every class.")
-        classes = rows.classes[kept]
-        require_two_classes(classes)
-        C = self.C * weights_of(rows) * factors[rows.codes]
+        self._fit_classes(rows.classes[kept], rows.counts[kept])
+        C = self.C * rows.frequencies * factors[rows.codes]
         present = C.nonzero()[0]
         X, kernel, centre = self._fit_kernel(rows, present)
         codes = (kept.cumsum() - 1)[rows.codes[present]]
-        with _reporting(len(classes) * (len(classes) - 1) // 2, self.verbose) as report:
-            job = replace(job, report=report)
-            machine, steps, gaps = train(X, codes, C[present], kernel, centre, job)
-        if not (solved := gaps < self.tol).all():
-            self._warn_unsolved(classes, steps, gaps)
-
+        max_steps = None if self.max_iter < 0 else int(min(self.max_iter, 2**62))
+        cache_bytes = int(self.cache_size * 2**20)
+        with _reporting(comb(len(self.classes_), 2), self.verbose) as report:
+            job = Job(float(self.tol), max_steps, cache_bytes, bool(self.shrinking), report)
+            machine, self.n_iter_, self.gap_ = train(X, codes, C[present], kernel, centre, job)
         self.machine_ = replace(machine, support=present[machine.support])
-        self.classes_, self.class_weight_ = classes, factors[kept]
-        self.n_iter_, self.gap_, self.fit_status_ = steps, gaps, int(not solved.all())
+        self.class_weight_ = factors[kept]
         self.shape_fit_ = rows.X.shape
-        self._remember_columns(rows.X.shape[1], rows.names)
-        return self
+        self.fit_status_ = int(not (self.gap_ < self.tol).all())
+        if self.fit_status_:
+            self._warn_unsolved()
 
-    def _job(self) -> Job:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_number("C", self.C, 1 / LARGEST, LARGEST)
         check_number("tol", self.tol, 1 / LARGEST, 1.0)
         check_number("cache_size", self.cache_size, 0.0, LARGEST)
@@ -171,59 +167,41 @@ class SVC(Classifier, KernelEstimator):
                 "probability=True is not offered. For probabilities, use "
                 "sklearn.calibration.CalibratedClassifierCV(SVC(), ensemble=False)."
             )
-        max_steps = None if self.max_iter < 0 else int(min(self.max_iter, 2**62))
-        return Job(float(self.tol), max_steps, int(self.cache_size * 2**20), bool(self.shrinking))
 
-    def _warn_unsolved(self, classes: np.ndarray, steps: np.ndarray, gaps: np.ndarray) -> None:
-        worst, count = gaps.argmax(), np.count_nonzero(gaps >= self.tol)
-        pair = classes[[side[worst] for side in np.triu_indices(len(classes), 1)]]
+    def _warn_unsolved(self) -> None:
+        worst = self.gap_.argmax()
+        pair = self.classes_[[side[worst] for side in np.triu_indices(len(self.classes_), 1)]]
+        count = np.count_nonzero(self.gap_ >= self.tol)
         others = f" (the worst of {count} pairs)" if count > 1 else ""
         warn(
-            __name__,
+            "convergence",
             f"SVC stopped short of the optimum for {name_classes(pair)}{others}: the gap is "
-            f"{gaps[worst]:.3g} after {steps[worst]:,} iterations, and tol is {self.tol:g}. Scale "
-            "the columns (with StandardScaler), lower C, or raise max_iter or tol.",
+            f"{self.gap_[worst]:.3g} after {self.n_iter_[worst]:,} iterations, and tol is "
+            f"{self.tol:g}. Scale the columns (with StandardScaler), lower C, or raise max_iter "
+            "or tol.",
             ConvergenceWarning,
         )
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    @piecewise
+    def decision_function(self, X: Data) -> np.ndarray:
         """Return the decision values; the margins of a two-class machine are at -1 and 1.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-            With `kernel="precomputed"`, the kernel values against the training rows.
 
         Returns
         -------
         ndarray of shape (n,), (n, K) or (n, K (K - 1) / 2)
             For two classes, positive for the second. For more, each class's votes plus a
-            tie-breaker within 1/3; or with "ovo", each pair's value, positive for its first.
+            tie-breaker within 1/3, whose largest `predict` takes; or with "ovo", each pair's
+            value, positive for its first.
         """
-        if len(self._machine.counts) == 2:
-            return self._apply(X, lambda values: -values[:, 0])
-        by_pair = self.decision_function_shape == "ovo"
-        return self._apply(X, np.ascontiguousarray if by_pair else self._machine.by_class)
+        X, names = self._read(X, "decision_function")
+        if self.decision_function_shape == "ovr" or len(self.classes_) == 2:
+            return self._apply(X, names, self._decision_values)
+        return self.machine_.apply(X, np.ascontiguousarray, partial(require_finite, X, names))
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the most votes; the decision values settle a tie.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-
-        Returns
-        -------
-        ndarray of shape (n,)
-        """
-        machine = self._machine
-        if len(machine.counts) == 2:
-            return self._labels(self._apply(X, lambda values: (values[:, 0] < 0).astype(np.intp)))
-        return self._labels(self._apply(X, lambda values: argmax(machine.by_class(values))))
-
-    def _apply(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        X, check = self._read_new(X)
-        return self._machine.apply(X, finish, check)
+    def _apply(self, X: Array, names: Names, finish: Finish) -> np.ndarray:
+        scores = np.negative if len(self.classes_) == 2 else self.machine_.by_class
+        check = partial(require_finite, X, names)
+        return self.machine_.apply(X, lambda values: finish(scores(values)), check)
 
     @property
     def _machine(self) -> Machine:
@@ -267,9 +245,9 @@ class SVC(Classifier, KernelEstimator):
     @property
     def coef_(self) -> np.ndarray:
         """The normal w of each pair's boundary, for the linear kernel."""
-        if (w := self._machine.w) is None:
+        if self._machine.w is None:
             raise AttributeError("coef_ and margin_ exist only for the linear kernel.")
-        return self._oriented(w)
+        return self._oriented(self._machine.w)
 
     @property
     def margin_(self) -> np.ndarray:
@@ -278,7 +256,7 @@ class SVC(Classifier, KernelEstimator):
             return 2 / np.linalg.norm(self.coef_, axis=1)
 
 
-def _class_factors(class_weight: Any, rows: Rows) -> np.ndarray:
+def _class_factors(class_weight: object, rows: Rows) -> np.ndarray:
     """Return what C is multiplied by in each class."""
     labels = rows.classes.tolist()
     if class_weight is None:
@@ -288,7 +266,8 @@ def _class_factors(class_weight: Any, rows: Rows) -> np.ndarray:
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
     # A training fold may lack a class, so an unknown label is a slip only if another has no entry.
-    if (unknown := set(class_weight) - set(labels)) and set(labels) - set(class_weight):
+    unknown = set(class_weight) - set(labels)
+    if unknown and set(labels) - set(class_weight):
         raise ValueError(f"class_weight names {listed(unknown)}; the classes are {listed(labels)}.")
     for label, factor in class_weight.items():
         check_number(f"class_weight[{label!r}]", factor, 0.0, LARGEST)
@@ -303,17 +282,16 @@ def _reporting(pairs: int, verbose: bool) -> Iterator[Callable[[int, float], Non
             yield lambda finished, gap: advance(finished)
         return
     start = shown = time.monotonic()
-    done, turn = 0, Lock()
+    done = 0
+    lock = Lock()
 
     def report(finished: int, gap: float) -> None:
         nonlocal done, shown
-        with turn:
+        with lock:
             done += finished
             if done == pairs or time.monotonic() - shown >= 1:
                 shown = time.monotonic()
-                print(
-                    f"[SVC] {shown - start:.1f} s: {done} of {pairs} pairs done, gap {gap:.3g}",
-                    flush=True,
-                )
+                state = f"{done} of {pairs} pairs done, gap {gap:.3g}"
+                print(f"[SVC] {shown - start:.1f} s: {state}", flush=True)
 
     yield report

@@ -1,1 +1,1 @@
-"""Cross-validation, tuning, permutation tests and stepwise selection."""
+"""Cross-validation, tuning and permutation tests."""

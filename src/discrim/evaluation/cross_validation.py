@@ -1,17 +1,25 @@
 """`evaluate`: how well a model classifies rows that it has not seen."""
 
-from typing import Any
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from discrim.core.arrays import is_dask, to_host
+from discrim.core.arrays import is_dask
+from discrim.core.inputs import Data
 from discrim.core.notes import warning_once
 from discrim.core.progress import progress
-from discrim.evaluation.folds import make_folds, read_groups
+from discrim.evaluation.data import read_rows
+from discrim.evaluation.folds import CV, make_folds
 from discrim.evaluation.result import Evaluation
-from discrim.evaluation.routes.choice import held_out, read
+from discrim.evaluation.routes.choice import held_out
 
 
 def evaluate(
-    model: Any, X: Any, y: Any, cv: Any = 5, groups: Any = None, sample_weight: Any = None
+    model: BaseEstimator,
+    X: Data,
+    y: ArrayLike,
+    cv: CV = 5,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> Evaluation:
     """Cross-validate a classifier.
 
@@ -25,7 +33,7 @@ def evaluate(
         Any scikit-learn classifier or Pipeline. It is left as it is.
     X : array-like, data frame or sparse matrix of shape (n, p), or array of shape (n, p, T)
         With T time points, each is classified by models of its own. A Dask collection
-        takes a Gaussian model and a number of folds.
+        takes a model that has `fit_moments`, and a number of folds.
     y : array-like of shape (n,)
         Class labels of any type.
     cv : int, "loo", splitter or list of (train, test) pairs, default=5
@@ -55,10 +63,7 @@ def evaluate(
         from discrim.evaluation.routes.distributed import evaluate_partitions
 
         return evaluate_partitions(model, X, y, cv, groups, sample_weight)
-    rows = read(model, X, y, sample_weight)
-    groups = read_groups(groups, rows.codes.shape[0])
+    rows = read_rows(model, X, y, sample_weight)
     folds = make_folds(cv, rows, groups)
     with warning_once(), progress("Cross-validating", 1) as advance:
-        predictions = held_out(model, rows, folds, groups, advance)
-    weights = None if rows.weights is None else to_host(rows.weights)[folds.rows]
-    return Evaluation(rows.classes, predictions, to_host(rows.codes)[folds.rows], weights, folds)
+        return Evaluation.of(rows, folds, held_out(model, rows, folds, advance))

@@ -1,18 +1,23 @@
 """Folds: which rows are held out together, and which rows each model is trained on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from discrim.core.arrays import class_counts, class_order, to_host
-from discrim.core.errors import name_classes
+from discrim.core.errors import name_classes, prefixing_errors
 from discrim.core.labels import encode
 from discrim.core.notes import warn
-from discrim.core.rows import Rows
+from discrim.core.rows import Rows, take_weights
+
+# A number of folds, "loo", a list of (train, test) pairs, or any object with `split`.
+CV: TypeAlias = Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class Folds:
         of the data, from a model of all the other folds.
     one_copy : bool
         A row of weight w stands for w cases, and only one of them is held out.
+    groups : ndarray of shape (n,), or None
+        The code of each row's group, for a model that tunes itself inside a fold.
     """
 
     rows: np.ndarray
@@ -39,6 +46,7 @@ class Folds:
     name: str
     trains: list[np.ndarray] | None = None
     one_copy: bool = False
+    groups: np.ndarray | None = None
 
     @property
     def single_rows(self) -> bool:
@@ -53,9 +61,9 @@ class Folds:
 
     def class_counts(self, rows: Rows) -> np.ndarray:
         """Return the held-out weight of each class in each fold, of shape (folds, K)."""
-        K, weights = len(rows.classes), rows.weights
+        K = len(rows.classes)
         cells = self.fold * K + to_host(rows.codes)[self.rows]
-        weights = None if weights is None else to_host(weights)[self.rows]
+        weights = None if rows.weights is None else rows.frequencies[self.rows]
         return np.bincount(cells, weights, self.count * K).reshape(-1, K)
 
     def train(self, f: int) -> np.ndarray:
@@ -73,19 +81,26 @@ class Folds:
         return train, weights[train]
 
 
-def make_folds(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
-    """Turn the `cv` parameter into folds. `groups` holds a code for each row."""
-    folds = _resolved(cv, data, groups)
-    if (untrained := _untrained(folds, data)).any() and len(untrained) > 2:
+def make_folds(cv: CV, data: Rows, groups: ArrayLike | None) -> Folds:
+    """Turn the `cv` and `groups` parameters into folds."""
+    codes = _group_codes(groups, data.codes.shape[0])
+    folds = replace(_resolved(cv, data, codes), groups=codes)
+    untrained = _untrained(folds, data)
+    if untrained.any() and len(untrained) > 2:
         warn(
-            __name__,
+            "untrained classes",
             f"Some fold has no training rows of {name_classes(data.classes[untrained])}, so its "
             "model cannot classify such rows correctly.",
         )
     return folds
 
 
-def _resolved(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
+def naming_fold(f: int) -> AbstractContextManager[None]:
+    """Say in which fold a fit failed."""
+    return prefixing_errors(f"With fold {f} held out")
+
+
+def _resolved(cv: CV, data: Rows, groups: np.ndarray | None) -> Folds:
     n = data.codes.shape[0]
     if isinstance(cv, str) and cv == "loo":
         if groups is None:
@@ -94,7 +109,7 @@ def _resolved(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
             raise ValueError("groups holds one group only, so nothing is left to train on.")
         return Folds(np.arange(n), groups, groups.max() + 1, "leave-one-group-out")
     if isinstance(cv, Integral) and int(cv) >= 2:
-        return _dealt(int(cv), data, groups)
+        return _stratified(int(cv), data, groups)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
             "cv must be a number of folds of at least 2, 'loo', a splitter or a list of "
@@ -110,8 +125,7 @@ def _resolved(cv: Any, data: Rows, groups: np.ndarray | None) -> Folds:
     return _from_splits(cv.split(np.empty((n, 1)), labels, groups), n)
 
 
-def read_groups(groups: Any, n: int) -> np.ndarray | None:
-    """Return a code for each row's group."""
+def _group_codes(groups: ArrayLike | None, n: int) -> np.ndarray | None:
     if groups is None:
         return None
     values = to_host(groups)
@@ -119,12 +133,7 @@ def read_groups(groups: Any, n: int) -> np.ndarray | None:
         raise ValueError(f"groups has shape {values.shape}, but X has {n} rows.")
     if values.dtype.kind == "f" and np.isfinite(values).all():  # ids such as 1.1 are not classes
         return np.unique(values, return_inverse=True)[1]
-    try:
-        return encode(values)[1]
-    except ValueError as error:
-        raise ValueError(
-            str(error).replace("y has", "groups has").replace(" y ", " groups ")
-        ) from None
+    return encode(values, "groups")[1]
 
 
 def require_trainable(classes: np.ndarray, counts: np.ndarray) -> None:
@@ -139,18 +148,16 @@ def require_trainable(classes: np.ndarray, counts: np.ndarray) -> None:
 def _untrained(folds: Folds, data: Rows) -> np.ndarray:
     """Tell which classes some fold has no training rows of."""
     codes, K = to_host(data.codes), len(data.classes)
-    live = None if data.weights is None else 1.0 * (to_host(data.weights) > 0)
+    live = None if data.weights is None else 1.0 * (data.frequencies > 0)
     if folds.trains is not None:
-        counts = [
-            class_counts(codes[at], K, None if live is None else live[at]) for at in folds.trains
-        ]
+        counts = [class_counts(codes[at], K, take_weights(live, at)) for at in folds.trains]
         return np.min(counts, axis=0) == 0
     if folds.single_rows:
         return (class_counts(codes, K, live) == 1) & ~(folds.one_copy & (data.counts > 1))
     return np.count_nonzero(folds.class_counts(data), axis=0) == 1
 
 
-def _dealt(count: int, data: Rows, groups: np.ndarray | None) -> Folds:
+def _stratified(count: int, data: Rows, groups: np.ndarray | None) -> Folds:
     codes = to_host(data.codes)
     live = slice(None) if data.weights is None else to_host(data.weights) > 0
     fold = np.zeros(len(codes), np.intp)  # a row without weight must not move the others
@@ -158,15 +165,22 @@ def _dealt(count: int, data: Rows, groups: np.ndarray | None) -> Folds:
         fold[live] = _by_class(codes[live], len(data.classes), count)
     else:
         fold[live] = _by_group(groups[live], codes[live], len(data.classes), count)
-    name = f"{count}-fold cross-validation" + " by group" * (groups is not None)
-    return Folds(np.arange(len(codes)), fold, count, name)
+    name = f"{count}-fold cross-validation"
+    return Folds(np.arange(len(codes)), fold, count, name if groups is None else f"{name} by group")
 
 
 def _by_class(codes: np.ndarray, classes: int, count: int) -> np.ndarray:
-    """Cut each class into consecutive runs, to the very folds of `StratifiedKFold`."""
-    order, sizes = class_order(codes, classes), np.bincount(codes, minlength=classes)
-    shares = fold_shares(sizes, order[sizes.cumsum() - sizes].argsort(), count)
-    fold = np.empty(len(codes), np.min_scalar_type(count))
+    """Give the very folds of `StratifiedKFold`."""
+    order = class_order(codes, classes)
+    sizes = np.bincount(codes, minlength=classes)
+    first_rows = order[sizes.cumsum() - sizes]
+    return cut_classes(order, fold_shares(sizes, first_rows.argsort(), count))
+
+
+def cut_classes(order: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return the fold of rows that `order` sorts by class, given each class's rows in each fold."""
+    classes, count = shares.shape
+    fold = np.empty(len(order), np.min_scalar_type(count))
     fold[order] = np.tile(np.arange(count, dtype=fold.dtype), classes).repeat(shares.ravel())
     return fold
 
@@ -182,11 +196,13 @@ def fold_shares(sizes: np.ndarray, arrival: np.ndarray, count: int) -> np.ndarra
 
 
 def _by_group(groups: np.ndarray, codes: np.ndarray, classes: int, count: int) -> np.ndarray:
-    """Deal out whole groups in turn, by their rarest class and then by size."""
-    sizes, rarity = np.bincount(groups), np.bincount(codes, minlength=classes).argsort().argsort()
+    """Give whole groups to the folds in turn, by their rarest class and then by size."""
+    sizes = np.bincount(groups)
+    rarity = np.bincount(codes, minlength=classes).argsort().argsort()
     rarest = np.full(len(sizes), classes)
     np.minimum.at(rarest, groups, rarity[codes])
-    if (found := np.count_nonzero(sizes)) < count:
+    found = np.count_nonzero(sizes)
+    if found < count:
         raise ValueError(
             f"cv={count} asks for more folds than the {found} group(s). Use fewer folds, or "
             "cv='loo' to hold out one group at a time."
@@ -194,7 +210,7 @@ def _by_group(groups: np.ndarray, codes: np.ndarray, classes: int, count: int) -
     return (np.lexsort((-sizes, rarest)).argsort() % count)[groups]
 
 
-def _from_splits(splits: Iterable[Any], n: int) -> Folds:
+def _from_splits(splits: Iterable[Iterable[ArrayLike]], n: int) -> Folds:
     trains, tests = [], []
     for f, split in enumerate(splits):
         try:
@@ -207,9 +223,10 @@ def _from_splits(splits: Iterable[Any], n: int) -> Folds:
         tests.append(test)
     if not tests:
         raise ValueError("cv gave no folds. A generator can be used once only: pass a list.")
-    count, rows = len(tests), np.concatenate(tests)
-    fold, name = np.arange(count).repeat([len(test) for test in tests]), f"{count} held-out fold"
-    name += "s" * (count > 1)
+    count = len(tests)
+    rows = np.concatenate(tests)
+    fold = np.arange(count).repeat([len(test) for test in tests])
+    name = f"{count} held-out {'folds' if count > 1 else 'fold'}"
     if not _each_once(n, rows):
         return Folds(rows, fold, count, name, trains)
     in_order = np.empty(n, np.intp)
@@ -218,9 +235,9 @@ def _from_splits(splits: Iterable[Any], n: int) -> Folds:
     return Folds(np.arange(n), in_order, count, name, None if partition else trains)
 
 
-def _positions(rows: Any, n: int) -> np.ndarray:
+def _positions(given: ArrayLike, n: int) -> np.ndarray:
     """Read positions, which may count from the end, or a mask."""
-    rows = to_host(rows)
+    rows = to_host(given)
     plain = rows.size == 0 or (rows.dtype == np.intp and rows.min() >= 0 and rows.max() < n)
     return rows if plain else np.arange(n)[rows]
 

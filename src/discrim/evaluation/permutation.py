@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from discrim.core import tolerances
 from discrim.core.arrays import to_host
+from discrim.core.inputs import Data
 from discrim.core.notes import warn, warning_once
 from discrim.core.parameters import check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
-from discrim.evaluation.folds import Folds, make_folds, read_groups
-from discrim.evaluation.result import plain
-from discrim.evaluation.routes.choice import read
+from discrim.evaluation.data import read_rows
+from discrim.evaluation.folds import CV, Folds, make_folds
+from discrim.evaluation.outcome import Score, plain
 from discrim.evaluation.routes.shuffling import Shuffling
 from discrim.evaluation.scores import check_scoring
 
@@ -33,37 +35,40 @@ class PermutationTest:
         The scores of the shuffled labels.
     scoring : str
         The name of the score.
+    axes : tuple of str
+        ("time",) with time points, and otherwise empty.
     """
 
-    score: Any
+    score: Score
     null: np.ndarray
     scoring: str = "accuracy"
+    axes: tuple[str, ...] = ()
 
     @property
-    def p_value(self) -> Any:
+    def p_value(self) -> Score:
         """The share of the labellings, the true one included, that score at least as well."""
         return self._share(self.null)
 
     @property
-    def corrected_p_value(self) -> Any:
+    def corrected_p_value(self) -> Score:
         """The p-value against each shuffle's best time point, which allows for testing them all."""
-        return self._share(
-            self.null.max(axis=-1, keepdims=True) if self.null.ndim > 1 else self.null
-        )
+        batch_axes = tuple(range(1, self.null.ndim))
+        return self._share(self.null.max(axis=batch_axes, keepdims=True))
 
-    def _share(self, null: np.ndarray) -> Any:
+    def _share(self, null: np.ndarray) -> Score:
         worse = (null < self.score - tolerances.TIE).sum(axis=0)
         return plain(np.asarray(1 + len(null) - worse) / (1 + len(null)))
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Score]:
         return iter((self.score, self.null, self.p_value))
 
     def __repr__(self) -> str:
         head = f"Permutation test with {len(self.null):,} shuffles: {self.scoring}"
         chance = f"{self.null.mean():.3f} by chance"
-        if self.null.ndim == 1:
+        if "time" not in self.axes:
             return f"{head} {self.score:.3f} against {chance}, p = {self.p_value:.3g}"
-        peak, p = self.score.argmax(), self.corrected_p_value
+        peak = self.score.argmax()
+        p = self.corrected_p_value
         return (
             f"{head} peaks at time point {peak}, {self.score[peak]:.3f} against {chance}\n"
             f"Corrected p = {p[peak]:.3g} there, and p <= 0.05 at {np.sum(p <= 0.05)} of {len(p)} "
@@ -72,13 +77,13 @@ class PermutationTest:
 
 
 def permutation_test(
-    model: Any,
-    X: Any,
-    y: Any,
-    cv: Any = 5,
+    model: BaseEstimator,
+    X: Data,
+    y: ArrayLike,
+    cv: CV = 5,
     n_permutations: int = 1000,
-    groups: Any = None,
-    random_state: Any = None,
+    groups: ArrayLike | None = None,
+    random_state: int | np.random.Generator | np.random.RandomState | None = None,
     scoring: str = "accuracy",
 ) -> PermutationTest:
     """Test whether a model classifies better than it does with shuffled labels.
@@ -116,24 +121,21 @@ def permutation_test(
     """
     check_number("n_permutations", n_permutations, 1)
     check_scoring(scoring)
-    rng = np.random.default_rng(_seed(random_state))
-    rows, cv = read(model, X, y), list(cv) if isinstance(cv, Iterator) else cv
-    groups = read_groups(groups, rows.codes.shape[0])
+    if isinstance(random_state, np.random.RandomState):
+        random_state = np.random.default_rng(random_state.randint(2**31, size=4))
+    rng = np.random.default_rng(random_state)
+    rows = read_rows(model, X, y)
+    cv = list(cv) if isinstance(cv, Iterator) else cv
     with warning_once(), progress("Shuffling labels", 1 + n_permutations) as advance:
         folds = make_folds(cv, rows, groups)
-        cells, fixed = _cells(rows, folds, groups)
-        shuffling = Shuffling(model, rows, folds, groups, scoring, cells, None if fixed else cv)
+        cells, inside_folds = _cells(rows, folds)
+        shuffling = Shuffling(model, rows, folds, scoring, cells, None if inside_folds else cv)
         score = shuffling.score_of(rows, folds, advance)
         null = [shuffling.scores(some, advance) for some in shuffling.orders(n_permutations, rng)]
-    return PermutationTest(plain(np.asarray(score)), np.concatenate(null), scoring)
+    return PermutationTest(plain(np.asarray(score)), np.concatenate(null), scoring, rows.axes)
 
 
-def _seed(random_state: Any) -> Any:
-    legacy = isinstance(random_state, np.random.RandomState)
-    return random_state.randint(2**31, size=4) if legacy else random_state
-
-
-def _cells(rows: Rows, folds: Folds, groups: np.ndarray | None) -> tuple[np.ndarray, bool]:
+def _cells(rows: Rows, folds: Folds) -> tuple[np.ndarray, bool]:
     """Return the cells to shuffle within, and whether they lie inside the folds."""
     codes = to_host(rows.codes)
 
@@ -143,10 +145,10 @@ def _cells(rows: Rows, folds: Folds, groups: np.ndarray | None) -> tuple[np.ndar
         some_label[cells] = codes
         return int(np.isin(cells, cells[some_label[cells] != codes]).sum())
 
-    free = np.zeros(len(codes), np.intp) if groups is None else groups
+    free = np.zeros(len(codes), np.intp) if folds.groups is None else folds.groups
     if not mixed(free):
         warn(
-            __name__,
+            "nothing to shuffle",
             "Every group holds one class only, so shuffling within groups changes nothing and the "
             "p-value is 1. Test one row for each group, such as its mean, without groups.",
         )

@@ -8,6 +8,7 @@ import numpy as np
 from discrim.core.arrays import Array
 from discrim.core.decision import Decision
 from discrim.core.parameters import check_choice
+from discrim.core.rows import take_weights
 from discrim.evaluation.folds import Folds
 
 
@@ -16,7 +17,8 @@ def confusion(
 ) -> np.ndarray:
     """Count the rows by true and predicted code: (..., m) to (..., K, K)."""
     cells = truth * classes + predicted
-    batch, size = cells.shape[:-1], classes * classes
+    batch = cells.shape[:-1]
+    size = classes * classes
     if batch:
         cells += np.arange(prod(batch)).reshape(*batch, 1) * size
     if weights is not None:
@@ -53,24 +55,25 @@ def auc(truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray | None = No
     """
     classes = evidence.shape[-1]
     judged = [1] if classes == 2 else range(classes)
-    areas = [_area(truth == k, evidence[..., k], weights) for k in judged]
-    return np.where(
-        np.isnan(evidence[..., 0, :]).any(axis=-1), np.nan, _mean_where_defined(np.stack(areas, -1))
-    )
+    areas = np.stack([area(truth == k, evidence[..., k], weights) for k in judged], axis=-1)
+    unranked = np.isnan(evidence[..., 0, :]).any(axis=-1)
+    return np.where(unranked, np.nan, _mean_where_defined(areas))
 
 
-def _area(positive: np.ndarray, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+def area(positive: np.ndarray, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Return the chance that a positive row outranks a negative one; a tie counts half."""
     order = values.argsort(axis=-1)
     values = np.take_along_axis(values, order, -1)
     positive = np.take_along_axis(np.broadcast_to(positive, order.shape), order, -1)
     weight = 1.0 if weights is None else weights[order]
-    ones, others = positive * weight, ~positive * weight
+    ones = positive * weight
+    others = ~positive * weight
     below = upto = others.cumsum(axis=-1)
-    if (tied := values[..., 1:] == values[..., :-1]).any():
-        edge, total = np.zeros((*tied.shape[:-1], 1), bool), upto[..., -1:]
+    tied = values[..., 1:] == values[..., :-1]
+    if tied.any():
+        edge = np.zeros((*tied.shape[:-1], 1), bool)
         starts = np.where(np.concatenate([edge, tied], -1), 0, upto - others)
-        ends = np.where(np.concatenate([tied, edge], -1), total, upto)
+        ends = np.where(np.concatenate([tied, edge], -1), upto[..., -1:], upto)
         below = np.maximum.accumulate(starts, axis=-1)
         upto = np.minimum.accumulate(ends[..., ::-1], axis=-1)[..., ::-1]
     return ratio(np.vecdot(ones, below + upto) / 2, ones.sum(axis=-1) * others.sum(axis=-1))
@@ -93,18 +96,18 @@ FROM_CONFUSION: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def score(
-    scoring: str, truth: np.ndarray, outcome: np.ndarray, classes: int, weights: np.ndarray | None
+    scoring: str, truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None
 ) -> np.ndarray:
-    """Return the named score of `outcome`: predicted codes, or for AUC the evidence."""
+    """Return the named score of what was `predicted`: the codes, or for AUC the evidence."""
     if scoring not in FROM_CONFUSION:
-        return auc(truth, outcome, weights)
-    return FROM_CONFUSION[scoring](confusion(truth, outcome, classes, weights))
+        return auc(truth, predicted, weights)
+    return FROM_CONFUSION[scoring](confusion(truth, predicted, classes, weights))
 
 
 def by_fold(
     scoring: str,
     truth: np.ndarray,
-    outcome: np.ndarray,
+    predicted: np.ndarray,
     classes: int,
     weights: np.ndarray | None,
     folds: Folds,
@@ -112,21 +115,18 @@ def by_fold(
     """Return the named score in each fold, of shape (folds, ...)."""
     if scoring == "accuracy":  # without a loop, as there may be a fold for every row
         weights = np.ones(len(truth)) if weights is None else weights
-        hits = [
-            np.bincount(folds.fold, (each == truth) * weights) for each in np.atleast_2d(outcome)
-        ]
+        hits = [np.bincount(folds.fold, row) for row in np.atleast_2d(predicted == truth) * weights]
         shares = ratio(np.array(hits), np.bincount(folds.fold, weights))
-        return shares.T.reshape(folds.count, *outcome.shape[:-1])
+        return shares.T.reshape(folds.count, *predicted.shape[:-1])
     axis = -1 if scoring in FROM_CONFUSION else -2
     parts = (
-        (truth[at], outcome.take(at, axis), classes, None if weights is None else weights[at])
-        for at in folds.places
+        (truth[at], predicted.take(at, axis), take_weights(weights, at)) for at in folds.places
     )
-    return np.array([score(scoring, *part) for part in parts])
+    return np.array([score(scoring, true, said, classes, w) for true, said, w in parts])
 
 
-def outcome_rule(scoring: str, decision: Decision) -> Callable[[Array], Array]:
-    """Return the function from log densities to the outcome that a score needs."""
+def needed_for(scoring: str, decision: Decision) -> Callable[[Array], Array]:
+    """Return the function from log densities to what a score needs: codes or posteriors."""
     return decision.choose if scoring in FROM_CONFUSION else decision.posterior
 
 

@@ -4,36 +4,35 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, to_host
+from discrim.core.arrays import Array, off_device, to_host
+from discrim.core.inputs import Data
 from discrim.core.notes import warn, warning_once
-from discrim.core.progress import progress
-from discrim.estimators.base import Classifier
+from discrim.core.progress import Advance, progress
+from discrim.core.rows import take_weights
+from discrim.estimators.base import Grid, is_fitted_name
+from discrim.estimators.protocol import default_grid, fit_model, reads_numbers
+from discrim.estimators.wrapper import Wrapper
 from discrim.evaluation import scores
-from discrim.evaluation.folds import make_folds, read_groups
-from discrim.evaluation.grids import default_grid
-from discrim.evaluation.routes.choice import is_timed, naming_cell, read
-from discrim.evaluation.routes.refit import fit_parameters
+from discrim.evaluation.data import naming_cell, read_rows
+from discrim.evaluation.folds import CV, make_folds
 from discrim.evaluation.routes.search import Search
 
 # With more folds, `cv_results_` lists no scores of single folds.
 _MOST_LISTED = 100
 
 
-def _tuned_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(getattr(self, "best_estimator_", self.model), method))
-
-
-class DiscriminantCV(Classifier):
+class DiscriminantCV(Wrapper):
     """Tune a classifier by cross-validation, then fit the best candidate on all the rows.
 
     The scores are those of refitting every candidate in every fold. The Gaussian models get them
     from one pass over the rows, and all values of the shrinkage or rank from one factorisation.
+    Once fitted, it has the methods and fitted attributes of the best candidate.
 
     Parameters
     ----------
@@ -68,15 +67,32 @@ class DiscriminantCV(Classifier):
     {'rank': 2}
     """
 
+    stored = ("best_estimator_", "best_params_", "best_score_", "best_index_", "cv_results_")
+    _holder = "best_estimator_"
+
     def __init__(
-        self, model: Any, grid: Any = None, cv: Any = 5, scoring: str = "accuracy"
+        self,
+        model: BaseEstimator,
+        grid: Grid | list[Grid] | None = None,
+        cv: CV = 5,
+        scoring: str = "accuracy",
     ) -> None:
         self.model = model
         self.grid = grid
         self.cv = cv
         self.scoring = scoring
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    @property
+    def reads_numbers(self) -> bool:  # type: ignore[override]
+        return reads_numbers(self.model)
+
+    def fit(
+        self,
+        X: Data,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Score every candidate, and fit the best.
 
         Parameters
@@ -93,71 +109,44 @@ class DiscriminantCV(Classifier):
         self
         """
         scores.check_scoring(self.scoring)
-        rows = read(self.model, X, y, sample_weight)
-        if is_timed(rows):
+        rows = read_rows(self.model, X, y, sample_weight)
+        if rows.axes:
             raise ValueError("X must be 2D. To tune at each time point, pass this to `evaluate`.")
-        groups = read_groups(groups, rows.codes.shape[0])
         folds = make_folds(self.cv, rows, groups)
         with warning_once():
             with naming_cell(self.model, rows), progress("Tuning", 1) as advance:
                 grid = _listed(default_grid(self.model, rows) if self.grid is None else self.grid)
-                candidates = _candidates(self.model, grid)
-                search = Search(candidates, rows, folds, groups, self.scoring)
-                results = _results(search, grid, lambda done: advance(done / len(grid)))
-            best = int(results["rank_test_score"].argmin())
-            weights = None if rows.weights is None else to_host(rows.weights)
-            model = clone(candidates[best])
-            model.fit(X, y, **fit_parameters(model, weights, groups))
-        self.cv_results_, self.best_index_, self.best_params_ = results, best, grid[best]
-        self.best_estimator_, self.best_score_ = model, float(results["mean_test_score"][best])
-        self.classes_ = model.classes_
-        self._remember_columns(
-            getattr(model, "n_features_in_", 0), getattr(model, "feature_names_in_", None)
-        )
+                search = Search(self.model, grid, rows, folds, self.scoring)
+                results = _results(search, lambda done: advance(done / len(grid)))
+            index = int(results["rank_test_score"].argmin())
+            best = clone(search.candidates[index])
+            fit_model(best, X, y, off_device(rows.weights), folds.groups)
+        names = getattr(best, "feature_names_in_", None)
+        with self._fitting(
+            getattr(best, "n_features_in_", 0), None if names is None else tuple(names)
+        ):
+            self.best_estimator_ = best
+            self.best_index_ = index
+            self.best_params_ = grid[index]
+            self.best_score_ = float(results["mean_test_score"][index])
+            self.cv_results_ = results
+            self.classes_ = best.classes_
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Return the best candidate's class for each row."""
-        return self._best.predict(X)
-
-    @_tuned_has("predict_proba")
-    def predict_proba(self, X: Any) -> Array:
-        """Return the best candidate's posterior probabilities."""
-        return self._best.predict_proba(X)
-
-    @_tuned_has("predict_log_proba")
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the best candidate's log posteriors."""
-        return self._best.predict_log_proba(X)
-
-    @_tuned_has("decision_function")
-    def decision_function(self, X: Any) -> Array:
-        """Return the best candidate's decision values."""
-        return self._best.decision_function(X)
-
-    @_tuned_has("transform")
-    def transform(self, X: Any) -> Array:
-        """Return the best candidate's canonical scores."""
-        return self._best.transform(X)
-
-    @_tuned_has("transform")
-    def fit_transform(self, X: Any, y: Any, **parameters: Any) -> Array:
-        """Tune, and return the best candidate's canonical scores of the same rows."""
-        return self.fit(X, y, **parameters).transform(X)
-
-    @property
-    def _best(self) -> Any:
+    def _call(self, method: str, X: Data, *args: object) -> Array:
         self._require_fitted()
-        return self.best_estimator_
+        return getattr(self.best_estimator_, method)(self._features(X), *args)
+
+    def _forwards(self, name: str) -> bool:
+        return is_fitted_name(name) or name in ("get_support", "sample", "boundary", "criterion")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        inner = get_tags(self.model)
-        tags.input_tags, tags.transformer_tags = inner.input_tags, inner.transformer_tags
+        tags.input_tags = get_tags(self.model).input_tags
         return tags
 
 
-def _listed(grid: Any) -> list[dict[str, Any]]:
+def _listed(grid: object) -> list[dict[str, Any]]:
     """Return every combination of the values."""
     grids = [grid] if isinstance(grid, Mapping) or not isinstance(grid, Iterable) else list(grid)
     if not grids or not all(isinstance(each, Mapping) for each in grids):
@@ -165,33 +154,29 @@ def _listed(grid: Any) -> list[dict[str, Any]]:
     return list(ParameterGrid(grids))
 
 
-def _candidates(model: Any, grid: list[dict[str, Any]]) -> list[Any]:
-    return [clone(model).set_params(**clone(values, safe=False)) for values in grid]
-
-
-def _results(search: Search, grid: list[dict[str, Any]], advance: Any) -> dict[str, Any]:
+def _results(search: Search, advance: Advance) -> dict[str, Any]:
     """Score the candidates, in the table that `GridSearchCV` makes."""
-    rows, folds, scoring, K = search.rows, search.folds, search.scoring, len(search.rows.classes)
+    rows, folds, grid = search.rows, search.folds, search.grid
+    K = len(rows.classes)
     truth = to_host(rows.codes)[folds.rows]
-    weights = None if rows.weights is None else to_host(rows.weights)[folds.rows]
+    weights = take_weights(off_device(rows.weights), folds.rows)
     listed = folds.count if folds.count <= _MOST_LISTED else 0
     pooled = folds.single_rows or not folds.class_counts(rows).all()
-    (mean, spread), splits = np.full((2, len(grid)), np.nan), np.full((listed, len(grid)), np.nan)
-    for i, outcome in search.outcomes(advance):
+    mean, spread = np.full((2, len(grid)), np.nan)
+    splits = np.full((listed, len(grid)), np.nan)
+    for i, predicted in search.run(advance):
         if listed or not pooled:
-            each = scores.by_fold(scoring, truth, outcome, K, weights, folds)
-            mean[i], spread[i], splits[:, i] = each.mean(), each.std(), each[:listed]
+            each = scores.by_fold(search.scoring, truth, predicted, K, weights, folds)
+            mean[i], spread[i] = each.mean(), each.std()
+            splits[:, i] = each[:listed]
         if pooled:
-            mean[i] = scores.score(scoring, truth, outcome, K, weights)
+            mean[i] = scores.score(search.scoring, truth, predicted, K, weights)
     if search.failures:
         first, error = min(search.failures.items())
         if len(search.failures) == len(grid):
             raise error
-        warn(
-            __name__,
-            f"{len(search.failures)} of {len(grid)} candidates could not be fitted and score NaN, "
-            f"such as {grid[first]}. {error}",
-        )
+        text = f"{len(search.failures)} of {len(grid)} candidates could not be fitted and score NaN"
+        warn("failed candidates", f"{text}, such as {grid[first]}. {error}")
     ordered = np.nan_to_num(mean, nan=-np.inf)
     better = len(grid) - np.sort(ordered).searchsorted(ordered + tolerances.TIE, side="right")
     names = sorted({name for values in grid for name in values})
@@ -205,6 +190,6 @@ def _results(search: Search, grid: list[dict[str, Any]], advance: Any) -> dict[s
     }
 
 
-def _column(values: list[Any]) -> np.ndarray:
+def _column(values: list[object]) -> np.ndarray:
     numeric = all(isinstance(value, int | float | np.number) for value in values)
     return np.array(values) if numeric else np.fromiter(values, object, len(values))

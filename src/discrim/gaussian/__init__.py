@@ -1,1 +1,1 @@
-"""The mathematics: moments, covariances, densities and canonical axes."""
+"""From moments to covariances, densities and canonical axes."""

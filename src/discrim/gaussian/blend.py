@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, reciprocal, take, zeros
+from discrim.core.arrays import Array, like, namespace, reciprocal, take
 from discrim.core.linalg import add_diagonal
 from discrim.gaussian.covariance import (
     Covariance,
@@ -14,7 +15,8 @@ from discrim.gaussian.covariance import (
     SubsetCovariance,
     ThinCovariance,
 )
-from discrim.moments.scatter import Dense, Thin, is_wide
+from discrim.moments.scatter import Scatter
+from discrim.moments.thin import Thin
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,61 +25,44 @@ class Blend:
 
     Attributes
     ----------
-    scatter : Dense, Thin or None
-        None for a diagonal covariance, which is the ridge alone.
+    scatter : Scatter
     own, shared : ndarray of shape (..., G)
     ridge : array of shape (..., G, p)
     keep : ndarray of bool, of shape (..., p)
     """
 
-    scatter: Dense | Thin | None
+    scatter: Scatter
     own: np.ndarray
     shared: np.ndarray
     ridge: Array
     keep: np.ndarray
 
+    @cached_property
+    def mixed(self) -> Scatter:
+        """The covariances without the ridge."""
+        return self.scatter.mixed(self.own, self.shared)
+
     def matrices(self) -> Array:
         """Return the covariances, of shape (..., G, p, p)."""
-        if self.scatter is None:
-            return add_diagonal(zeros(2 * self.ridge.shape[-1:], self.ridge), self.ridge)
-        scatter = self.scatter.as_dense() if isinstance(self.scatter, Thin) else self.scatter
-        mixed = like(self.shared[..., None, None], self.ridge) * scatter.as_pooled().matrices
-        if not scatter.pooled:
-            mixed = mixed + like(self.own[..., None, None], self.ridge) * scatter.matrices
-        return add_diagonal(mixed, self.ridge)
+        mixed = self.scatter.as_dense().mixed(self.own, self.shared)
+        return add_diagonal(mixed.matrices, self.ridge)
 
     def times(self, A: Array, some: slice = slice(None)) -> Array:
-        """Return A Sigma for some groups, without forming Sigma for wide data."""
-        if isinstance(self.scatter, Dense):
-            return A @ self._dense[..., some, :, :]
-        product = A * self.ridge[..., some, None, :]
-        if self.scatter is None:
-            return product
-        weights = self._row_weights(self.scatter)[..., some, None, :]
-        return product + self.scatter.combine(self.scatter.project(A) * weights)
-
-    @cached_property
-    def _dense(self) -> Array:
-        return self.matrices()
+        """Return A Sigma for some of the covariances, without forming Sigma for wide data."""
+        return self.mixed.part(some).times(A) + A * self.ridge[..., some, None, :]
 
     def factor(self) -> Covariance:
         """Return the factored form that suits the scatter."""
         keep = like(1.0 * self.keep[..., None, :], self.ridge)
-        if self.scatter is None:
-            return DiagonalCovariance(reciprocal(namespace(keep).sqrt(self.ridge)) * keep)
-        if isinstance(self.scatter, Dense):
-            return DenseCovariance.of(self.matrices(), keep)
+        if self.scatter.kind == "diagonal":
+            variances = self.mixed.squares + self.ridge
+            return DiagonalCovariance(reciprocal(namespace(keep).sqrt(variances)) * keep)
+        if not self.scatter.kept_as_rows:
+            return DenseCovariance.of(self.matrices(), None if self.keep.all() else keep)
         p = self.keep.shape[-1]
         live = np.flatnonzero(self.keep.reshape(-1, p).any(axis=0))
-        if is_wide(len(self.scatter.codes), len(live)):
-            return ThinCovariance.of(
-                self.scatter, self._row_weights(self.scatter), self.ridge, keep
-            )
+        if self.scatter.stays_thin(len(live)):
+            return ThinCovariance.of(cast(Thin, self.mixed), self.ridge, keep)
         narrow = replace(self, scatter=self.scatter.select(live), ridge=take(self.ridge, live, -1))
-        return SubsetCovariance(
-            DenseCovariance.of(narrow.matrices(), take(keep, live, -1)), live, p
-        )
-
-    def _row_weights(self, scatter: Thin) -> Array:
-        own, shared = (like(part[..., None], self.ridge) for part in (self.own, self.shared))
-        return own * scatter.membership() + shared
+        inner = DenseCovariance.of(narrow.matrices(), take(keep, live, -1))
+        return SubsetCovariance(inner, live, p)

@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, squared_norms, take, zeros
+from discrim.core.arrays import Array, like, namespace, squared_norms, take_or_zero, zeros
 from discrim.gaussian.densities import Gaussians
 from discrim.gaussian.forms import Polynomial
-from discrim.moments.scatter import spread_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +32,10 @@ class Canonical:
     @classmethod
     def of(cls, gaussians: Gaussians, counts: np.ndarray) -> Self:
         """Find the principal axes of the whitened class means, weighted by their counts."""
-        means, xp = gaussians.whitened_means, namespace(gaussians.means)
+        means = gaussians.whitened_means
         r = max(1, min(np.count_nonzero(counts) - 1, int(gaussians.rank.max())))
         weighted = means * like(np.sqrt(counts)[:, None], means)
-        _, lengths, axes = xp.linalg.svd(weighted, full_matrices=False)
+        _, lengths, axes = namespace(means).linalg.svd(weighted, full_matrices=False)
         lengths, axes = lengths[..., :r], axes[..., :r, :]
         weights = gaussians.covariance.pull_back(axes[..., None, :, :])[..., 0, :, :]
         centroids = means @ axes.mT
@@ -47,17 +46,18 @@ class Canonical:
 
     def first(self, count: int | None) -> Polynomial:
         """Return the projection onto the first axes. Those that the data lack score zero."""
-        whole, r = self.projection, self.between.shape[-1]
+        r = self.between.shape[-1]
         if count is None or count == r:
-            return whole
-        source = np.arange(min(count, r))
-        linear = spread_out(take(whole.linear, source, -2), source, count, -2)
-        return replace(whole, linear=linear, constant=zeros((1, count), linear))
+            return self.projection
+        axes = np.arange(count)
+        linear = take_or_zero(self.projection.linear, np.where(axes < r, axes, -1), -2)
+        return replace(self.projection, linear=linear, constant=zeros((1, count), linear))
 
     def discriminants(self, rank: int) -> Polynomial:
         """Return the linear discriminant functions inside the first `rank` dimensions."""
         rank = min(rank, self.between.shape[-1])
-        projection, centroids = self.first(rank), self.centroids[..., :rank]
+        projection = self.first(rank)
+        centroids = self.centroids[..., :rank]
         constant = -squared_norms(centroids)[..., None, :] / 2
         return replace(projection, linear=centroids @ projection.linear, constant=constant)
 
@@ -68,7 +68,8 @@ def _signs(centroids: Array) -> Array:
     The rule ignores the units, signs and order of the columns, and with two classes it gives the
     second the high scores, as `decision_function` does.
     """
-    xp, size = namespace(centroids), abs(centroids)
+    xp = namespace(centroids)
+    size = abs(centroids)
     clear = xp.astype(size >= 0.001 * xp.max(size, axis=-2, keepdims=True), xp.int8)
     deciding = xp.take_along_axis(centroids, xp.argmax(clear, axis=-2, keepdims=True), axis=-2)
     return 1 - 2 * xp.astype(deciding > 0, xp.float64)

@@ -43,7 +43,8 @@ class Centroids:
     @classmethod
     def of(cls, moments: Moments) -> Self:
         """Standardise the class means."""
-        columns, counts = screen(moments), moments.counts[:, None]
+        columns = screen(moments)
+        counts = moments.counts[:, None]
         s = np.sqrt(columns.squares / require_freedom(moments, columns, 1) + columns.floor)
         deviations = (s + np.median(s[columns.keep])) * columns.keep if s.any() else s
         errors = np.sqrt(np.maximum(reciprocal(counts) - 1 / counts.sum(), 0))

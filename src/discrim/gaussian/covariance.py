@@ -1,43 +1,62 @@
 """Covariance: factored once, so that whitening is the one primitive.
 
-A covariance has G groups, one if it is shared, and acts on arrays of shape (..., G, n, p).
+There are G covariances, one if it is shared, which act on arrays of shape (..., G, n, p).
 `whiten` is x -> xF for a matrix with FF' = Sigma^-1, and `pull_back` is z -> zF'. A column that
 is left out has a zero row in F: rank is a mask, not a slice.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
-from discrim.core.arrays import Array, namespace, reciprocal, take
+from discrim.core.arrays import (
+    Array,
+    namespace,
+    reciprocal,
+    squared_norms,
+    take,
+    take_or_zero,
+    to_host,
+)
 from discrim.core.linalg import add_diagonal, diagonal, inverse_cholesky, outer_scaled
-from discrim.moments.scatter import Thin, spread_out
+from discrim.moments.thin import Thin
 
 
-class Covariance(Protocol):
-    """A factored covariance."""
+class Covariance(ABC):
+    """G factored covariances."""
 
     @property
+    @abstractmethod
     def logdet(self) -> Array:
         """The log determinant over the columns kept, of shape (..., G)."""
 
+    @abstractmethod
     def whiten(self, X: Array) -> Array:
         """Return rows whose squared lengths are the squared Mahalanobis lengths of X."""
 
+    @abstractmethod
     def pull_back(self, Z: Array) -> Array:
         """Turn weights on whitened coordinates into weights on the columns."""
 
-    def groups(self, some: slice) -> Self:
-        """Return the covariances of some groups."""
+    @abstractmethod
+    def part(self, some: slice) -> Self:
+        """Return some of the G covariances."""
+
+    def solve(self, X: Array) -> Array:
+        """Return X Sigma^-1."""
+        return self.pull_back(self.whiten(X))
+
+    def is_singular(self, tolerance: np.ndarray) -> np.ndarray:
+        """Tell which have a direction of rounding alone, given each column's share of rounding."""
+        return np.isnan(to_host(self.logdet))
 
 
-def solve(covariance: Covariance, X: Array) -> Array:
-    """Return X Sigma^-1."""
-    if isinstance(covariance, ThinCovariance):  # one regression, not two
-        scale = covariance.scale[..., None, :]
-        return covariance.regress(X * scale)[0] * scale
-    return covariance.pull_back(covariance.whiten(X))
+def is_singular(inverse_root: Array, tolerance: np.ndarray) -> np.ndarray:
+    """Tell, from L^-1, whether a correlation matrix has a direction of rounding alone."""
+    inflation = to_host(squared_norms(inverse_root, axis=-2))
+    return ~((inflation * tolerance).sum(axis=-1) < 1)
 
 
 def _logdet(inverse_diagonal: Array) -> Array:
@@ -46,7 +65,7 @@ def _logdet(inverse_diagonal: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class DiagonalCovariance:
+class DiagonalCovariance(Covariance):
     """Independent columns, with `scale` = 1 / standard deviation, of shape (..., G, p)."""
 
     scale: Array
@@ -61,12 +80,12 @@ class DiagonalCovariance:
     def pull_back(self, Z: Array) -> Array:
         return self.whiten(Z)
 
-    def groups(self, some: slice) -> Self:
+    def part(self, some: slice) -> Self:
         return replace(self, scale=self.scale[..., some, :])
 
 
 @dataclass(frozen=True, eq=False)
-class DenseCovariance:
+class DenseCovariance(Covariance):
     """Sigma = D LL' D, held as `scale` = D^-1 and the lower triangle `inverse_root` = L^-1."""
 
     scale: Array
@@ -91,13 +110,16 @@ class DenseCovariance:
     def pull_back(self, Z: Array) -> Array:
         return (Z @ self.inverse_root) * self.scale[..., None, :]
 
-    def groups(self, some: slice) -> Self:
+    def part(self, some: slice) -> Self:
         return type(self)(self.scale[..., some, :], self.inverse_root[..., some, :, :])
+
+    def is_singular(self, tolerance: np.ndarray) -> np.ndarray:
+        return is_singular(self.inverse_root, tolerance)
 
 
 @dataclass(frozen=True, eq=False)
-class ThinCovariance:
-    """Sigma = D (I + B'B) D, with a few rows in B = diag(`roots`) Z D^-1, and I + BB' = LL'.
+class ThinCovariance(Covariance):
+    """Sigma = D (I + B'B) D, with a few rows in B = R D^-1, and I + BB' = LL'.
 
     The squared length of a scaled row z is min |z - aB|^2 + |a|^2 over a: a ridge regression on
     the training rows. Its residual is computed as such, not as a difference of squared norms.
@@ -105,26 +127,28 @@ class ThinCovariance:
 
     basis: Thin
     scale: Array
-    roots: Array
     inverse_root: Array
 
     @classmethod
-    def of(cls, basis: Thin, row_weights: Array, ridge: Array, keep: Array) -> Self:
-        """Factor Z' diag(row_weights) Z + diag(ridge)."""
-        xp = namespace(ridge)
-        scale, roots = reciprocal(xp.sqrt(ridge)) * keep, xp.sqrt(row_weights)
-        inner = add_diagonal(outer_scaled(basis.gram(scale), roots), 1.0)
-        return cls(basis, scale, roots, inverse_cholesky(inner))
+    def of(cls, basis: Thin, ridge: Array, keep: Array) -> Self:
+        """Factor R'R + diag(ridge)."""
+        scale = reciprocal(namespace(ridge).sqrt(ridge)) * keep
+        return cls(basis, scale, inverse_cholesky(add_diagonal(basis.gram(scale), 1.0)))
 
     @property
     def logdet(self) -> Array:
         return _logdet(self.scale) + _logdet(diagonal(self.inverse_root))
 
     def regress(self, z: Array, target: Array = 0.0) -> tuple[Array, Array]:
-        scale, roots = self.scale[..., None, :], self.roots[..., None, :]
-        moment = self.basis.project(z * scale) * roots - target
+        """Return the residual and the coefficients a."""
+        scale = self.scale[..., None, :]
+        moment = self.basis.project(z * scale) - target
         a = (moment @ self.inverse_root.mT) @ self.inverse_root
-        return z - self.basis.combine(a * roots) * scale, a
+        return z - self.basis.combine(a) * scale, a
+
+    def solve(self, X: Array) -> Array:
+        scale = self.scale[..., None, :]
+        return self.regress(X * scale)[0] * scale  # one regression, not two
 
     def whiten(self, X: Array) -> Array:
         return namespace(X).concat(self.regress(X * self.scale[..., None, :]), axis=-1)
@@ -133,13 +157,13 @@ class ThinCovariance:
         p = self.scale.shape[-1]
         return self.regress(Z[..., :p], Z[..., p:])[0] * self.scale[..., None, :]
 
-    def groups(self, some: slice) -> Self:
-        parts = self.scale[..., some, :], self.roots[..., some, :]
-        return type(self)(self.basis, *parts, self.inverse_root[..., some, :, :])
+    def part(self, some: slice) -> Self:
+        inverse_root = self.inverse_root[..., some, :, :]
+        return type(self)(self.basis.part(some), self.scale[..., some, :], inverse_root)
 
 
 @dataclass(frozen=True, eq=False)
-class SubsetCovariance:
+class SubsetCovariance(Covariance):
     """The covariance of the few `columns` that vary, in a wide table of `width` columns."""
 
     inner: DenseCovariance
@@ -154,7 +178,12 @@ class SubsetCovariance:
         return self.inner.whiten(take(X, self.columns, -1))
 
     def pull_back(self, Z: Array) -> Array:
-        return spread_out(self.inner.pull_back(Z), self.columns, self.width, -1)
+        source = np.full(self.width, -1)
+        source[self.columns] = np.arange(len(self.columns))
+        return take_or_zero(self.inner.pull_back(Z), source, -1)
 
-    def groups(self, some: slice) -> Self:
-        return replace(self, inner=self.inner.groups(some))
+    def part(self, some: slice) -> Self:
+        return replace(self, inner=self.inner.part(some))
+
+    def is_singular(self, tolerance: np.ndarray) -> np.ndarray:
+        return self.inner.is_singular(tolerance[..., self.columns])

@@ -4,20 +4,31 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import log, pi
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, as_float, like, namespace, result_dtype, squared_norms
+from discrim.core.arrays import (
+    Array,
+    DType,
+    as_float,
+    like,
+    namespace,
+    product_dtype,
+    result_dtype,
+    squared_norms,
+    total,
+)
 from discrim.core.blocks import block_size, map_blocks, spans
+from discrim.core.caches import Caching
 from discrim.core.inputs import Names, require_finite
-from discrim.gaussian.covariance import Covariance, DenseCovariance, DiagonalCovariance, solve
+from discrim.gaussian.covariance import Covariance, DenseCovariance, DiagonalCovariance
 from discrim.gaussian.forms import Contrast, Polynomial, Triangular
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussians:
+class Gaussians(Caching):
     """One Gaussian for each class.
 
     Attributes
@@ -65,41 +76,39 @@ class Gaussians:
     @cached_property
     def discriminants(self) -> "Form":
         """The log densities up to a constant per row, in the fastest form that is accurate."""
-        covariance, xp = self.covariance, namespace(self.means)
+        covariance = self.covariance
         if self.shared:
             form = self.linear
         elif isinstance(covariance, DiagonalCovariance):
-            weights = solve(covariance, self.means[..., None, :])[..., 0, :]
-            constant = -(xp.sum(weights * self.means, axis=-1)[..., None, :] + self.logdet) / 2
-            form = Polynomial(
-                self.centre, self.spread, weights, constant, -(covariance.scale**2) / 2
-            )
+            weights = covariance.solve(self.means[..., None, :])[..., 0, :]
+            constant = -(total(weights * self.means, -1).mT + self.logdet) / 2
+            square = -(covariance.scale**2) / 2
+            form = Polynomial(self.centre, self.spread, weights, constant, square)
         elif isinstance(covariance, DenseCovariance):
             lower = covariance.inverse_root * covariance.scale[..., None, :]
             return Triangular.of(self.centre, self.spread, self.means, lower, -self.logdet / 2)
         else:
             return ByDistance(self)
-        accurate = form.magnitude() * tolerances.EPSILON < tolerances.EXPANSION_ERROR
-        if accurate and self.shared and self.means.shape[-2] == 2:
-            return Contrast.of(form)
-        return form if accurate else ByDistance(self)
+        if not form.is_accurate():
+            return ByDistance(self)
+        return Contrast.of(form) if self.shared and self.means.shape[-2] == 2 else form
 
     def distances(self, X: Array) -> Array:
         """Return a block's squared Mahalanobis distances, from each difference x - m_k."""
-        xp, D = namespace(self.means), (as_float(X) - self.centre)[..., None, :, :]
-        means, parts = self.means, []
+        D = (as_float(X) - self.centre)[..., None, :, :]
+        means = self.means
         if self.shared:
             D, means = self.covariance.whiten(D), self.whitened_means
+        parts = []
         for some in spans(means.shape[-2], block_size(X, D.shape[-2] * D.shape[-1])):
             Z = D - means[..., some, None, :]
-            parts.append(
-                squared_norms(Z if self.shared else self.covariance.groups(some).whiten(Z))
-            )
-        return xp.concat(parts, axis=-2).mT
+            parts.append(squared_norms(Z if self.shared else self.covariance.part(some).whiten(Z)))
+        return namespace(means).concat(parts, axis=-2).mT
 
     def mahalanobis(self, X: Array) -> Array:
         """Return a block's squared Mahalanobis distances, by the fastest accurate route."""
-        form, xp = self.discriminants, namespace(self.means)
+        xp = namespace(self.means)
+        form = self.discriminants
         if isinstance(form, ByDistance):
             return self.distances(X)
         if self.shared:  # |z - m|^2 = |z|^2 - 2 (z'm - |m|^2 / 2)
@@ -116,12 +125,13 @@ class Gaussians:
         """Return the log densities at given squared distances."""
         return -(distances + self._normaliser) / 2
 
-    def measure(self, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
+    def map_distances(self, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
         """Return `finish` of the squared distances of all rows, a block at a time."""
 
         def overflowed(rows: Array) -> Array:
             require_finite(X, names)
-            xp, distances = namespace(self.means), self.distances(rows)
+            xp = namespace(self.means)
+            distances = self.distances(rows)
             return xp.where(xp.isnan(distances), xp.inf, distances)
 
         K, p = self.means.shape[-2:]
@@ -153,7 +163,7 @@ class ByDistance:
         """Return the rows per block."""
         return block_size(X, sum(self.gaussians.means.shape[-2:]), least=32)
 
-    def for_dtype(self, dtype: Any) -> Self:
+    def for_dtype(self, dtype: DType) -> Self:
         """Work in float64 whatever the input."""
         return self
 
@@ -161,13 +171,13 @@ class ByDistance:
 Form = Polynomial | Contrast | Triangular | ByDistance
 
 
-def evaluate(
+def apply_form(
     form: Form, X: Array, names: Names, finish: Callable[[Array], Array], precise: bool = False
 ) -> Array:
     """Return `finish` of a form's values on all rows: in float32 if X is, unless `precise`."""
     xp = namespace(X)
     dtype = xp.float64 if precise else result_dtype(X)
-    fast = form.for_dtype(dtype)
+    fast = form.for_dtype(dtype if precise else product_dtype(X))
 
     def narrowed(values: Array) -> Array:
         result = finish(values)

@@ -5,27 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import squared_norms
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Thin
 
 
 def criterion(moments: Moments, w: np.ndarray) -> np.ndarray:
     """Return J(w) = w'S_B w / w'S_W w for each row of w, with S_B = (m_1 - m_2)(m_1 - m_2)'."""
-    scatter = moments.pooled().scatter
-    if isinstance(scatter, Thin):
-        within = squared_norms(scatter.project(w[None]))[0]
-    else:
-        within = np.vecdot(w @ moments.within, w)
+    within = np.vecdot(moments.scatter.as_pooled().times(w[None])[0], w)
     with np.errstate(divide="ignore", invalid="ignore"):
         return (w @ np.subtract(*moments.centred_means)) ** 2 / np.abs(within)
 
 
 def bayes_cut(centroids: np.ndarray, counts: np.ndarray) -> float:
     """Return the score at which two classes of unit variance are equally probable."""
-    log_odds, gap = np.log(counts[0] / counts[1]), centroids[1] - centroids[0]
+    log_odds = np.log(counts[0] / counts[1])
+    gap = centroids[1] - centroids[0]
     return float(centroids.mean() + log_odds / max(gap, tolerances.EPSILON))
 
 
@@ -51,9 +46,7 @@ def least_squares(model: Model) -> Polynomial:
     total sums of squares N + between. So each indicator is regressed on them one by one.
     """
     canonical, counts = model.canonical, model.moments.counts
-    total = model.moments.degrees_of_freedom(model.recipe.ddof) + canonical.between
-    slopes = counts[:, None] * canonical.centroids / total
-    projection = canonical.projection
-    return replace(
-        projection, linear=slopes @ projection.linear, constant=counts[None] / counts.sum()
-    )
+    squares = model.moments.degrees_of_freedom(model.recipe.ddof) + canonical.between
+    slopes = counts[:, None] * canonical.centroids / squares
+    linear = slopes @ canonical.projection.linear
+    return replace(canonical.projection, linear=linear, constant=counts[None] / counts.sum())

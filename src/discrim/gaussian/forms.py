@@ -4,8 +4,9 @@ Each maps (..., n, p) to (..., n, q). `for_dtype` returns the cheapest arrangeme
 function whose rounding error is still negligible.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from discrim.core import tolerances
 from discrim.core.arrays import (
     FEW_CLASSES,
     Array,
+    DType,
     as_float,
     is_sparse,
     namespace,
@@ -21,11 +23,12 @@ from discrim.core.arrays import (
     squared_norms,
 )
 from discrim.core.blocks import block_size, spans
+from discrim.core.caches import Caching
 
 
-def _allowed(dtype: Any, model: Array) -> float:
+def _allowed(dtype: DType, example: Array) -> float:
     """Return how large the terms of a sum may be for its rounding in `dtype` to be negligible."""
-    info = namespace(model).finfo(dtype)
+    info = namespace(example).finfo(dtype)
     return tolerances.SCORE_ERROR[info.bits // 8] / float(info.eps)
 
 
@@ -47,8 +50,10 @@ def _by_tiles(X: np.ndarray, weights: np.ndarray, height: int = 32) -> np.ndarra
 
     A matrix product would first copy X, which for so few outputs costs more than the arithmetic.
     """
-    (n, p), q = X.shape, len(weights)
-    whole, values = n - n % height, np.empty((q, n), np.result_type(X, weights))
+    n, p = X.shape
+    q = len(weights)
+    whole = n - n % height
+    values = np.empty((q, n), np.result_type(X, weights))
     tiles = X[:whole].reshape(-1, 1, height, p) @ weights[:, :, None]
     values[:, :whole] = tiles.swapaxes(0, 1).reshape(q, whole)
     values[:, whole:] = weights @ X[whole:].T
@@ -57,15 +62,34 @@ def _by_tiles(X: np.ndarray, weights: np.ndarray, height: int = 32) -> np.ndarra
 
 def _squared_lengths(maps: Array, columns: Array) -> Array:
     """Return |A_k x|^2 for maps (..., K, h, w) and columns (..., w, n), in one matrix product."""
-    xp, (*batch, K, height, width) = namespace(maps), maps.shape
+    xp = namespace(maps)
+    *batch, K, height, width = maps.shape
     if columns.shape[-1] == 1:
         return squared_norms(maps @ columns[..., None, :, :], axis=-2)
     Z = xp.reshape(maps, (*batch, K * height, width)) @ columns
     return squared_norms(xp.reshape(Z, (*Z.shape[:-2], K, height, -1)), axis=-2)
 
 
+class _Arranged(Caching):
+    """A form that remembers its arrangement for each dtype."""
+
+    @cached_property
+    def _arrangements(self) -> dict[DType, Self]:
+        return {}
+
+    def for_dtype(self, dtype: DType) -> Self:
+        """Return the same function, to be computed in `dtype` where that costs no accuracy."""
+        if dtype not in self._arrangements:
+            with np.errstate(all="ignore"):  # an overflow shows in the scores, which are retaken
+                self._arrangements[dtype] = self._arrange(dtype)
+        return self._arrangements[dtype]
+
+    def _arrange(self, dtype: DType) -> Self:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True, eq=False)
-class Polynomial:
+class Polynomial(_Arranged):
     """f(x) = d^2 square' + d linear' + constant, where d = x - centre.
 
     Attributes
@@ -83,7 +107,6 @@ class Polynomial:
     linear: Array
     constant: Array
     square: Array | None = None
-    _arranged: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
@@ -115,26 +138,25 @@ class Polynomial:
         at_peak = squared_norms(self.linear * reciprocal(xp.sqrt(xp.abs(self.square))))
         return float(xp.max(at_peak)) + self.linear.shape[-1] / 2
 
+    def is_accurate(self) -> bool:
+        """Tell whether float64 holds the sum of the terms to enough digits."""
+        return self.magnitude() * tolerances.EPSILON < tolerances.EXPANSION_ERROR
+
     def about(self, centre: Array | None) -> Self:
         """Return the same function, expanded about another centre."""
         assert self.centre is not None
         shift = -self.centre if centre is None else centre - self.centre
-        constant, linear = self.constant + shift @ self.linear.mT, self.linear
+        constant = self.constant + shift @ self.linear.mT
+        linear = self.linear
         if self.square is not None:
             constant = constant + (shift * shift) @ self.square.mT
             linear = linear + 2 * self.square * shift
         spread = self.spread + namespace(shift).abs(shift)
         return replace(self, centre=centre, spread=spread, linear=linear, constant=constant)
 
-    def for_dtype(self, dtype: Any) -> Self:
-        """Skip the centring, and work in `dtype`, where neither costs accuracy."""
-        if dtype not in self._arranged:
-            with np.errstate(all="ignore"):
-                self._arranged[dtype] = self._arrange(dtype)
-        return self._arranged[dtype]
-
-    def _arrange(self, dtype: Any) -> Self:
-        allowed, form = _allowed(dtype, self.linear), self.about(None)
+    def _arrange(self, dtype: DType) -> Self:
+        allowed = _allowed(dtype, self.linear)
+        form = self.about(None)  # without the centring, if the terms stay small enough
         if not form.magnitude() < allowed:
             centred = self.about(as_float(as_float(self.centre, dtype)))
             if not centred.magnitude() < allowed:  # float64 then, and centred only if that helps
@@ -154,9 +176,8 @@ class Contrast:
     def of(cls, pair: Polynomial) -> Self:
         """Subtract the first function from the second."""
         linear = pair.linear[..., 1:, :] - pair.linear[..., :1, :]
-        return cls(
-            replace(pair, linear=linear, constant=pair.constant[..., 1:] - pair.constant[..., :1])
-        )
+        constant = pair.constant[..., 1:] - pair.constant[..., :1]
+        return cls(replace(pair, linear=linear, constant=constant))
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
@@ -178,13 +199,13 @@ class Contrast:
         """Return the rows per block."""
         return min(self.difference.block_size(X), block_size(X, 8))
 
-    def for_dtype(self, dtype: Any) -> "Contrast":
+    def for_dtype(self, dtype: DType) -> "Contrast":
         """Arrange the difference for `dtype`."""
         return Contrast(self.difference.for_dtype(dtype))
 
 
 @dataclass(frozen=True, eq=False)
-class Triangular:
+class Triangular(_Arranged):
     """f_k(x) = constant_k - |A_k (1, x - centre)|^2, for lower triangular maps A_k.
 
     Attributes
@@ -202,12 +223,12 @@ class Triangular:
     panels: list[Array]
     constant: Array
     size: float
-    _arranged: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, centre: Array, spread: Array, means: Array, lower: Array, constant: Array) -> Self:
         """Arrange -|lower_k (x - centre - means_k)|^2 / 2 + constant_k."""
-        xp, p = namespace(lower), lower.shape[-1]
+        xp = namespace(lower)
+        p = lower.shape[-1]
         lower = lower * 0.5**0.5
         shift = -(lower @ means[..., None])
         strips = spans(p, max(26, min(p // 6, 128))) if on_host(lower) else [slice(0, p)]
@@ -217,14 +238,16 @@ class Triangular:
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
-        xp, n, dtype = namespace(self.centre), X.shape[-2], self.constant.dtype
-        shape = (*X.shape[:-2], X.shape[-1] + 1, n)
-        D = xp.empty(shape, dtype=dtype, device=self.centre.device)
-        D[..., 0, :], D[..., 1:, :] = 1, (as_float(X, dtype) - self.centre).mT
+        xp = namespace(self.centre)
+        *batch, n, p = X.shape
+        D = xp.empty((*batch, p + 1, n), dtype=self.constant.dtype, device=self.centre.device)
+        D[..., 0, :] = 1
+        D[..., 1:, :] = (as_float(X, D.dtype) - self.centre).mT
         values = self.constant.mT
         for panel in self.panels:
             K, height, width = panel.shape[-3:]
-            step, columns = block_size(X, n * height), D[..., :width, :]
+            step = block_size(X, n * height)
+            columns = D[..., :width, :]
             if step >= K:
                 values = values - _squared_lengths(panel, columns)
             else:
@@ -237,18 +260,12 @@ class Triangular:
         K, height = self.panels[0].shape[-3:-1]
         return block_size(X, min(K, 16) * height + K, least=min(16 * X.shape[-1], 512))
 
-    def for_dtype(self, dtype: Any) -> Self:
-        """Work in `dtype` where that costs no accuracy."""
+    def _arrange(self, dtype: DType) -> Self:
         if dtype == self.constant.dtype or not self.size < _allowed(dtype, self.centre):
-            return self
-        if dtype not in self._arranged:
-            self._arranged[dtype] = self._arrange(dtype)
-        return self._arranged[dtype]
-
-    @np.errstate(all="ignore")  # an overflow shows in the scores, which are then taken in float64
-    def _arrange(self, dtype: Any) -> Self:
+            return replace(self)  # a copy, or the cache would keep this form alive in a cycle
         centre = as_float(self.centre, dtype)
-        shift, panels = as_float(centre) - self.centre, []
+        shift = as_float(centre) - self.centre
+        panels = []
         for panel in self.panels:
             moved = namespace(panel).asarray(panel, copy=True)
             moved[..., :1] += panel[..., 1:] @ shift[..., None, :, : panel.shape[-1] - 1].mT

@@ -1,26 +1,36 @@
 """Known Gaussians: as the moments of an endless sample, and as a source of random rows."""
 
 import sys
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from discrim.core.arrays import Array, like, to_host
 from discrim.core.errors import name_classes
 from discrim.core.inputs import Names
+from discrim.core.linalg import outer_scaled
 from discrim.core.parameters import finite_numbers
-from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
+from discrim.gaussian.recipe import Recipe
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Dense, Diagonal, require_room
+from discrim.moments.scatter import Dense, Diagonal, Scatter, require_room
 
 # So many rows that no estimation error is left.
 _ENDLESS = 2.0**60
 
 
+def require_estimated(moments: Moments) -> None:
+    """Refuse to add rows to known moments, beside whose endless sample they would be nothing."""
+    if abs(moments.counts.sum() / _ENDLESS - 1) < 0.01 and not to_host(moments.offset).any():
+        raise ValueError(
+            "A model from from_parameters has known means and covariances, which no rows can "
+            "change. Fit a new model on the rows."
+        )
+
+
 def known_moments(
     means: np.ndarray,
-    covariance: Any,
+    covariance: ArrayLike,
     codes: np.ndarray,
     shares: np.ndarray,
     classes: np.ndarray,
@@ -32,8 +42,10 @@ def known_moments(
     `codes` gives the class of each mean.
     """
     counts = _ENDLESS * np.maximum(shares, 2.0**-20)
-    given, order = _stacked(covariance, len(means), means.shape[1], recipe), codes.argsort()
-    means, given = means[order], given[order] if len(given) > 1 else given
+    given = _stacked(covariance, len(means), means.shape[1], recipe)
+    means = means[codes.argsort()]
+    if len(given) > 1:
+        given = given[codes.argsort()]
     for k, each in enumerate(given):
         if not _is_covariance(each):
             whose = f" of {name_classes(classes[k : k + 1])}" if len(given) > 1 else ""
@@ -42,14 +54,15 @@ def known_moments(
         raise ValueError(f"The variance {given.max():g} is too large. Rescale the features.")
     if recipe.pooling == 1 and (given != given[0]).any():
         raise ValueError("This model shares one covariance between the classes; use QDA.")
-    scatter: Dense | Diagonal
+    scatter: Scatter
     if recipe.diagonal:
         if given.ndim == 3 and np.triu(given, 1).any():
             raise ValueError("The covariance of NaiveBayes must be diagonal; use LDA or QDA.")
         variances = given if given.ndim == 2 else np.linalg.diagonal(given)
         scatter = Diagonal(counts[:, None] * variances)
     else:
-        pooled, p = recipe.pooling == 1, means.shape[1]
+        pooled = recipe.pooling == 1
+        p = means.shape[1]
         sizes = counts.sum(keepdims=True) if pooled else counts
         require_room((len(sizes), p, p))
         given = given[: len(sizes)]
@@ -58,7 +71,7 @@ def known_moments(
     return Moments(classes, counts, means, np.zeros(means.shape), scatter, names)
 
 
-def _stacked(covariance: Any, K: int, p: int, recipe: Recipe) -> np.ndarray:
+def _stacked(covariance: ArrayLike, K: int, p: int, recipe: Recipe) -> np.ndarray:
     """Return matrices (G, p, p) or variances (G, p), where G is 1 or K."""
     given = finite_numbers("covariance", covariance)
     if given.shape == (K, p, p):
@@ -79,7 +92,7 @@ def _is_covariance(matrix: np.ndarray) -> bool:
         return bool((matrix > 0).all())
     if not (matrix.diagonal() > 0).all():
         return False
-    R = matrix / np.outer(*[np.sqrt(matrix.diagonal())] * 2)
+    R = outer_scaled(matrix, 1 / np.sqrt(matrix.diagonal()))
     return bool(np.allclose(R, R.T) and np.linalg.eigvalsh(R)[0] > 0)
 
 
@@ -88,14 +101,13 @@ def draw(model: Model, codes: np.ndarray, rng: np.random.Generator) -> Array:
 
     Pulled back, white noise has the covariance Sigma^-1; times Sigma, it has the covariance Sigma.
     """
-    gaussians, blend, means = model.gaussians, model.estimate.blend, model.moments.means
-    width = gaussians.covariance.whiten(means[None, :1, :]).shape[-1]
+    covariance, means = model.estimate.covariance, model.moments.means
+    width = covariance.whiten(means[None, :1, :]).shape[-1]
     X = to_host(means)[codes]
-    groups = np.zeros_like(codes) if gaussians.shared else codes
-    for k in np.unique(groups).tolist():
-        some, members = slice(k, k + 1), groups == k
-        noise = like(rng.standard_normal((1, members.sum(), width)), means)
-        X[members] += to_host(
-            blend.times(gaussians.covariance.groups(some).pull_back(noise), some)
-        )[0]
+    which = np.zeros_like(codes) if model.gaussians.shared else codes
+    for k in np.unique(which).tolist():
+        some = slice(k, k + 1)
+        noise = like(rng.standard_normal((1, np.sum(which == k), width)), means)
+        noise = model.estimate.blend.times(covariance.part(some).pull_back(noise), some)
+        X[which == k] += to_host(noise)[0]
     return like(X, means)

@@ -3,15 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from discrim.core.arrays import like
+from discrim.core.arrays import Array, like, namespace, on_host
+from discrim.core.caches import Caching
+from discrim.core.notes import Note
 from discrim.core.rows import Rows
 from discrim.gaussian.canonical import Canonical
+from discrim.gaussian.caveats import notes_on
 from discrim.gaussian.densities import Form, Gaussians
-from discrim.gaussian.estimate import Estimate, Recipe, estimate
+from discrim.gaussian.estimate import Estimate, estimate
 from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
 from discrim.gaussian.shrinkage.risk import GRID
 from discrim.gaussian.typicality import Typicality
@@ -19,35 +24,52 @@ from discrim.moments.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """Moments -> Covariance -> Gaussians.
-
-    Attributes
-    ----------
-    moments : Moments
-    recipe : Recipe
-    rank : int or None
-        The canonical dimensions in which rows are classified; None for all.
-    """
+class Model(Caching):
+    """Moments -> Covariance -> Gaussians."""
 
     moments: Moments
     recipe: Recipe
-    rank: int | None = None
 
     @classmethod
-    def of(cls, rows: Rows, recipe: Recipe, rank: int | None = None) -> "Model":
+    def of(cls, rows: Rows, recipe: Recipe) -> Self:
         """Summarise rows, and settle a shrinkage that only the rows can tell."""
         moments = Moments.of(rows, recipe.kind)
         if recipe.method == "cv":
             recipe = replace(recipe, shrinkage=_cross_validate(rows, moments, recipe))
         elif recipe.method == "ledoit-wolf":
             recipe = replace(recipe, shrinkage=estimate(moments, recipe, rows).shrinkage)
-        return cls(moments, recipe, rank)
+        return cls(moments, recipe)
 
     @cached_property
     def estimate(self) -> Estimate:
         """The covariances."""
         return estimate(self.moments, self.recipe)
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """Where the estimate departs from the textbook."""
+        made = self.estimate
+        return [*notes_on(self.moments, self.recipe, made.columns, made.shrinkage, made.pooling)]
+
+    def settled_recipe(self) -> Recipe:
+        """Return the recipe with its choice of shrinkage fixed, so that it is not made again."""
+        if self.recipe.method is None:
+            return self.recipe
+        return replace(self.recipe, chosen=self.estimate.shrinkage)
+
+    def beside(self, X: Array) -> "Model":
+        """Return this model in the library and on the device of X. A copy is made only once."""
+        origin = self.moments.origin
+        if namespace(X) is namespace(origin) and (on_host(X) or X.device == origin.device):
+            return self
+        place = f"{namespace(X).__name__} {getattr(X, 'device', '')}"
+        if place not in self._copies:
+            self._copies[place] = Model(self.moments.to_device(X), self.settled_recipe())
+        return self._copies[place]
+
+    @cached_property
+    def _copies(self) -> dict[str, "Model"]:
+        return {}
 
     @cached_property
     def gaussians(self) -> Gaussians:
@@ -75,21 +97,21 @@ class Model:
     @cached_property
     def linear(self) -> Polynomial:
         """The linear discriminant functions, for a shared covariance."""
-        return (
-            self.gaussians.linear if self.rank is None else self.canonical.discriminants(self.rank)
-        )
+        rank = self.recipe.rank
+        return self.gaussians.linear if rank is None else self.canonical.discriminants(rank)
 
     @property
     def discriminants(self) -> Form:
         """The log densities up to a constant per row."""
-        return self.gaussians.discriminants if self.rank is None else self.linear
+        return self.gaussians.discriminants if self.recipe.rank is None else self.linear
 
 
 def _cross_validate(rows: Rows, moments: Moments, recipe: Recipe) -> float:
     """Return the shrinkage with the least Brier score in real refits."""
     grid = GRID[::-2][::-1]
+    recipe = replace(recipe, ddof=0, rank=None)
 
     def path(training: Moments) -> Iterator[Form]:
-        return (Model(training, replace(recipe, shrinkage=g, ddof=0)).discriminants for g in grid)
+        return (Model(training, replace(recipe, shrinkage=g)).discriminants for g in grid)
 
     return float(largest_good(grid, brier_scores(rows, moments, path)))

@@ -14,11 +14,12 @@ from scipy.special import chdtrc, fdtrc
 from discrim.core import tolerances
 from discrim.core.arrays import Array, like, reciprocal, squared_norms, to_host
 from discrim.core.blocks import spans
-from discrim.core.linalg import outer_scaled
-from discrim.gaussian.covariance import Covariance, solve
-from discrim.gaussian.estimate import Estimate, Recipe
+from discrim.gaussian.covariance import Covariance
+from discrim.gaussian.estimate import Estimate
+from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.screening import Columns
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Dense, Thin
+from discrim.moments.scatter import Scatter
 
 # Fewer draws for a model so large that each costs over half a million products.
 _DRAWS, _FEWEST_DRAWS, _PRODUCTS = 8000, 1000, 4e9
@@ -40,7 +41,7 @@ class Typicality:
     scale, freedom : ndarray of shape (G,)
         Distance / inflation / scale follows F(columns, freedom),
     knots : dict
-        except in these groups, for which they hold simulated quantiles of its logarithm.
+        except for these covariances, for which they hold simulated quantiles of its logarithm.
     """
 
     inflation: np.ndarray
@@ -51,17 +52,18 @@ class Typicality:
 
     @classmethod
     def of(cls, moments: Moments, recipe: Recipe, estimate: Estimate) -> Self:
-        """Work out the law for each group of the covariance."""
-        p = max(int(np.sum(estimate.columns.keep & (estimate.columns.squares > 0))), 1)
+        """Work out the law for each covariance."""
+        counts, columns = moments.counts, estimate.columns
+        p = max(int(np.sum(columns.keep & (columns.squares > 0))), 1)
         pooling, g = np.broadcast_arrays(estimate.pooling, estimate.shrinkage)
-        own = np.zeros(1, bool) if recipe.pooling == 1 else (pooling < 1) & (moments.counts > 1)
-        v = np.maximum(
-            np.where(own, moments.counts - 1, moments.degrees_of_freedom())[: len(own)], 1
-        )
-        divisor = np.where(
-            own, moments.counts - recipe.ddof, moments.degrees_of_freedom(recipe.ddof)
-        )
-        divisor, knots = np.maximum(divisor[: len(own)], 1), {}
+        own = np.zeros(1, bool) if recipe.pooling == 1 else (pooling < 1) & (counts > 1)
+
+        def freedom_with(ddof: float) -> np.ndarray:
+            each = np.where(own, counts - ddof, moments.degrees_of_freedom(ddof))
+            return np.maximum(each[: len(own)], 1)
+
+        v, divisor = freedom_with(1), freedom_with(recipe.ddof)
+        knots = {}
         if recipe.diagonal:  # a sum of p independent F(1, v), matched in mean and variance
             freedom = np.maximum(v, 4 + (p + 2) * (v - 4) / 3)
             ratio = v * (freedom - 2) * reciprocal((v - 2) * freedom)
@@ -70,25 +72,25 @@ class Typicality:
             freedom = np.maximum(v - p + 1, 1)
             scale = p * divisor / freedom
             for k in np.flatnonzero((g > 0) | (pooling % 1 > 0)).tolist():
-                if estimate.columns.squares.any() and (len(own) == 1 or moments.counts[k]):
+                if columns.squares.any() and (len(own) == 1 or counts[k]):
                     draws = _left_out_distances(moments, recipe, estimate, k)
                     knots[k] = np.log(np.quantile(draws, 1 - _LEVELS)) - np.log(scale[k])
-        inflation = np.where(moments.counts > 0, 1 + reciprocal(moments.counts), np.nan)
+        inflation = np.where(counts > 0, 1 + reciprocal(counts), np.nan)
         return cls(inflation, p, scale, freedom, knots)
 
     def __call__(self, distances: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Return the typicality at squared distances from the classes `codes`."""
-        groups = np.minimum(codes, len(self.scale) - 1)
-        F, freedom = distances / (self.inflation[codes] * self.scale[groups]), self.freedom[groups]
+        which = np.minimum(codes, len(self.scale) - 1)
+        F = distances / (self.inflation[codes] * self.scale[which])
         if len(self.knots) == len(self.scale):
             tail = np.empty(F.shape)
         elif self.freedom.min() > _KNOWN:
             tail = chdtrc(self.columns, self.columns * F)
         else:
-            tail = fdtrc(self.columns, freedom, F)
+            tail = fdtrc(self.columns, self.freedom[which], F)
         for k, knots in self.knots.items():
             with np.errstate(divide="ignore"):  # a row may lie on its class mean
-                tail[..., groups == k] = _interpolate(np.log(F[..., groups == k]), knots)
+                tail[..., which == k] = _interpolate(np.log(F[..., which == k]), knots)
         return np.nan_to_num(tail)  # nothing is typical of a class without rows
 
 
@@ -106,69 +108,62 @@ def _left_out_distances(moments: Moments, recipe: Recipe, estimate: Estimate, k:
     z = uR, with u on the unit sphere in v dimensions, is a fair draw of one row, and W - zz' is the
     scatter of the others.
     """
-    pooling, g = (
-        np.broadcast_to(x, moments.counts.shape)[k] for x in (estimate.pooling, estimate.shrinkage)
-    )
+    pooling = np.broadcast_to(estimate.pooling, moments.counts.shape)[k]
+    g = np.broadcast_to(estimate.shrinkage, moments.counts.shape)[k]
     own = pooling < 1 and moments.counts[k] >= 3
     v = moments.counts[k] - 1 if own else moments.degrees_of_freedom()
     weight = pooling / moments.degrees_of_freedom(recipe.ddof)  # of one row, in the covariance
     weight += (1 - pooling) / (moments.counts[k] - recipe.ddof) if own else 0
     weight = min(weight, 0.5)
-    keep, covariance = estimate.columns.keep, estimate.covariance.groups(slice(k, k + 1))
-    root, rng, draws = _root(moments, estimate, k if own else None), np.random.default_rng(0), []
+    keep = estimate.columns.keep
+    covariance = estimate.covariance.part(slice(k, k + 1))
+    root = _root(moments.scatter.part(slice(k, k + 1)), estimate.columns) if own else np.empty(0)
     if len(root) == 0:
-        root = _root(moments, estimate, None)
+        root = _root(moments.scatter.as_pooled(), estimate.columns)
     count = int(np.clip(_PRODUCTS / max(root.size, 1), _FEWEST_DRAWS, _DRAWS))
+    rng = np.random.default_rng(0)
+    draws = []
     for span in spans(count, max(64, 2**21 // len(keep))):
         u = rng.standard_normal((span.stop - span.start, len(root)))
         rest = rng.gamma(max(v - len(root), 0) / 2, 2, len(u))
         z = (u / np.sqrt(squared_norms(u) + rest)[:, None]) @ root
-        share = (
-            z * z if recipe.target == "diagonal" else squared_norms(z)[:, None] / keep.sum() * keep
-        )
-        q = _form_without(covariance, z, np.sqrt(g * weight * share), moments.origin)
+        lost = g * weight * recipe.target_of(z * z, keep)
+        q = _form_without(covariance, z, np.sqrt(lost), moments.origin)
         draws.append((1 - weight) * q / np.maximum(1 - (1 - g) * weight * q, tolerances.EPSILON))
     return np.concatenate(draws)
 
 
-def _root(moments: Moments, estimate: Estimate, k: int | None) -> np.ndarray:
-    """Return independent rows R with R'R the scatter of class k, or the pooled scatter."""
-    scatter = moments.pooled().scatter if k is None else moments.scatter
-    deviations = np.sqrt(estimate.columns.squares * estimate.columns.keep)
-    scale = like(reciprocal(deviations), moments.origin)
-    if isinstance(scatter, Thin):
-        member = scatter.membership()[k or 0, :]
-        values, vectors = np.linalg.eigh(
-            to_host(outer_scaled(scatter.gram(scale[None, :])[0, ...], member))
-        )
-        root = to_host(scatter.combine(like(vectors.T[None], scale)))[0] * (deviations > 0)
-    else:
-        assert isinstance(scatter, Dense)
-        values, vectors = np.linalg.eigh(
-            to_host(outer_scaled(scatter.matrices[k or 0, ...], scale))
-        )
-        root = np.sqrt(np.abs(values))[:, None] * vectors.T * deviations
-    return root[values > tolerances.RANK * values[-1]]
+def _root(scatter: Scatter, columns: Columns) -> np.ndarray:
+    """Return independent rows R, such that R'R is the one matrix of a scatter."""
+    lengths = np.sqrt(columns.squares * columns.keep)
+    spectrum = scatter.spectrum(like(reciprocal(lengths)[None], scatter.squares))
+    values = to_host(spectrum.values)[0]
+    coordinates = like(np.diag(np.sqrt(values))[None, values > 0], scatter.squares)
+    return to_host(spectrum.combine(coordinates))[0] * lengths
 
 
-def _form_without(covariance: Covariance, z: np.ndarray, e: np.ndarray, model: Array) -> np.ndarray:
+def _form_without(
+    covariance: Covariance, z: np.ndarray, e: np.ndarray, example: Array
+) -> np.ndarray:
     """Return z'(Sigma - diag(e^2))^-1 z for each row of z and e, by conjugate gradients.
 
     The row also leaves the shrinkage target; ignoring that is what makes naive leave-one-out leak.
     """
 
     def inverse(rows: np.ndarray) -> np.ndarray:
-        return to_host(solve(covariance, like(rows[None], model)))[0]
+        return to_host(covariance.solve(like(rows[None], example)))[0]
 
     solved = inverse(z)
-    form, residual = np.vecdot(z, solved), e * solved
-    direction, size = residual, squared_norms(residual)
+    form = np.vecdot(z, solved)
+    direction = residual = e * solved
+    size = squared_norms(residual)
     for _ in range(20):
         if size.mean() < 1e-5 * form.mean():
             break
         image = direction - e * inverse(e * direction)
         step = size * reciprocal(np.vecdot(direction, image))
-        form, residual = form + step * size, residual - step[:, None] * image
-        size, before = squared_norms(residual), size
+        form = form + step * size
+        residual = residual - step[:, None] * image
+        before, size = size, squared_norms(residual)
         direction = residual + (size * reciprocal(before))[:, None] * direction
     return form

@@ -29,7 +29,7 @@ from discrim.core.arrays import (
     to_host,
     zeros,
 )
-from discrim.core.blocks import block, block_size, over_blocks
+from discrim.core.blocks import block_size, over_blocks
 from discrim.core.rows import Rows
 
 # The scatter of all the classes together, of each class, or each class's sums of squares alone.
@@ -44,10 +44,13 @@ _DEPTH = 4096
 
 def origins(rows: Rows, counts: np.ndarray) -> Array:
     """Return one data row of each class, of shape (..., K, p); for sparse rows, a sparse one."""
-    X, n = rows.X, rows.X.shape[-2]
-    chosen, stride = np.where(counts > 0, -1, 0), 1 + n // (64 * len(counts))
+    X = rows.X
+    n, K = X.shape[-2], len(counts)
+    chosen = np.where(counts > 0, -1, 0)
+    stride = 1 + n // (64 * K)
     while True:  # a thin sample nearly always meets every class
-        positions, codes = np.arange(0, n, stride), to_host(rows.codes[::stride])
+        positions = np.arange(0, n, stride)
+        codes = to_host(rows.codes[::stride])
         if rows.weights is not None:  # a row of next to no weight could lie anywhere
             heavy = to_host(rows.weights[::stride]) > counts[codes] / (2 * n)
             positions, codes = positions[heavy], codes[heavy]
@@ -57,9 +60,8 @@ def origins(rows: Rows, counts: np.ndarray) -> Array:
         stride = max(1, stride // 32)
     origin = as_float(take(X, chosen, -2))
     if is_sparse(X):  # where most of a class is zero, zero is the data value to measure from
-        origin *= class_sums((X != 0) * 1.0, rows.codes, len(counts), rows.weights) > (
-            counts[:, None] / 2
-        )
+        filled = class_sums((X != 0) * 1.0, rows.codes, K, rows.weights)
+        origin *= filled > counts[:, None] / 2
     if not counts.all():
         origin = namespace(origin).where(like(counts[:, None] > 0, origin), origin, 0.0)
     return origin
@@ -75,33 +77,35 @@ def deviations(X: Array, origin: Array, codes: Array) -> Array:
     return np.subtract(X, gathered, out=gathered)
 
 
-def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
+def accumulate(rows: Rows, origin: Array, kind: Kind) -> tuple[Array, Array]:
     """Return the weighted sums of the deviations from `origin`, and of their products.
 
     The products have shape (..., 1, p, p) for `kind` "pooled", (..., K, p, p) for "class", and
     (..., K, p) for "diagonal".
     """
-    X, (K, p) = rows.X, origin.shape[-2:]
+    X = rows.X
+    *batch, K, p = origin.shape
     shape = {"pooled": (1, p, p), "class": (K, p, p), "diagonal": (K, p)}[kind]
     add = {"pooled": _add_pooled, "class": _add_by_class, "diagonal": _add_squares}[kind]
     stay_sparse = is_sparse(X) and kind != "class" and X.nnz < _SPARSE * X.shape[0] * p
     if stay_sparse:
-        size, origin = max(1, X.shape[0] * 2**20 // (X.nnz + 1)), sparse.csr_array(origin)
-    elif kind == "class":  # blocks in which each class has rows enough for a product
-        size = (
-            block_size(X, p // 8, least=K * min(4 * p, _DEPTH // 4)) if on_host(X) else X.shape[-2]
-        )
-    else:
+        size = max(1, X.shape[0] * 2**20 // (X.nnz + 1))
+        origin = sparse.csr_array(origin)
+    elif kind != "class":
         width = p if on_host(X) else max(p, class_sums_width(X, K))
         size = block_size(X, width, least=max(K, min(4 * p, _DEPTH) if kind == "pooled" else 1))
-    gaps = rows.weights is not None and not namespace(X).all(rows.weights > 0)
+    elif on_host(X):  # blocks in which each class has rows enough for a product
+        size = block_size(X, p // 8, least=K * min(4 * p, _DEPTH // 4))
+    else:
+        size = X.shape[-2]
+    any_weightless = rows.weights is not None and not namespace(X).all(rows.weights > 0)
 
-    def work(hand: Iterator[slice]) -> tuple[Array, Array]:
-        sums, products = zeros(origin.shape, X), zeros((*origin.shape[:-2], *shape), X)
-        for span in hand:
-            weights = None if rows.weights is None else rows.weights[span]
-            part = replace(rows, X=block(X, span), codes=rows.codes[span], weights=weights)
-            if gaps:
+    def work(blocks: Iterator[slice]) -> tuple[Array, Array]:
+        sums = zeros(origin.shape, X)
+        products = zeros((*batch, *shape), X)
+        for span in blocks:
+            part = rows if size >= X.shape[-2] else rows.take(span)
+            if any_weightless:
                 part = _without_weightless(part)
             if is_sparse(X) and not stay_sparse and kind != "class":
                 part = replace(part, X=dense(part.X))
@@ -113,13 +117,13 @@ def accumulate(rows: Rows, origin: Array, kind: str) -> tuple[Array, Array]:
 
 
 def _without_weightless(rows: Rows) -> Rows:
-    """Clear the rows of weight zero, which may hold anything. A device would wait to drop them."""
+    """Clear the rows of weight zero, which may hold anything."""
     if on_host(rows.X) or rows.weights is None:
         return rows.take(rows.weighted())
+    # Dropping rows would force a GPU synchronisation, so zero them.
     xp = namespace(rows.X)
-    return replace(
-        rows, X=xp.where(rows.weights[:, None] > 0, rows.X, xp.zeros_like(rows.X[..., :1, :]))
-    )
+    zero = xp.zeros_like(rows.X[..., :1, :])
+    return replace(rows, X=xp.where(rows.weights[:, None] > 0, rows.X, zero))
 
 
 def _add_pooled(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
@@ -138,9 +142,12 @@ def _add_squares(rows: Rows, origin: Array, sums: Array, products: Array) -> Non
 
 
 def _add_by_class(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
-    xp, (K, p) = namespace(origin), origin.shape[-2:]
-    order, sizes = class_order(rows.codes, K), class_counts(rows.codes, K).astype(int)
-    bounds, size = [0, *sizes.cumsum().tolist()], block_size(rows.X, p, least=min(4 * p, _DEPTH))
+    xp = namespace(origin)
+    K, p = origin.shape[-2:]
+    order = class_order(rows.codes, K)
+    sizes = class_counts(rows.codes, K).astype(int)
+    bounds = [0, *sizes.cumsum().tolist()]
+    size = block_size(rows.X, p, least=min(4 * p, _DEPTH))
     if rows.weights is None:
         roots = xp.ones(order.shape, dtype=xp.float64, device=origin.device)
     else:

@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import ArrayLike
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, like, namespace, take, to_host, total
-from discrim.core.errors import listed, name_columns
+from discrim.core.arrays import Array, is_sparse, like, namespace, take_or_zero, to_host, total
+from discrim.core.caches import Caching
+from discrim.core.errors import listed, name_classes, name_columns
 from discrim.core.inputs import Names, require_finite, require_same_names
-from discrim.core.labels import union
+from discrim.core.labels import encode, positions_in, union
 from discrim.core.memory import require_memory
-from discrim.core.rows import Rows, require_two_classes
-from discrim.moments.accumulate import deviations, origins
-from discrim.moments.scatter import Diagonal, Scatter, Thin, is_wide, measure, spread_out, stacked
+from discrim.core.rows import Rows
+from discrim.moments.accumulate import Kind, origins
+from discrim.moments.scatter import Scatter, measure
+from discrim.moments.thin import Residuals, Thin, is_wide
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Moments:
+class Moments(Caching):
     """All that the Gaussian models need to know of their rows.
 
     `summarize` makes them. They are immutable, and `a + b` holds the moments of the rows of both.
@@ -33,7 +35,7 @@ class Moments:
         The total weight of each class; zero for one that is declared but has no rows.
     origin, offset : array of shape (..., K, p)
         The class means are their sum. Kept apart, they lose no digits to a large offset.
-    scatter : Diagonal, Dense or Thin
+    scatter : Scatter
         The sums of squares and products about the class means.
     names : tuple of str, or None
         The column names.
@@ -50,9 +52,12 @@ class Moments:
     precision: float = tolerances.EPSILON
 
     @classmethod
-    def of(cls, rows: Rows, kind: str) -> Self:
+    @np.errstate(all="ignore")
+    def of(cls, rows: Rows, kind: Kind) -> Self:
         """Summarise rows in one pass, with a scatter of the given kind."""
-        xp, counts, (n, p) = namespace(rows.X), rows.counts, rows.X.shape[-2:]
+        xp = namespace(rows.X)
+        counts = rows.counts
+        n, p = rows.X.shape[-2:]
         require_memory(
             8 * 12 * len(counts) * p,
             f"The means of {len(counts):,} classes in {p:,} columns",
@@ -60,26 +65,25 @@ class Moments:
         )
         if rows.weights is not None:
             n = int(xp.count_nonzero(rows.weights))
-        with np.errstate(all="ignore"):
-            origin = origins(rows, counts)
-            if kind != "diagonal" and is_wide(n, p):
-                scatter = _thin(rows, origin, kind == "pooled")
-                offset = scatter.offset
-            else:
-                divisors = like(np.where(counts > 0, counts, 1.0)[:, None], origin)
-                offset, scatter = measure(rows, origin, divisors, kind)
-            if not xp.all(xp.isfinite(scatter.squares)):
-                require_finite(rows.X, rows.names, rows.weights)
-                raise _too_large(scatter, rows.names)
-        moments = cls(rows.classes, counts, origin, offset, scatter, rows.names, _precision(rows.X))
-        return moments._recentred()
+        origin = origins(rows, counts)
+        if kind != "diagonal" and is_wide(n, p):
+            residuals = Residuals.of(rows, origin)
+            scatter: Scatter = Thin(residuals, pooled=kind == "pooled")
+            offset = residuals.offset
+        else:
+            divisors = like(np.where(counts > 0, counts, 1.0)[:, None], origin)
+            offset, scatter = measure(rows, origin, divisors, kind)
+        if not xp.isfinite(total(scatter.squares)):
+            require_finite(rows.X, rows.names, rows.weights)
+            _require_squarable(scatter, rows.names)
+        if not (scatter.kept_as_rows and is_sparse(rows.X)):  # or they would be filled in
+            origin, offset, scatter = _recentred(origin, offset, scatter)
+        return cls(rows.classes, counts, origin, offset, scatter, rows.names, _precision(rows.X))
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Kind:
         """The kind of scatter: "pooled", "class" or "diagonal"."""
-        if isinstance(self.scatter, Diagonal):
-            return "diagonal"
-        return "pooled" if self.scatter.pooled else "class"
+        return self.scatter.kind
 
     @property
     def n_features(self) -> int:
@@ -95,23 +99,28 @@ class Moments:
     def grand_mean(self) -> Array:
         """The mean of all rows, of shape (..., 1, p)."""
         k = int(self.counts.argmax())
-        base, shares = self.origin[..., k : k + 1, :], self.counts / self.counts.sum()
+        base = self.origin[..., k : k + 1, :]
+        shares = self.counts / self.counts.sum()
         return base + like(shares[None], base) @ ((self.origin - base) + self.offset)
 
     @cached_property
     def centred_means(self) -> Array:
         """The class means minus the grand mean; zero for a class without rows."""
         centred = (self.origin - self.grand_mean) + self.offset
-        return (
-            centred
-            if self.counts.all()
-            else centred * like(1.0 * (self.counts > 0), centred)[:, None]
-        )
+        if self.counts.all():
+            return centred
+        return centred * like(1.0 * (self.counts > 0), centred)[:, None]
 
     @property
     def squares(self) -> Array:
         """The diagonal of the pooled within-class scatter, of shape (..., p)."""
         return total(self.scatter.squares, -2)[..., 0, :]
+
+    @property
+    def variances(self) -> np.ndarray:
+        """The variance of each column over all the rows, divided by N, on the host."""
+        between = self.counts @ to_host(self.centred_means) ** 2
+        return (to_host(self.squares) + between) / self.counts.sum()
 
     @cached_property
     def constant(self) -> Array:
@@ -134,11 +143,9 @@ class Moments:
     @property
     def class_scatter(self) -> Array:
         """Each class's scatter, of shape (..., K, p, p); (..., 1, p, p) if it is pooled."""
-        if isinstance(self.scatter, Diagonal):
+        if self.kind == "diagonal":
             raise ValueError("Moments with scatter='diagonal' hold no products of columns.")
-        return (
-            self.scatter.as_dense() if isinstance(self.scatter, Thin) else self.scatter
-        ).matrices
+        return self.scatter.as_dense().matrices
 
     def degrees_of_freedom(self, ddof: float = 1) -> float:
         """Return N - ddof K, counting the classes that have rows."""
@@ -146,54 +153,63 @@ class Moments:
 
     def pooled(self) -> Self:
         """Return these moments with the scatter summed over the classes."""
-        if isinstance(self.scatter, Diagonal) or self.scatter.pooled:
-            return self
-        return replace(self, scatter=self.scatter.as_pooled())
+        scatter = self.scatter.as_pooled()
+        return self if scatter is self.scatter else replace(self, scatter=scatter)
+
+    def to_device(self, example: Array) -> Self:
+        """Return these moments in the library and on the device of the array `example`."""
+        origin, offset = like(self.origin, example), like(self.offset, example)
+        return replace(self, origin=origin, offset=offset, scatter=self.scatter.to_device(example))
 
     def select(self, columns: Sequence[int | str] | np.ndarray) -> Self:
         """Return the moments of some columns, given by position, by name or as a mask."""
         positions = np.asarray(columns)
         if positions.dtype.kind in "UO":
-            position = {name: j for j, name in enumerate(self.names or ())}
-            if unknown := [name for name in positions.tolist() if name not in position]:
-                raise ValueError(f"The moments have no column named {listed(unknown)}.")
-            positions = np.array([position[name] for name in positions.tolist()])
+            wanted = positions
+            positions = positions_in(np.array(self.names or ()), wanted)
+            if (positions < 0).any():
+                raise ValueError(
+                    f"The moments have no column named {listed(wanted[positions < 0])}."
+                )
         positions = np.arange(self.n_features)[positions]
-        return replace(
-            self,
-            origin=take(self.origin, positions, -1),
-            offset=take(self.offset, positions, -1),
-            scatter=self.scatter.select(positions),
-            names=self.names and tuple(self.names[j] for j in positions),
-        )
+        return self._columns(positions, self.names and tuple(self.names[j] for j in positions))
 
     def widened(self, names: Sequence[str]) -> Self:
         """Return the moments of the columns `names`, where a new column is zero in every row.
 
         That is what the indicator of a category level is, in the rows before the level appears.
         """
-        position = {name: j for j, name in enumerate(names)}
-        positions, count = np.array([position[name] for name in self.names or ()]), len(names)
-        return replace(
-            self,
-            origin=spread_out(self.origin, positions, count, -1),
-            offset=spread_out(self.offset, positions, count, -1),
-            scatter=self.scatter.widened(positions, count),
-            names=tuple(names),
-        )
+        positions = positions_in(np.array(self.names or ()), np.array(names))
+        if np.count_nonzero(positions >= 0) < self.n_features:
+            raise ValueError("names must include each of the moments' own columns.")
+        return self._columns(positions, tuple(names))
 
-    def with_classes(self, classes: np.ndarray) -> Self:
-        """Return these moments over sorted `classes` that include their own."""
-        if len(classes) == len(self.classes):
+    def _columns(self, positions: np.ndarray, names: Names) -> Self:
+        origin = take_or_zero(self.origin, positions, -1)
+        offset = take_or_zero(self.offset, positions, -1)
+        scatter = self.scatter.select(positions)
+        return replace(self, origin=origin, offset=offset, scatter=scatter, names=names)
+
+    def with_classes(self, classes: ArrayLike) -> Self:
+        """Return these moments over other `classes`, which must include all that have rows."""
+        classes = np.asarray(classes)
+        if classes.tolist() == self.classes.tolist():
             return self
-        positions, count = classes.searchsorted(self.classes), len(classes)
+        classes = encode(classes, "classes")[0]
+        lost = self.classes[(positions_in(classes, self.classes) < 0) & (self.counts > 0)]
+        if len(lost):
+            raise ValueError(
+                f"classes leaves out {name_classes(lost)}, whose rows are in these moments. To "
+                "leave a class out, summarize the rows of the others."
+            )
+        codes = positions_in(self.classes, classes)
         return replace(
             self,
             classes=classes,
-            counts=spread_out(self.counts, positions, count, -1),
-            origin=spread_out(self.origin, positions, count, -2),
-            offset=spread_out(self.offset, positions, count, -2),
-            scatter=self.scatter.regrouped(positions, count),
+            counts=take_or_zero(self.counts, codes, -1),
+            origin=take_or_zero(self.origin, codes, -2),
+            offset=take_or_zero(self.offset, codes, -2),
+            scatter=self.scatter.select_classes(codes),
         )
 
     @np.errstate(all="ignore")
@@ -201,25 +217,25 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         self._require_same_layout(other)
-        xp, classes = namespace(self.origin), union(self.classes, other.classes)
+        xp = namespace(self.origin)
+        classes = union(self.classes, other.classes)
         a, b = self.with_classes(classes), other.with_classes(classes)
         counts = a.counts + b.counts
         share = (b.counts / np.where(counts > 0, counts, 1.0))[:, None]
         origin = xp.where(like(a.counts[:, None] > 0, a.origin), a.origin, b.origin)
         shift = b.origin - origin
         gap = (shift + b.offset) - a.offset
-        if isinstance(a.scatter, Thin) and isinstance(b.scatter, Thin):
-            scatter: Scatter = stacked([a.scatter, b.scatter.shifted(shift)])
-        else:  # W = W_a + W_b + n_a n_b / n (m_b - m_a)(m_b - m_a)'
-            first: Any = a.scatter.as_dense() if isinstance(a.scatter, Thin) else a.scatter
-            second = b.scatter.as_dense() if isinstance(b.scatter, Thin) else b.scatter
-            scatter = first.plus(second, gap * like(np.sqrt(a.counts[:, None] * share), gap))
-        offset, names = a.offset + like(share, gap) * gap, a.names or b.names
-        if not xp.all(xp.isfinite(scatter.squares)):
-            raise _too_large(scatter, names)
+        offset = a.offset + like(share, gap) * gap
+        # W = W_a + W_b + n_a n_b / n (m_b - m_a)(m_b - m_a)'
+        between = gap * like(np.sqrt(a.counts[:, None] * share), gap)
+        scatter = a.scatter.plus(b.scatter, between, shift)
+        names = a.names or b.names
+        if not xp.isfinite(total(scatter.squares)):
+            _require_squarable(scatter, names)
+        if not scatter.kept_as_rows:
+            origin, offset, scatter = _recentred(origin, offset, scatter)
         precision = max(a.precision, b.precision)
-        total = Moments(classes, counts, origin, offset, scatter, names, precision)
-        return total if isinstance(scatter, Thin) else total._recentred()
+        return Moments(classes, counts, origin, offset, scatter, names, precision)
 
     def __radd__(self, other: int) -> Self:
         return self if other == 0 else NotImplemented  # so that `sum` works
@@ -231,7 +247,8 @@ class Moments:
         )
 
     def _require_same_layout(self, other: "Moments") -> None:
-        if (ours := namespace(self.origin)) is not (theirs := namespace(other.origin)):
+        ours, theirs = namespace(self.origin), namespace(other.origin)
+        if ours is not theirs:
             raise ValueError(
                 f"Batches must use the same namespace; got {ours.__name__} and {theirs.__name__}."
             )
@@ -240,37 +257,19 @@ class Moments:
         if (self.n_features, self.kind) != (other.n_features, other.kind):
             raise ValueError(f"Moments need the same columns and scatter: {self} and {other}.")
 
-    def _recentred(self) -> Self:
-        """Move the origins to the means, so that no training row is kept as it was."""
-        scatter, origin = self.scatter, self.means
-        if isinstance(scatter, Thin):
-            if sparse.issparse(scatter.rows):
-                return self
-            scatter = scatter.shifted(self.origin - origin)
-        offset = self.offset - (origin - self.origin)
-        return replace(self, origin=origin, offset=offset, scatter=scatter)
+
+def _recentred(origin: Array, offset: Array, scatter: Scatter) -> tuple[Array, Array, Scatter]:
+    """Move the origins to the means, so that no training row is kept as it was."""
+    means = origin + offset
+    shift = origin - means
+    return means, offset + shift, scatter.shifted(shift)
 
 
-def require_moments(moments: Any) -> None:
-    """Refuse an argument of `fit_moments` that is not the moments of two classes or more."""
-    if not isinstance(moments, Moments):
-        raise TypeError(f"fit_moments needs the result of summarize; got {type(moments)}.")
-    require_two_classes(moments.classes[moments.counts > 0])
-
-
-def _too_large(scatter: Scatter, names: Names) -> ValueError:
-    *_, j = np.argwhere(~np.isfinite(to_host(scatter.squares)))[0]
-    return ValueError(
-        f"The values in {name_columns([j], names)} are too large to square. Rescale it."
-    )
-
-
-def _thin(rows: Rows, origin: Array, pooled: bool) -> Any:
-    if rows.weights is not None:
-        rows = rows.take(rows.weighted())
-    codes = np.array(to_host(rows.codes))
-    weights = np.ones(len(codes)) if rows.weights is None else to_host(rows.weights)
-    return Thin(deviations(rows.X, origin, rows.codes), codes, weights, len(rows.classes), pooled)
+def _require_squarable(scatter: Scatter, names: Names) -> None:
+    overflows = np.argwhere(~np.isfinite(to_host(scatter.squares)))
+    if len(overflows):
+        column = name_columns([overflows[0, -1]], names)
+        raise ValueError(f"The values in {column} are too large to square. Rescale it.")
 
 
 def _precision(X: Array) -> float:

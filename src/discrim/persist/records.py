@@ -128,7 +128,6 @@ def _describe_gaussian(fitted: Any) -> dict[str, Any]:
 
 
 def _rebuild_gaussian(moments: Any, recipe: Any, rank: Any, **decision: Any) -> Any:
-    from discrim.estimators.gaussian import Fitted
     from discrim.gaussian.model import Model
 
     fitted = Fitted(Model(moments, recipe, rank), **decision)

@@ -14,7 +14,6 @@ from discrim.estimators.base import Estimator
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.evaluation.cross_validation import evaluate
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.refit import fit_parameters
 from discrim.gaussian.shortcuts.leave_one_out import closed_form
 from discrim.moments.moments import Moments
 from discrim.report.exhibit import distinct

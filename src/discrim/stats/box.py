@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from discrim.core.errors import name_classes, name_columns
-from discrim.gaussian.covariance import DenseCovariance
-from discrim.gaussian.screening import is_singular
+from discrim.gaussian.covariance import DenseCovariance, is_singular
 from discrim.stats.significance import ChiSquareTest, FTest, UndefinedError
 from discrim.stats.textbook import Textbook
 

@@ -18,7 +18,6 @@ from discrim.core.arrays import like, reciprocal, squared_norms, to_host
 from discrim.core.notes import warn
 from discrim.gaussian.screening import screen
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Thin
 
 
 class Step(NamedTuple):
@@ -46,7 +45,8 @@ class Stepwise:
 
     def run(self, moments: Moments) -> tuple[np.ndarray, list[Step]]:
         """Return the sorted positions of the chosen columns, and the steps that led there."""
-        search, most = _Search(moments, self.tolerance), self.max_features or moments.n_features
+        search = _Search(moments, self.tolerance)
+        most = self.max_features or moments.n_features
         if self.direction == "backward":
             search.enter_all()
             while search.remove(np.inf if len(search.chosen) > most else self.f_remove):
@@ -58,11 +58,8 @@ class Stepwise:
         if not search.chosen:
             if not search.enter(-np.inf):
                 raise ValueError("No column can be selected: none varies, or rows are too few.")
-            warn(
-                "no column enters",
-                f"No column reaches f_enter={self.f_enter:g}. The best one is kept, though it may "
-                "be noise.",
-            )
+            text = f"No column reaches f_enter={self.f_enter:g}."
+            warn("no column enters", f"{text} The best one is kept, though it may be noise.")
         return np.sort(search.chosen), search.steps
 
 
@@ -74,8 +71,11 @@ class _Regression:
     """
 
     def __init__(self, row: Callable[[int], np.ndarray], squares: np.ndarray) -> None:
-        self.row, self.residual, self.m = row, squares.copy(), 0
-        self._G, self._Q = np.zeros((0, 0)), np.zeros((0, len(squares)))
+        self.row = row
+        self.residual = squares.copy()
+        self.m = 0
+        self._G = np.zeros((0, 0))
+        self._Q = np.zeros((0, len(squares)))
 
     @property
     def inflation(self) -> np.ndarray:
@@ -86,9 +86,11 @@ class _Regression:
         return self._Q[: self.m, j] @ self._G[: self.m, : self.m]
 
     def add(self, j: int) -> None:
-        m, root = self.m, np.sqrt(self.residual[j])
+        m = self.m
+        root = np.sqrt(self.residual[j])
         if m == len(self._G):
-            self._G, self._Q = np.pad(self._G, (0, m + 8)), np.pad(self._Q, ((0, m + 8), (0, 0)))
+            self._G = np.pad(self._G, (0, m + 8))
+            self._Q = np.pad(self._Q, ((0, m + 8), (0, 0)))
         self._G[:m, m] = 0
         self._G[m, : m + 1] = np.append(-self.coefficients(j), 1) / root
         self._Q[m] = (self.row(j) - self._Q[:m, j] @ self._Q[:m]) / root
@@ -112,24 +114,22 @@ class _Search:
 
     def __init__(self, moments: Moments, tolerance: float) -> None:
         moments = moments.pooled()
-        columns, self.names = screen(moments), moments.names
-        self.v, self.df1 = moments.degrees_of_freedom(), int(np.count_nonzero(moments.counts)) - 1
+        columns = screen(moments)
+        self.names = moments.names
+        self.v = moments.degrees_of_freedom()
+        self.df1 = int(np.count_nonzero(moments.counts)) - 1
         scale = reciprocal(np.sqrt(columns.squares + columns.floor * max(self.v, 1)))
         means = to_host(moments.centred_means) * np.sqrt(moments.counts)[:, None] * scale
-        varying, scatter = scale * (columns.squares > 0), moments.scatter
+        varying = scale * (columns.squares > 0)
 
         def within(j: int) -> np.ndarray:
             unit = 1.0 * (np.arange(len(scale)) == j)
-            if isinstance(scatter, Thin):
-                row = scatter.combine(scatter.project(like(unit[None, None], moments.origin)))
-            else:
-                row = moments.within[j, :]
+            row = moments.scatter.times(like(unit[None, None], moments.origin))
             return np.where(unit, 1.0, to_host(row).ravel() * varying * varying[j])
 
         self.W = _Regression(within, 1.0 * columns.keep)
-        self.T = _Regression(
-            lambda j: within(j) + means[:, j] @ means, columns.keep + squared_norms(means, axis=-2)
-        )
+        squares = columns.keep + squared_norms(means, axis=-2)
+        self.T = _Regression(lambda j: within(j) + means[:, j] @ means, squares)
         self.least = np.maximum(tolerance, tolerances.CLEAR * columns.tolerance)
         self.chosen: list[int] = []
         self.steps: list[Step] = []
@@ -137,22 +137,23 @@ class _Search:
 
     def enter(self, threshold: float) -> bool:
         """Enter the column with the largest F, if that reaches the threshold."""
-        df2, w = self.v - len(self.chosen), self.W.residual
-        open_ = (w > self.least) & (df2 > 0)
-        open_[self.chosen] = False
-        F = np.maximum(self.T.residual * reciprocal(w) - 1, 0) * df2 / self.df1
-        while open_.any() and (best := F[open_].max()) >= threshold:
-            j = int(np.argmax(open_ & (best * (1 - tolerances.TIE) <= F)))
+        df2 = self.v - len(self.chosen)
+        eligible = (self.W.residual > self.least) & (df2 > 0)
+        eligible[self.chosen] = False
+        F = np.maximum(self.T.residual * reciprocal(self.W.residual) - 1, 0) * df2 / self.df1
+        while eligible.any() and F[eligible].max() >= threshold:
+            j = int(np.argmax(eligible & (F[eligible].max() * (1 - tolerances.TIE) <= F)))
             if self._tolerable(j):
                 self._add(j)
                 self._record("enter", j, F[j], df2)
                 return True
-            open_[j] = False
+            eligible[j] = False
         return False
 
     def enter_all(self) -> None:
         """Enter, in order, every column that passes the tolerance."""
-        if (p := np.count_nonzero(self.W.residual)) > self.v:
+        p = np.count_nonzero(self.W.residual)
+        if p > self.v:
             raise ValueError(
                 f"direction='backward' starts from all {p} columns, and the rows leave only "
                 f"{self.v:g} degrees of freedom. Use 'forward' or 'both'."
@@ -165,7 +166,8 @@ class _Search:
         """Remove the column with the smallest F, if that is under the threshold. One stays."""
         if len(self.chosen) < 2:
             return False
-        df2, factors = self.v - len(self.chosen) + 1, self.W.inflation / self.T.inflation
+        df2 = self.v - len(self.chosen) + 1
+        factors = self.W.inflation / self.T.inflation
         i = int(factors.argmin())
         F = max(factors[i] - 1, 0) * df2 / self.df1
         if not threshold * (1 - tolerances.TIE) > F:  # a tie could enter and leave for ever

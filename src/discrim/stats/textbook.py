@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist
 
 from discrim.core.arrays import squared_norms
 from discrim.core.errors import name_columns
-from discrim.gaussian.estimate import Recipe
 from discrim.gaussian.model import Model
+from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.screening import Columns, screen, screen_together
 from discrim.moments.moments import Moments
 from discrim.stats.significance import ChiSquareTest, FTest, UndefinedError

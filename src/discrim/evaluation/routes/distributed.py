@@ -4,37 +4,48 @@ One pass counts the labels, one summarises each fold, and one classifies. Only c
 reach the client.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from numbers import Integral
 from operator import add
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask import delayed
+from dask.delayed import Delayed, delayed
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from discrim.core.arrays import class_order
+from discrim.core.arrays import Array, class_order
 from discrim.core.errors import prefixing_errors
-from discrim.core.inputs import require_finite
-from discrim.core.labels import union
+from discrim.core.inputs import Data, require_finite
+from discrim.core.labels import positions_in, union
 from discrim.core.notes import warning_once
-from discrim.core.partitions import aligned, block_sizes, compute, constant, joined, tree_sum
-from discrim.core.rows import Rows, require_two_classes
-from discrim.core.streams import read_piece, require_columns
+from discrim.core.partitions import aligned_blocks, block_sizes, compute, constant, joined, tree_sum
+from discrim.core.rows import Rows, require_two_classes, take_weights
+from discrim.core.streams import map_pieces, read_piece, require_columns
 from discrim.evaluation import scores
-from discrim.evaluation.folds import Folds, fold_shares
-from discrim.evaluation.guards import naming_fold
-from discrim.evaluation.result import Evaluation, plain
-from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.merging import complements
+from discrim.evaluation.folds import CV, Folds, cut_classes, fold_shares, naming_fold
+from discrim.evaluation.outcome import Score
+from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.result import Evaluation
+from discrim.evaluation.routes.learner import Learner, Rule
+from discrim.evaluation.routes.priors import whole_decision
 from discrim.moments.accumulate import Kind
 from discrim.moments.gather import of_rows, plus
+from discrim.moments.merging import add_up, all_but_each
 from discrim.moments.moments import Moments
 
 
+class _Census(NamedTuple):
+    """The labels of a partition's rows that have weight, in order of appearance, and their counts."""
+
+    labels: np.ndarray
+    counts: np.ndarray
+
+
 def evaluate_partitions(
-    model: Any, X: Any, y: Any, cv: Any, groups: Any, weights: Any
+    model: BaseEstimator, X: Data, y: ArrayLike, cv: CV, groups: object, weights: ArrayLike | None
 ) -> Evaluation:
     """Cross-validate a model that follows from moments."""
     learner = Learner.of(model)
@@ -43,189 +54,163 @@ def evaluate_partitions(
             "On Dask collections, evaluate takes a Gaussian model that fits from moments, a number "
             "of folds as cv, and no groups. For anything else, call compute() on the data first."
         )
-    count, pieces = (
-        int(cv),
-        [(x, *o.values()) for x, o in aligned(X, {"y": y, "sample_weight": weights})],
-    )
     require_columns(X, y, weights)
+    count = int(cv)
+    by_name = isinstance(y, str) or isinstance(weights, str)  # or else the census need not read X
+    beside = enumerate(aligned_blocks(X, {"y": y, "sample_weight": weights}))
     census = compute(
-        [
-            delayed(_census)(i, x if _is_named(t, w) else None, t, w)
-            for i, (x, t, w) in enumerate(pieces)
-        ]
+        [delayed(_census)(i, x if by_name else None, **each) for i, (x, each) in beside]
     )
-    classes, bounds, passed = _plan(census, count)
-    dealt = [
-        delayed(_deal)(i, *piece, classes, bounds - before[:, None])
-        for i, (piece, before) in enumerate(zip(pieces, passed, strict=True))
-    ]
-    parts = tree_sum([delayed(_summarise)(each, count, learner.kind) for each in dealt], _plus_each)
+    classes, ends = _plan(census, count)
+    pieces = map_pieces(_read, X, y=y, sample_weight=weights)
+    split = [delayed(_split)(rows, classes, own) for rows, own in zip(pieces, ends, strict=True)]
+    parts = tree_sum([delayed(_fold_moments)(each, learner.kind) for each in split], _plus_each)
     parts = [part.with_classes(classes) for part in parts]
-    decision, training = (
-        learner.decision(classes, reduce(add, parts).counts),
-        [*complements(parts)],
-    )
+    decision = whole_decision(model, classes, add_up(parts).counts)
     rules = []
     with warning_once():
-        for f, moments in enumerate(training):
+        for f, training in enumerate(all_but_each(parts, add_up)):
             with naming_fold(f):
-                rules.append(learner.rule(moments, decision))
+                rules.append(learner.rule(training, decision))
     shared = constant(rules)
-    held = [delayed(_classify)(each, shared, len(classes)) for each in dealt]
-    counts = tree_sum([delayed(_count)(each, count, len(classes)) for each in held], add)
+    held = [delayed(_classify)(each, shared) for each in split]
+    counts = tree_sum([delayed(_confusion_by_fold)(each) for each in held], add)
     folds = Folds(np.zeros(0, int), np.zeros(0, int), count, f"{count}-fold cross-validation")
-    unused: Any = None
-    return LazyEvaluation(classes, unused, unused, None, folds, counts, held, block_sizes(X))
+    nothing = Predictions(folds.rows, np.zeros((0, len(classes))), decision is not None)
+    return LazyEvaluation(classes, folds.rows, nothing, None, folds, counts, held, block_sizes(X))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LazyEvaluation(Evaluation):
-    """An `Evaluation` whose arrays of one entry per row are lazy Dask arrays."""
+    """The delayed `Evaluation` of each partition. Arrays of one entry per row are Dask arrays."""
 
-    _counts: np.ndarray
-    _held: list[Any]
+    _counts: np.ndarray  # the confusion matrix of each fold
+    _parts: list[Delayed]
     _sizes: tuple[float, ...]
     _printed: ClassVar = tuple(scores.FROM_CONFUSION)  # the AUC would take another pass
 
-    def _lazy(self, name: str, example: np.ndarray) -> Any:
-        return joined([piece[name] for piece in self._held], self._sizes, example)
-
-    def _labels(self, name: str) -> Any:
-        tasks = [delayed(np.take)(self.classes, piece[name]) for piece in self._held]
-        return joined(tasks, self._sizes, self.classes)
+    def _lazy(self, name: str, example: np.ndarray) -> da.Array:
+        return joined([getattr(part, name) for part in self._parts], self._sizes, example)
 
     @property
-    def rows(self) -> Any:
-        """The row of X that each prediction is for."""
-        sizes = compute([delayed(len)(piece["fold"]) for piece in self._held])
+    def rows(self) -> Array:
+        sizes = compute([part.fold.size for part in self._parts])
         return da.arange(sum(sizes), chunks=(tuple(sizes),))
 
     @property
-    def fold(self) -> Any:
-        """The fold in which each prediction was made."""
-        return self._lazy("fold", np.zeros(0, np.intp))
+    def fold(self) -> Array:
+        return self._lazy("fold", self._folds.fold)
 
     @property
-    def truth(self) -> Any:
-        """The true labels."""
-        return self._labels("truth")
+    def truth(self) -> Array:
+        return self._lazy("truth", self.classes)
 
     @cached_property
-    def predicted(self) -> Any:
-        """The predicted labels."""
-        return self._labels("predicted")
+    def predicted(self) -> Array:
+        return self._lazy("predicted", self.classes)
 
     @property
-    def posterior(self) -> Any:
-        """The posteriors."""
-        return self._lazy("posterior", np.zeros((0, len(self.classes))))
+    def posterior(self) -> Array | None:
+        example = super().posterior
+        return None if example is None else self._lazy("posterior", example)
 
     @cached_property
     def confusion(self) -> np.ndarray:
-        """The count or weight of the rows by true class and predicted class."""
         return self._counts.sum(axis=0)
 
     @cached_property
-    def auc(self) -> Any:
-        """The area under the ROC curve, ranked on one worker, which must hold the posteriors."""
-        return plain(compute(delayed(_auc)(self._held, None)))
+    def auc(self) -> Score:
+        return compute(delayed(_on_one_worker)(self._parts).auc)
 
     def by_fold(self, scoring: str = "accuracy") -> np.ndarray:
-        """Return a score in each fold."""
-        scores.check_scoring(scoring)
         if scoring in scores.FROM_CONFUSION:
             return scores.FROM_CONFUSION[scoring](self._counts)
-        return np.array(compute([delayed(_auc)(self._held, f) for f in range(self._folds.count)]))
-
-    @property
-    def _timed(self) -> bool:
-        return False
+        scores.check_scoring(scoring)
+        return compute(delayed(_on_one_worker)(self._parts).by_fold(scoring))
 
 
-def _is_named(*arguments: Any) -> bool:
-    return any(isinstance(argument, str) for argument in arguments)
+def _on_one_worker(parts: list[Evaluation]) -> Evaluation:
+    """Join the partitions, as the AUC must rank all their rows together."""
+    first = parts[0]
+    fold = np.concatenate([part.fold for part in parts])
+    truth = np.concatenate([part.true_codes for part in parts])
+    weights = [np.ones(len(part.fold)) if part.weights is None else part.weights for part in parts]
+    predictions = Predictions.stacked([part.predictions for part in parts])
+    folds = replace(first._folds, rows=np.arange(len(fold)), fold=fold)
+    return Evaluation(first.classes, truth, predictions, np.concatenate(weights), folds)
 
 
-def _census(i: int, table: Any, y: Any, weights: Any) -> tuple[np.ndarray, ...] | None:
-    """Return the labels of a partition's rows that have weight, their counts and first rows."""
-    y, weights = (table[each] if isinstance(each, str) else each for each in (y, weights))
+def _census(i: int, table: Data, y: Data, sample_weight: Data) -> _Census | None:
+    y, weights = (table[each] if isinstance(each, str) else each for each in (y, sample_weight))
     with prefixing_errors(f"In partition {i}"):
         rows = read_piece(np.empty((len(y), 1)), y, weights)
-    if rows is None:
+    if rows is None or not rows.counts.any():
         return None
-    seen, first, counts = np.unique(
-        rows.codes[rows.weighted()], return_index=True, return_counts=True
-    )
-    return (rows.classes[seen], counts, first) if len(seen) else None
+    codes = rows.codes[rows.weighted()]
+    seen, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    return _Census(rows.classes[seen[first.argsort()]], counts[first.argsort()])
 
 
-def _plan(census: list[Any], count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the classes, the rank in its class at which each fold ends, and the ranks passed."""
+def _plan(census: list[_Census | None], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes, and for each partition and class the rank at which each fold ends."""
     if not any(census):
         raise ValueError("X has no rows, or sample_weight is zero for all of them.")
-    classes = reduce(union, (each[0] for each in census if each))
+    classes = reduce(union, (np.sort(each.labels) for each in census if each))
     require_two_classes(classes)
-    sizes, arrival = np.zeros((len(census), len(classes)), int), []
+    sizes = np.zeros((len(census), len(classes)), int)
+    arrival = []
     for i, each in enumerate(census):
         if each:
-            codes = classes.searchsorted(each[0])
-            sizes[i, codes] = each[1]
-            arrival += codes[each[2].argsort()].tolist()
+            codes = positions_in(classes, each.labels)
+            sizes[i, codes] = each.counts
+            arrival += codes.tolist()
     shares = fold_shares(sizes.sum(axis=0), np.array(list(dict.fromkeys(arrival))), count)
-    return classes, shares.cumsum(axis=1), sizes.cumsum(axis=0) - sizes
+    passed = sizes.cumsum(axis=0) - sizes
+    return classes, (shares.cumsum(axis=1) - passed[:, :, None]).clip(0, sizes[:, :, None])
 
 
-def _deal(i: int, X: Any, y: Any, weights: Any, classes: np.ndarray, ends: np.ndarray) -> Any:
-    """Return a partition's rows, coded by all the classes, and each row's fold."""
-    with prefixing_errors(f"In partition {i}"):
-        if (rows := read_piece(X, y, weights)) is None:
-            return None
+def _read(X: Data, y: Data, sample_weight: Data) -> Rows | None:
+    rows = read_piece(X, y, sample_weight)
+    if rows is not None:
         require_finite(rows.X, rows.names)
-    codes = classes.searchsorted(rows.classes).clip(max=len(classes) - 1)[rows.codes]
-    rows, live = Rows(rows.X, codes, rows.weights, classes, rows.names), rows.weighted()
-    sizes, fold = np.bincount(codes[live], minlength=len(classes)), np.zeros(len(codes), np.intp)
-    shares = np.diff(ends.clip(0, sizes[:, None]), prepend=0)
-    runs = np.tile(np.arange(ends.shape[1]), len(classes)).repeat(shares.ravel())
-    fold[live[class_order(codes[live], len(classes))]] = runs
-    return rows, fold
+    return rows
 
 
-def _summarise(dealt: Any, count: int, kind: Kind) -> list[Moments | None]:
-    members: list[Any] = [np.flatnonzero(dealt[1] == f) if dealt else [] for f in range(count)]
-    return [of_rows(dealt[0].take(each), kind) if len(each) else None for each in members]
+def _split(rows: Rows | None, classes: np.ndarray, ends: np.ndarray) -> tuple[Rows, Folds]:
+    """Return a partition's rows, coded by all the classes, and its part of the folds."""
+    rows = rows or Rows(np.zeros((0, 1)), np.zeros(0, np.intp), None, classes)
+    codes = positions_in(classes, rows.classes).clip(0)[rows.codes]  # -1 only without weight
+    live = rows.weighted()
+    fold = np.zeros(len(codes), np.intp)
+    fold[live] = cut_classes(class_order(codes[live], len(classes)), np.diff(ends, prepend=0))
+    folds = Folds(np.arange(len(fold)), fold, ends.shape[1], "")
+    return replace(rows, codes=codes, classes=classes), folds
+
+
+def _fold_moments(split: tuple[Rows, Folds], kind: Kind) -> list[Moments | None]:
+    rows, folds = split
+    return [of_rows(rows.take(place), kind) if len(place) else None for place in folds.places]
 
 
 def _plus_each(a: list[Moments | None], b: list[Moments | None]) -> list[Moments | None]:
     return [*map(plus, a, b)]
 
 
-def _classify(dealt: Any, rules: list[Any], K: int) -> dict[str, np.ndarray]:
-    nothing: Any = None, np.zeros(0, np.intp)
-    rows, fold = dealt or nothing
-    predicted, posterior = np.zeros(len(fold), np.intp), np.zeros((len(fold), K))
-    for f in np.unique(fold):
-        predictions = rules[f](rows.take(np.flatnonzero(fold == f)).X)
-        predicted[fold == f], posterior[fold == f] = predictions.codes, predictions.evidence
-    weights = np.ones(len(fold), int) if rows is None or rows.weights is None else rows.weights
-    truth = fold if rows is None else rows.codes
-    return {
-        "fold": fold,
-        "truth": truth,
-        "weights": weights,
-        "predicted": predicted,
-        "posterior": posterior,
-    }
-
-
-def _count(held: dict[str, np.ndarray], count: int, K: int) -> np.ndarray:
-    cells = (held["fold"] * K + held["truth"]) * K + held["predicted"]
-    weights = held["weights"] if held["weights"].dtype == float else None
-    return np.bincount(cells, weights, count * K * K).reshape(count, K, K)
-
-
-def _auc(held: list[dict[str, np.ndarray]], fold: int | None) -> np.ndarray:
-    truth, posterior, weights = (
-        np.concatenate([each[name][... if fold is None else each["fold"] == fold] for each in held])
-        for name in ("truth", "posterior", "weights")
+def _classify(split: tuple[Rows, Folds], rules: list[Rule]) -> Evaluation:
+    rows, folds = split
+    whole = Predictions(
+        np.zeros(len(folds.rows), np.intp), np.zeros((len(folds.rows), len(rows.classes)))
     )
-    return scores.auc(truth, posterior, weights)
+    for rule, place in zip(rules, folds.places, strict=True):
+        if len(place):
+            part = rule(rows.take(place).X)
+            whole.codes[place], whole.evidence[place] = part.codes, part.evidence
+    return Evaluation.of(rows, folds, whole)
+
+
+def _confusion_by_fold(part: Evaluation) -> np.ndarray:
+    truth, predicted, K = part.true_codes, part.predictions.codes, len(part.classes)
+    cells = (
+        (truth[at], predicted[at], K, take_weights(part.weights, at)) for at in part._folds.places
+    )
+    return np.array([scores.confusion(*each) for each in cells])

@@ -1,60 +1,30 @@
 """Cross-validation by merging: each fold is summarised once, and never subtracted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
-from operator import add
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from discrim.core.arrays import Array, on_host, take
-from discrim.core.blocks import block, block_size, spans
+from discrim.core.blocks import block, block_size, map_beside, spans
+from discrim.core.progress import Advance
 from discrim.core.rows import Rows
-from discrim.core.threads import map_shares, parallel_map
-from discrim.evaluation.folds import Folds
-from discrim.evaluation.guards import naming_fold
+from discrim.core.threads import Result, map_shares
+from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions, as_slice
 from discrim.evaluation.routes.learner import Learner
+from discrim.evaluation.routes.priors import whole_decision
+from discrim.moments.accumulate import Kind
+from discrim.moments.merging import add_up, all_but_each
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Thin, is_wide
+from discrim.moments.thin import is_wide
 
 
-def complements(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:
-    """Yield, for each part in turn, the sum of all the others.
-
-    Halving takes F log F merges for F parts, and holds only log F sums at a time.
-    """
-    if len(parts) == 1:
-        assert outside is not None
-        yield outside
-        return
-    left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    for held, others in ((left, right), (right, left)):
-        yield from complements(held, reduce(add, others if outside is None else [outside, *others]))
-
-
-def training_moments(rows: Rows, folds: Folds, kind: str) -> Iterator[Moments]:
-    """Yield the moments of each fold's training rows."""
-    if folds.trains is not None:
-        return (summarise(rows, train, kind) for train in folds.trains)
-    n, p = rows.X.shape[-2:]
-
-    def part(place: np.ndarray) -> Moments:
-        moments = summarise(rows, place, kind)
-        large = 8 * len(place) > p and not is_wide(n - len(place), p)
-        if large and isinstance(moments.scatter, Thin):  # now, rather than in every sum
-            return replace(moments, scatter=moments.scatter.as_dense())
-        return moments
-
-    return complements([part(place) for place in folds.places])
-
-
-def by_merging(
-    learner: Learner, rows: Rows, folds: Folds, advance: Callable[[float], None]
-) -> Predictions:
+def by_merging(learner: Learner, rows: Rows, folds: Folds, advance: Advance) -> Predictions:
     """Predict every fold, in two passes over the rows."""
-    decision, parts, places = learner.decision(rows.classes, rows.counts), [], []
+    decision = whole_decision(learner.classifier, rows.classes, rows.counts)
+    parts, places = [], []
     for f, training in enumerate(training_moments(rows, folds, learner.kind)):
         with naming_fold(f):
             rule = learner.rule(training, decision)
@@ -63,6 +33,22 @@ def by_merging(
         places += some
         advance(1 / folds.count)
     return Predictions.gathered(parts, places)
+
+
+def training_moments(rows: Rows, folds: Folds, kind: Kind) -> Iterator[Moments]:
+    """Yield the moments of each fold's training rows."""
+    if folds.trains is not None:
+        return (moments_of(rows, train, kind) for train in folds.trains)
+    n, p = rows.X.shape[-2:]
+
+    def part(place: np.ndarray) -> Moments:
+        moments = moments_of(rows, place, kind)
+        large = 8 * len(place) > p and not is_wide(n - len(place), p)
+        if large and moments.scatter.kept_as_rows:  # multiply out now, rather than in every sum
+            return replace(moments, scatter=moments.scatter.as_dense())
+        return moments
+
+    return all_but_each([part(place) for place in folds.places], add_up)
 
 
 def pieces(rows: Rows, positions: np.ndarray) -> list[np.ndarray]:
@@ -74,32 +60,26 @@ def pieces(rows: Rows, positions: np.ndarray) -> list[np.ndarray]:
     edges = np.flatnonzero(np.diff(positions, prepend=-2, append=-2) != 1)
     long = np.flatnonzero(np.diff(edges) >= size)
     parts = np.split(positions, np.column_stack([edges[long], edges[long + 1]]).ravel())
-    runs, rest = parts[1::2], np.concatenate(parts[::2])
-    cuts = [*((run, 8 * size) for run in runs), (rest, size)]
-    return [some[span] for some, most in cuts for span in spans(len(some), most, multiple=2)]
+    runs = [(run, 8 * size) for run in parts[1::2]]
+    rest = np.concatenate(parts[::2]), size
+    return [some[s] for some, most in [*runs, rest] for s in spans(len(some), most, multiple=2)]
 
 
-def on_rows(function: Callable[[Array], Any], X: Array, some: list[np.ndarray]) -> list[Any]:
+def on_rows(function: Callable[[Array], Result], X: Array, some: list[np.ndarray]) -> list[Result]:
     """Return `function` of each piece of the rows of X."""
 
-    def work(positions: np.ndarray) -> Any:
+    def work(positions: np.ndarray) -> Result:
         at = as_slice(positions)
         return function(block(X, at) if isinstance(at, slice) else take(X, at, -2))
 
-    return parallel_map(work, some) if on_host(X) else [work(positions) for positions in some]
+    return map_beside(X, work, some)
 
 
-def summarise(rows: Rows, positions: np.ndarray, kind: str) -> Moments:
+def moments_of(rows: Rows, positions: ArrayLike, kind: Kind) -> Moments:
     """Return the moments of some rows, without a copy of them all."""
 
-    def part(positions: np.ndarray) -> Rows:
-        if not isinstance(at := as_slice(positions), slice):
-            return rows.take(positions)
-        weights = None if rows.weights is None else rows.weights[at]
-        return replace(rows, X=block(rows.X, at), codes=rows.codes[at], weights=weights)
+    def work(some: Iterable[np.ndarray]) -> Moments:
+        return add_up(Moments.of(rows.take(as_slice(piece)), kind) for piece in some)
 
-    def work(hand: Iterator[np.ndarray]) -> Any:
-        return sum(Moments.of(part(piece), kind) for piece in hand)
-
-    some = pieces(rows, positions)
-    return reduce(add, map_shares(work, some)) if on_host(rows.X) else work(iter(some))
+    some = pieces(rows, np.asarray(positions))
+    return add_up(map_shares(work, some)) if on_host(rows.X) else work(some)

@@ -1,100 +1,127 @@
 """The held-out predictions of many candidates, sharing all the work that they have in common."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 
 from discrim.core.arrays import Array, as_float, to_host
 from discrim.core.blocks import block_size, map_blocks
 from discrim.core.decision import Decision
 from discrim.core.inputs import as_matrix, require_finite
+from discrim.core.progress import Advance
 from discrim.core.rows import Rows
+from discrim.estimators.classifier import Finish
 from discrim.evaluation import scores
-from discrim.evaluation.folds import Folds
-from discrim.evaluation.guards import naming_fold
+from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.routes.choice import held_out
-from discrim.evaluation.routes.learner import Learner, among, noted
+from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import on_rows, pieces, training_moments
-from discrim.gaussian.centroids import Centroids
-from discrim.gaussian.model import Model
-from discrim.gaussian.shortcuts.paths import LEAST, rank_path, shrinkage_path, threshold_path
+from discrim.evaluation.routes.priors import whole_decision
+from discrim.gaussian.shortcuts.paths import PathScores
 from discrim.moments.moments import Moments
+
+# A candidate's position in the grid, and what its score needs: codes or evidence.
+Predicted: TypeAlias = tuple[int, np.ndarray]
 
 
 @dataclass(eq=False)
 class Search:
-    """One run over a list of candidate models.
+    """One run over a grid. `failures` gets the first error of each candidate, by its position."""
 
-    Attributes
-    ----------
-    failures : dict
-        The first error of each candidate that could not be fitted, by its position.
-    """
-
-    candidates: Sequence[Any]
+    model: BaseEstimator
+    grid: list[dict[str, Any]]
     rows: Rows
     folds: Folds
-    groups: np.ndarray | None
     scoring: str
     failures: dict[int, ValueError] = field(default_factory=dict)
 
-    def outcomes(self, advance: Callable[[float], None]) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each candidate's position and what its score needs; `advance` counts candidates."""
-        learners = {i: Learner.of(model) for i, model in enumerate(self.candidates)}
-        shared = {i: learner for i, learner in learners.items() if learner is not None}
-        given = self.rows
-        if shared:  # X is still a data frame if the untuned model was one that is refitted
-            X, names = as_matrix(given.X)
-            self.rows = replace(given, X=X, names=names or given.names)
-        if self.folds.single_rows or len(shared) < len(learners):
-            for i, model in enumerate(self.candidates):
-                with self._attempt([i]):
-                    rows = self.rows if i in shared else given
-                    found = held_out(model, rows, self.folds, self.groups, advance)
-                    yield i, found.outcome(self.scoring)
+    @cached_property
+    def candidates(self) -> list[BaseEstimator]:
+        """The model with each combination of parameters."""
+        return [clone(self.model).set_params(**clone(each, safe=False)) for each in self.grid]
+
+    def run(self, advance: Advance) -> Iterator[Predicted]:
+        """Yield each candidate that can be fitted; `advance` counts the candidates."""
+        learners = [Learner.of(model) for model in self.candidates]
+        shared = [learner for learner in learners if learner]
+        rows = self.rows
+        if shared:  # X is still as it was passed, if the untuned model is one that is refitted
+            X, names = as_matrix(rows.X)
+            rows = replace(rows, X=X, names=names or rows.names)
+        if len(shared) == len(learners) and not self.folds.single_rows:
+            on_device = all(learner.on_device for learner in shared)
+            yield from self._by_merging(shared, rows if on_device else rows.off_device(), advance)
             return
-        kinds = {learner.kind for learner in shared.values()}
-        kind, parts = kinds.pop() if len(kinds) == 1 else "class", defaultdict(list)
-        counts, families = self.rows.counts, _families(shared)
-        decisions = [shared[first].decision(self.rows.classes, counts) for first, *_ in families]
+        for i, model in enumerate(self.candidates):
+            with self._attempt([i]):
+                found = held_out(model, rows if learners[i] else self.rows, self.folds, advance)
+                yield i, found.needed_for(self.scoring)
+
+    def _by_merging(
+        self, learners: list[Learner], rows: Rows, advance: Advance
+    ) -> Iterator[Predicted]:
+        folds = self.folds
+        kinds = {learner.kind for learner in learners}
+        kind = kinds.pop() if len(kinds) == 1 else "class"
+        families = self._families(learners)
+        decisions = [
+            whole_decision(self.candidates[i], rows.classes, rows.counts) for i, *_ in families
+        ]
+        parts = defaultdict(list)
         places: list[np.ndarray] = []
-        for f, training in enumerate(training_moments(self.rows, self.folds, kind)):
-            places += (cut := pieces(self.rows, self.folds.places[f]))
-            some = [self.folds.rows[place] for place in cut]
+        for f, training in enumerate(training_moments(rows, folds, kind)):
+            cut = pieces(rows, folds.places[f])
+            places += cut
+            on_fold = partial(on_rows, X=rows.X, some=[folds.rows[place] for place in cut])
             for family, decision in zip(families, decisions, strict=True):
-                members = {i: shared[i] for i in family if i not in self.failures}
-                for i, outcome in self._fold(members, training, decision, some, f):
-                    parts[i].append(outcome)
-                advance(len(family) / self.folds.count)
-        order = np.empty(len(self.folds.rows), np.intp)
+                members = {i: learners[i] for i in family if i not in self.failures}
+                for i, predicted in self._fold(members, training, decision, on_fold, f):
+                    parts[i].append(predicted)
+                advance(len(family) / folds.count)
+        order = np.empty(len(folds.rows), np.intp)
         order[np.concatenate(places)] = np.arange(len(order))
-        for i in shared.keys() - self.failures.keys():
+        for i in parts.keys() - self.failures.keys():
             yield i, np.concatenate(parts.pop(i))[order]
+
+    def _families(self, learners: list[Learner]) -> list[list[int]]:
+        """Put together the candidates that differ only in the parameter of their path."""
+        families = defaultdict(list)
+        for i, (learner, values) in enumerate(zip(learners, self.grid, strict=True)):
+            path = None if learner.selector else learner.classifier._path_parameter()
+            # Values may be arrays, so they are compared by identity, which the grid preserves.
+            others = tuple((name, id(value)) for name, value in values.items() if name != path)
+            families[(path, others) if path in values else i].append(i)
+        return list(families.values())
 
     def _fold(
         self,
         members: dict[int, Learner],
         training: Moments,
-        decision: Decision,
-        some: list[np.ndarray],
+        decision: Decision | None,
+        on_fold: Callable[..., list[Any]],
         f: int,
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        """Predict one fold with candidates that differ in shrinkage, rank or threshold alone."""
-        with self._attempt(list(members)), naming_fold(f):
-            if len(members) > 1 and (form := _joint_form(list(members.values()), training)):
-                rule = scores.outcome_rule(self.scoring, among(decision, training))
-                width = len(training.classes) * (len(members) + training.n_features // 8)
-                found = on_rows(lambda X: _apply(form, X, width, rule), self.rows.X, some)
-                yield from zip(members, np.concatenate(found, axis=1), strict=True)
-                return
+    ) -> Iterator[Predicted]:
+        """Predict one fold with a family: along its path if there is one, or else one by one."""
+        if len(members) > 1 and decision and training.counts.all():
+            classifiers = [learner.classifier for learner in members.values()]
+            values = [getattr(each, each._path_parameter()) for each in classifiers]
+            with self._attempt(list(members)), naming_fold(f):
+                if path := classifiers[0]._path(training, values):
+                    finish = scores.needed_for(self.scoring, decision)
+                    width = len(training.classes) * (len(members) + training.n_features // 8)
+                    found = on_fold(partial(_along, path, width, finish))
+                    yield from zip(members, np.concatenate(found, axis=1), strict=True)
+                    return
         for i in [i for i in members if i not in self.failures]:
             with self._attempt([i]), naming_fold(f):
-                parts = on_rows(members[i].rule(training, decision), self.rows.X, some)
-                yield i, np.concatenate([part.outcome(self.scoring) for part in parts])
+                parts = on_fold(members[i].rule(training, decision))
+                yield i, np.concatenate([part.needed_for(self.scoring) for part in parts])
 
     @contextmanager
     def _attempt(self, positions: list[int]) -> Iterator[None]:
@@ -104,43 +131,10 @@ class Search:
             self.failures.update(dict.fromkeys(positions, error))
 
 
-def _families(learners: dict[int, Learner]) -> list[list[int]]:
-    """Group the candidates that one factorisation serves."""
-    families: dict[Any, list[int]] = defaultdict(list)
-    for i, learner in learners.items():
-        recipe, estimator = learner.recipe, learner.estimator
-        rule = repr((np.array(estimator.priors).tolist(), np.array(estimator.costs).tolist()))
-        if learner.threshold is not None and learner.stepwise is None:
-            key: Any = "threshold", rule
-        elif not learner.plain or recipe.diagonal:
-            key = i
-        elif learner.rank is not None:
-            key = "rank", astuple(recipe), rule
-        elif recipe.method is None and recipe.shrinkage >= LEAST:
-            key = "shrinkage", astuple(replace(recipe, shrinkage=None)), rule
-        else:
-            key = i
-        families[key].append(i)
-    return list(families.values())
-
-
-def _joint_form(family: list[Learner], training: Moments) -> Callable[[Array], Array] | None:
-    """Return the map from rows (1, n, p) to log densities (candidates, n, K), if there is one."""
-    recipe, ranks = family[0].recipe, [each.rank for each in family if each.rank is not None]
-    if thresholds := [each.threshold for each in family if each.threshold is not None]:
-        return threshold_path(Centroids.of(training), thresholds)
-    if not ranks:
-        values = np.array([each.recipe.shrinkage for each in family], float)
-        return shrinkage_path(noted(Model(training, replace(recipe, shrinkage=0.5))), values)
-    if max(ranks) > min(training.n_features, len(training.classes) - 1):
-        return None  # each then fits, or fails, by itself
-    return rank_path(noted(Model(training, recipe)).canonical, ranks)
-
-
-def _apply(form: Callable, X: Array, width: int, rule: Callable[[Array], Array]) -> np.ndarray:
+def _along(path: PathScores, width: int, finish: Finish, X: Array) -> np.ndarray:
     def refuse(rows: Array) -> Array:
         require_finite(X, None)
         raise ValueError("A held-out row lies too far from the others to be scored.")
 
     X = as_float(X)[None, ...]
-    return to_host(map_blocks(X, block_size(X, width, least=64), form, rule, refuse))
+    return to_host(map_blocks(X, block_size(X, width, least=64), path, finish, refuse))

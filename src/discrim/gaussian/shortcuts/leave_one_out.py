@@ -10,16 +10,15 @@ direction that loses most. Where next to nothing is left, the row must be refitt
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import Array, as_float, like, namespace, reciprocal, squared_norms, take
 from discrim.gaussian.covariance import DiagonalCovariance
-from discrim.gaussian.estimate import HAND_SIZED
 from discrim.gaussian.model import Model
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Dense, Diagonal
 
 # The log densities, of shape (n, K), and the share left, of shape (n,).
 Scored = tuple[Array, Array]
@@ -28,28 +27,31 @@ Scored = tuple[Array, Array]
 def closed_form(model: Model) -> Callable[[Array, Array, Array], Scored] | None:
     """Return the formula in (X, codes, u), if every fold's model is a textbook one."""
     moments, recipe, estimate = model.moments, model.recipe, model.estimate
-    if model.rank is not None or (estimate.pooling != recipe.pooling).any():
+    if recipe.rank is not None or (estimate.pooling != recipe.pooling).any():
         return None
     if recipe.diagonal:
         return _quadratic(model) if recipe.pooling == 0 and _own_variances(model) else None
-    p = estimate.columns.keep.sum()
     v = moments.degrees_of_freedom() if recipe.pooling else moments.counts.min() - 1
-    scarce = recipe.method == "auto" and p > HAND_SIZED and v - 1 < recipe.enough * p
-    if scarce or estimate.shrinkage.any() or recipe.pooling not in (0, 1):
+    shrunk = estimate.shrinkage.any() or recipe.too_few_rows(v - 1, estimate.columns.keep.sum())
+    if shrunk or recipe.pooling not in (0, 1):
         return None
     return _linear(model) if recipe.pooling else _quadratic(model)
 
 
 def _linear(model: Model) -> Callable[[Array, Array, Array], Scored]:
     """By Sherman-Morrison, from the distances D_k = (x - m_k)' S^-1 (x - m_k) alone."""
-    gaussians, xp = model.gaussians, namespace(model.moments.origin)
-    counts = like(model.moments.counts, gaussians.means)
-    v, means = model.moments.degrees_of_freedom(model.recipe.ddof), gaussians.whitened_means
+    xp = namespace(model.moments.origin)
+    means = model.gaussians.whitened_means
+    counts = like(model.moments.counts, means)
+    v = model.moments.degrees_of_freedom(model.recipe.ddof)
     apart = xp.stack([squared_norms(means - mean) for mean in xp.unstack(means)])
 
     def formula(X: Array, codes: Array, u: Array) -> Scored:
-        D, own, n = gaussians.mahalanobis(X).mT, _membership(codes, counts), take(counts, codes, -1)
-        length, stretch = xp.sum(xp.where(own, D, 0.0), axis=0), n / (n - u)
+        D = model.gaussians.mahalanobis(X).mT
+        own = _membership(codes, counts)
+        n = take(counts, codes, -1)
+        length = xp.sum(xp.where(own, D, 0.0), axis=0)
+        stretch = n / (n - u)
         left = 1 - u * stretch * length / v
         cross = (D + length - take(apart, codes, -1)) / 2  # d' S^-1 (x - m_k)
         D = xp.where(own, stretch**2 * length / left, D + u * stretch / (v * left) * cross**2)
@@ -60,20 +62,26 @@ def _linear(model: Model) -> Callable[[Array, Array, Array], Scored]:
 
 def _quadratic(model: Model) -> Callable[[Array, Array, Array], Scored]:
     """Only the row's own class changes: along d, or for naive Bayes along each column."""
-    gaussians, xp = model.gaussians, namespace(model.moments.origin)
-    counts, p = like(model.moments.counts, gaussians.means), int(gaussians.rank)
+    xp = namespace(model.moments.origin)
+    gaussians = model.gaussians
+    counts = like(model.moments.counts, gaussians.means)
 
     def formula(X: Array, codes: Array, u: Array) -> Scored:
-        D, own, n = gaussians.mahalanobis(X).mT, _membership(codes, counts), take(counts, codes, -1)
-        if isinstance(covariance := gaussians.covariance, DiagonalCovariance):
+        D = gaussians.mahalanobis(X).mT
+        own = _membership(codes, counts)
+        if model.recipe.diagonal:
             d = (as_float(X) - gaussians.centre) - take(gaussians.means, codes, -2)
-            lengths = (d * take(covariance.scale, codes, -2)) ** 2
+            scale = cast(DiagonalCovariance, gaussians.covariance).scale
+            lengths = (d * take(scale, codes, -2)) ** 2
         else:
             lengths = xp.sum(xp.where(own, D, 0.0), axis=0)[:, None]
-        v, stretch = n - model.recipe.ddof, n / (n - u)
-        left, kept = 1 - (u * stretch / v)[:, None] * lengths, 1 - u / v
+        n = take(counts, codes, -1)
+        v = n - model.recipe.ddof
+        stretch = n / (n - u)
+        left = 1 - (u * stretch / v)[:, None] * lengths
+        kept = 1 - u / v
         distance = kept * stretch**2 * xp.sum(lengths / left, axis=-1)
-        changed = distance + xp.sum(xp.log(left), axis=-1) - p * xp.log(kept)
+        changed = distance + xp.sum(xp.log(left), axis=-1) - int(gaussians.rank) * xp.log(kept)
         least = xp.minimum(kept, xp.min(left, axis=-1))
         return -(xp.where(own, changed, D).mT + gaussians.logdet) / 2, least
 
@@ -82,8 +90,8 @@ def _quadratic(model: Model) -> Callable[[Array, Array, Array], Scored]:
 
 def _own_variances(model: Model) -> bool:
     """Tell whether no class takes a variance from the others."""
-    ridge, v = model.estimate.blend.ridge, model.moments.counts[:, None] - model.recipe.ddof
-    implied = ridge * like(v, ridge)
+    variances = model.estimate.blend.ridge
+    implied = variances * like(model.moments.counts[:, None] - model.recipe.ddof, variances)
     own = abs(implied - model.moments.scatter.squares) < tolerances.TIE * implied
     return bool(namespace(own).all(own | like(~model.estimate.columns.keep, own)))
 
@@ -98,27 +106,28 @@ def rank_one(model: Model, k: int, u: float) -> Callable[[Array], Scored] | None
     The model with the smaller count but the whole scatter differs from a fold's by a multiple of
     dd' in each class.
     """
-    moments, recipe, xp = model.moments, model.recipe, namespace(model.moments.origin)
+    moments, recipe, gaussians = model.moments, model.recipe, model.gaussians
     if recipe.kind != "class" or recipe.method == "oas" or model.estimate.shrinkage.any():
         return None
-    own, n = np.arange(len(moments.counts)) == k, float(moments.counts[k])
+    own = np.arange(len(moments.counts)) == k
     base = Model(replace(moments, counts=moments.counts - u * own), recipe).estimate
     if base.shrinkage.any():
         return None
-    gaussians, covariance, stretch = model.gaussians, base.covariance, n / (n - u)
+    xp = namespace(moments.origin)
+    stretch = moments.counts[k] / (moments.counts[k] - u)
     mean = gaussians.means[k : k + 1, :]
     c = like(u * stretch * (base.blend.own * own + base.blend.shared)[:, None], mean)
     growth = like(np.where(own, stretch**2, 1)[:, None], mean)
-    gaps = covariance.whiten((mean - gaussians.means)[:, None, :])
+    gaps = base.covariance.whiten((mean - gaussians.means)[:, None, :])
 
     def formula(X: Array) -> Scored:
-        z = covariance.whiten(((as_float(X) - gaussians.centre) - mean)[None, ...])
-        length, along = squared_norms(z), (z @ gaps.mT)[..., 0]
+        z = base.covariance.whiten(((as_float(X) - gaussians.centre) - mean)[None, ...])
+        length = squared_norms(z)
+        along = (z @ gaps.mT)[..., 0]
         left = 1 - c * length
         D = length + 2 * along + squared_norms(gaps) + c * (length + along) ** 2 / left
-        return -(growth * D + xp.log(left) + covariance.logdet[:, None]).mT / 2, xp.min(
-            left, axis=0
-        )
+        logdet = xp.log(left) + base.covariance.logdet[:, None]
+        return -(growth * D + logdet).mT / 2, xp.min(left, axis=0)
 
     return formula
 
@@ -132,17 +141,13 @@ def shares_left(moments: Moments, X: Array, k: int, u: float) -> Array:
 
 def without(moments: Moments, X: Array, k: int, u: float) -> Moments:
     """Return a batch of moments: for each row of class k, those of all the other rows."""
-    xp, scatter, n = namespace(moments.origin), moments.scatter, float(moments.counts[k])
-    own, lost = np.arange(len(moments.counts)) == k, _lost(moments, X, k, u)[:, None, :]
-    each = lost * like(1.0 * own[:, None], lost)
-    if isinstance(scatter, Diagonal):
-        scatter = Diagonal(scatter.squares - each * each)
-    else:
-        assert isinstance(scatter, Dense)
-        lost = lost if scatter.pooled else each
-        scatter = replace(scatter, matrices=scatter.matrices - lost[..., None] * lost[..., None, :])
-    offset = moments.offset - each * (u / (n * (n - u))) ** 0.5
-    origin, counts = xp.broadcast_to(moments.origin, offset.shape), moments.counts - u * own
+    n = float(moments.counts[k])
+    own = np.arange(len(moments.counts)) == k
+    lost = _lost(moments, X, k, u)[:, None, :] * like(1.0 * own[:, None], X)
+    offset = moments.offset - lost * (u / (n * (n - u))) ** 0.5
+    origin = namespace(offset).broadcast_to(moments.origin, offset.shape)
+    counts = moments.counts - u * own
+    scatter = moments.scatter.minus(lost)
     return replace(moments, counts=counts, origin=origin, offset=offset, scatter=scatter)
 
 

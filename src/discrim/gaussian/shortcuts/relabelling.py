@@ -20,10 +20,10 @@ from discrim.core import tolerances
 from discrim.core.arrays import as_float, reciprocal, squared_norms
 from discrim.core.rows import Rows
 from discrim.gaussian.blend import Blend
-from discrim.gaussian.covariance import Covariance, solve
-from discrim.gaussian.estimate import Recipe, estimate
+from discrim.gaussian.covariance import Covariance
+from discrim.gaussian.estimate import estimate
+from discrim.gaussian.recipe import Recipe
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Diagonal
 
 # A labelling that explains more than this share of a column would converge too slowly.
 _MOST_EXPLAINED = 0.8
@@ -43,6 +43,7 @@ class Relabelled:
         Centred on the training mean.
     counts : ndarray of shape (K,)
         The training rows of each class, which every labelling shares.
+    shrinkage : float
     recipe : Recipe
     """
 
@@ -51,26 +52,29 @@ class Relabelled:
     train: np.ndarray
     test: np.ndarray
     counts: np.ndarray
+    shrinkage: float
     recipe: Recipe
 
     @classmethod
     def of(cls, train: Rows, test: np.ndarray, recipe: Recipe) -> Self | None:
         """Return None unless the shrinkage is the same for every labelling."""
         counts = train.counts
-        if recipe.kind != "pooled" or recipe.method not in (None, "auto") or not counts.all():
+        if recipe.kind != "pooled" or recipe.method not in (None, "auto") or recipe.rank:
             return None
-        known = estimate(Moments.of(train, "pooled"), recipe)
-        if recipe.method and known.shrinkage.any():
+        if not counts.all():
             return None
-        g, keep = known.shrinkage, known.columns.keep  # no labelling makes a column less redundant
-        whole = replace(train, codes=np.zeros_like(train.codes), classes=train.classes[:1])
-        total = Moments.of(whole, "pooled")
-        assert not isinstance(total.scatter, Diagonal)
-        squares = total.scatter.squares * keep[:, None, :]
-        ridge = g * _target(squares, squares > 0, recipe.target)
-        covariance = Blend(total.scatter, np.zeros(1), 1 - g, ridge, keep).factor()
-        X, test = ((as_float(rows) - total.origin) - total.offset for rows in (train.X, test))
-        return cls(covariance, squares, X, test, counts, replace(recipe, shrinkage=float(g[0])))
+        labelled = estimate(Moments.of(train, "pooled"), recipe)
+        g = labelled.shrinkage
+        if recipe.method and g.any():
+            return None
+        keep = labelled.columns.keep  # no labelling makes a column less redundant
+        one_class = replace(train, codes=np.zeros_like(train.codes), classes=train.classes[:1])
+        whole = Moments.of(one_class, "pooled")
+        squares = whole.scatter.squares * keep[:, None, :]
+        ridge = g * recipe.target_of(squares, squares > 0)
+        covariance = Blend(whole.scatter, np.zeros(1), 1 - g, ridge, keep).factor()
+        X, test = ((as_float(rows) - whole.origin) - whole.offset for rows in (train.X, test))
+        return cls(covariance, squares, X, test, counts, float(g[0]), recipe)
 
     def log_densities(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Score the test rows under each of P labellings of the training rows.
@@ -78,35 +82,37 @@ class Relabelled:
         Returns the log densities, of shape (T, P, rows, K), and a mask of shape (P,): the
         labellings that come so near to separating the classes that they need a refit.
         """
-        (P, n), K, g = codes.shape, len(self.counts), self.recipe.shrinkage
-        T, p = len(self.train), self.train.shape[-1]
+        T, n, p = self.train.shape
+        P, K = len(codes), len(self.counts)
+        g = self.shrinkage
         contrasts = null_space(np.sqrt(self.counts)[None]) / np.sqrt(self.counts)[:, None]
         weights = contrasts.T[:, codes].swapaxes(0, 1).reshape(-1, n)
         U = (weights @ self.train).reshape(T, P, K - 1, p)
-        Y, doubtful = self._solve_shrunk(U) if g else (self._solve(U), np.zeros((T, P), bool))
+        Y, unsafe = self._solve_shrunk(U) if g else (self._solve(U), np.zeros((T, P), bool))
 
         G = np.einsum("...ip,...jp->...ij", U, Y)
-        doubtful |= ~(1 - (1 - g) * _largest_eigenvalue(G) > tolerances.REMAINDER)
-        G[doubtful] = 0
+        unsafe |= ~(1 - (1 - g) * _largest_eigenvalue(G) > tolerances.REMAINDER)
+        G[unsafe] = 0
         v = n - self.recipe.ddof * K
         mixing = v * _divide(contrasts, np.eye(K - 1) - (1 - g) * G)
         along = (Y.reshape(T, -1, p) @ self.test.mT).reshape(T, P, K - 1, -1)
         scores = mixing * along if K == 2 else mixing @ along
         scores -= np.einsum("...ki,...ij,kj->...k", mixing, G, contrasts)[..., None] / 2
-        return scores.mT, np.asarray(doubtful.any(axis=0))
+        return scores.mT, np.asarray(unsafe.any(axis=0))
 
     def _solve_shrunk(self, U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return U (D - diag(e))^-1, and where that was out of reach."""
         between = squared_norms(U, axis=-2)
-        doubtful = (between * reciprocal(self.squares)).max(axis=-1) > _MOST_EXPLAINED
-        target = _target(between, self.squares > 0, self.recipe.target)
-        e = (self.recipe.shrinkage * target * ~doubtful[..., None])[..., None, :]
+        unsafe = (between * reciprocal(self.squares)).max(axis=-1) > _MOST_EXPLAINED
+        used = self.squares > 0
+        target = self.recipe.target_of(between, used) * used
+        e = (self.shrinkage * target * ~unsafe[..., None])[..., None, :]
         Y = term = self._solve(U)
         size = np.vdot(Y * e, Y)  # in the norm in which each term shrinks
         while True:
             pushed = term * e
             if not np.vdot(pushed, term) > size * tolerances.CONVERGED**2:
-                return Y, doubtful
+                return Y, unsafe
             term = self._solve(pushed)
             Y = Y + term
 
@@ -114,17 +120,11 @@ class Relabelled:
         """Return U D^-1."""
         T, n, p = self.train.shape
         rows = U.reshape(T, 1, -1, p)
-        return (rows @ self._inverse if p <= n else solve(self.covariance, rows)).reshape(U.shape)
+        return (rows @ self._inverse if p <= n else self.covariance.solve(rows)).reshape(U.shape)
 
     @cached_property
     def _inverse(self) -> np.ndarray:
-        return solve(self.covariance, np.eye(self.train.shape[-1]))
-
-
-def _target(squares: np.ndarray, used: np.ndarray, target: str) -> np.ndarray:
-    if target == "diagonal":
-        return squares * used
-    return used * (squares * used).sum(-1, keepdims=True) * reciprocal(used.sum(-1, keepdims=True))
+        return self.covariance.solve(np.eye(self.train.shape[-1]))
 
 
 def _largest_eigenvalue(G: np.ndarray) -> np.ndarray:

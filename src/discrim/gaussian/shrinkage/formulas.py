@@ -16,38 +16,36 @@ from discrim.core.arrays import (
     take,
     to_host,
 )
-from discrim.core.blocks import block, block_size, over_blocks
+from discrim.core.blocks import block_size, over_blocks
 from discrim.core.rows import Rows
+from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shrinkage.risk import GRID
 from discrim.moments.accumulate import deviations
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Diagonal
 
 
-def by_formula(
-    method: str, moments: Moments, used: np.ndarray, target: str, ddof: float, rows: Rows | None
-) -> np.ndarray:
-    """Return the "oas" or "ledoit-wolf" value for each group of the scatter, of shape (..., G).
+def by_formula(moments: Moments, recipe: Recipe, used: np.ndarray, rows: Rows | None) -> np.ndarray:
+    """Return the "oas" or "ledoit-wolf" value for each matrix of the scatter, of shape (..., G).
 
     Both shrink towards a multiple of the identity, here that of the columns in `used`, which are
     standardised for the diagonal target.
     """
     scatter = moments.scatter
-    assert not isinstance(scatter, Diagonal)
     squares = np.maximum(to_host(scatter.squares), 0) * used[..., None, :]
-    unit = squares if target == "diagonal" else squares.max(axis=-1, keepdims=True)
+    unit = squares if recipe.target == "diagonal" else squares.max(axis=-1, keepdims=True)
     scale = reciprocal(np.sqrt(unit)) * used[..., None, :]
     p = np.maximum((scale > 0).sum(axis=-1), 1)
     trace = (squares * scale * scale).sum(axis=-1)
     norm = to_host(scatter.squared_norms(like(scale, moments.origin)))
     dispersion = np.maximum(norm - trace**2 / p, tolerances.EPSILON)
 
-    if method == "oas":
-        n = moments.degrees_of_freedom(ddof) if scatter.pooled else moments.counts - ddof
+    counts = moments.counts
+    if recipe.method == "oas":
+        n = moments.degrees_of_freedom(recipe.ddof) if scatter.pooled else counts - recipe.ddof
         error = (norm + trace**2) / (np.maximum(n, 0) + 1)
     else:
         assert rows is not None
-        fourth, counts = _fourth_powers(rows, moments, like(scale, moments.origin)), moments.counts
+        fourth = _fourth_powers(rows, moments, like(scale, moments.origin))
         if scatter.pooled:
             fourth, counts = fourth.sum(keepdims=True), counts.sum(keepdims=True)
         error = fourth - norm * reciprocal(counts)
@@ -56,18 +54,17 @@ def by_formula(
 
 def _fourth_powers(rows: Rows, moments: Moments, scale: Array) -> np.ndarray:
     """Sum, over each class, the fourth power of the length of each scaled residual."""
-    xp, means = namespace(scale), moments.means
+    means = moments.means
 
-    def work(hand: Iterator[slice]) -> np.ndarray:
-        total = np.zeros(len(moments.counts))
-        for span in hand:
-            codes = rows.codes[span]
-            D = deviations(dense(block(rows.X, span)), means, codes)
-            D *= scale if scale.shape[-2] == 1 else take(scale, codes, -2)
+    def work(blocks: Iterator[slice]) -> np.ndarray:
+        sums = np.zeros(len(moments.counts))
+        for part in map(rows.take, blocks):
+            D = deviations(dense(part.X), means, part.codes)
+            D *= scale if scale.shape[-2] == 1 else take(scale, part.codes, -2)
             powers = squared_norms(D) ** 2
-            if rows.weights is not None:
-                powers = xp.where(rows.weights[span] > 0, powers * rows.weights[span], 0.0)
-            total += class_counts(codes, len(total), powers)
-        return total
+            if part.weights is not None:
+                powers = namespace(D).where(part.weights > 0, powers * part.weights, 0.0)
+            sums += class_counts(part.codes, len(sums), powers)
+        return sums
 
     return np.sum(over_blocks(work, rows.X, block_size(rows.X, moments.n_features)), axis=0)

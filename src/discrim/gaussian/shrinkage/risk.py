@@ -18,10 +18,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, like, namespace, reciprocal, take, to_host
-from discrim.core.linalg import outer_scaled
+from discrim.core.arrays import like, reciprocal, take, to_host
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Thin
 
 # Evenly spaced in log(g / (1-g)): wide data need fine steps near 1 as well as near 0.
 _ODDS = np.concatenate([np.logspace(-10, -5, 6), np.logspace(-4, 2, 19)])
@@ -32,7 +30,7 @@ _MOST_CLASSES = 128
 # The Brier loss at log odds t, 1 / (1 + e^t)^2, is close to Phi(-(t + 0.95) / sqrt(2)).
 _BRIER_SHIFT, _BRIER_VARIANCE = 0.95, 2.0
 # The standard deviation of one row's Brier loss, for a hard problem.
-_DOUBT = 0.35
+_LOSS_DEVIATION = 0.35
 # With less than this share of the degrees of freedom left, the estimate is soon worthless.
 _FRAGILE = 1 / 8
 # Real rows have uneven leverages, which near interpolation add this much to the Gaussian noise.
@@ -41,25 +39,29 @@ _UNEVEN, _ONSET = 0.6, 6
 _PREFERENCE = 0.002 * np.log1p(np.abs(np.log(np.append(_ODDS, 1e3)) - 0.5))
 
 
-def least_risk(moments: Moments, target: np.ndarray, starved: np.ndarray) -> np.ndarray:
+def least_risk(moments: Moments, target: np.ndarray, too_few_rows: np.ndarray) -> np.ndarray:
     """Choose g for each batch entry. `target` is the diagonal of vT; zero leaves a column out."""
     present = np.flatnonzero(moments.counts)
     some = present[np.linspace(0, len(present) - 1, min(len(present), _MOST_CLASSES)).astype(int)]
-    values, means, outside = _spectrum(moments, some, reciprocal(np.sqrt(target)))
+    scale = like(reciprocal(np.sqrt(target)), moments.origin)[..., None, :]
+    spectrum = moments.scatter.as_pooled().spectrum(scale)
+    scaled = (take(moments.centred_means, some, -2) * scale)[..., None, :, :]
+    values = to_host(spectrum.values)  # the axis of the one pooled matrix will hold the grid
+    means = to_host(spectrum.along(scaled))
+    outside = to_host(spectrum.outside(scaled))
 
     # Repeated rows count in the degrees of freedom, yet show no new directions.
-    rank = np.maximum((values > 0).sum(axis=-1), 1)
+    rank = np.maximum((values > 0).sum(axis=(-2, -1)), 1)
     nominal = max(moments.degrees_of_freedom(), 1)
-    v = np.where(starved, rank, np.maximum(rank, nominal))[..., None]
+    v = np.where(too_few_rows, rank, np.maximum(rank, nominal))[..., None]
     counts = 1 + np.maximum(moments.counts[some] - 1, 0) * v / nominal
 
-    g, values = GRID[:, None], values[..., None, :]
+    g = GRID[:, None]
     H = 1 / ((1 - g) * values + g)
     trace = (values * H).sum(axis=-1)
     slack = np.maximum(1 - (1 - GRID) * trace / v, tolerances.EPSILON)[..., None, None]
 
-    means = means[..., None, :, :]
-    inner = (means * H[..., None, :]) @ means.mT + outside[..., None, :, :] / g[..., None]
+    inner = (means * H[..., None, :]) @ means.mT + outside @ outside.mT / g[..., None]
     margin = 1 + _UNEVEN * (1 - slack) ** _ONSET
     bias = margin * trace[..., None, None] / (slack * counts[..., None, :, None])
     mean = nominal * _distances(inner) / 2 - bias
@@ -70,30 +72,12 @@ def least_risk(moments: Moments, target: np.ndarray, starved: np.ndarray) -> np.
     risk = loss @ moments.counts[some] / moments.counts[some].sum()
 
     # One over Satterthwaite's count of the residual degrees of freedom.
-    residual, untouched = g * H * (values > 0), v - rank[..., None]
-    total, squares = residual.sum(axis=-1) + untouched, (residual**2).sum(axis=-1) + untouched
-    scarcity = squares * reciprocal(total**2)
-    doubt = _DOUBT * np.sqrt(scarcity) * (1 + (_FRAGILE * v * scarcity) ** 2)
-    return GRID[(risk + doubt + _PREFERENCE).argmin(axis=-1)]
-
-
-def _spectrum(moments: Moments, classes: np.ndarray, scale: Array) -> tuple[np.ndarray, ...]:
-    """Return the eigenvalues of the scaled W, and the scaled means along and outside its axes."""
-    xp, scatter = namespace(moments.origin), moments.pooled().scatter
-    scale = like(scale, moments.origin)[..., None, :]
-    means = take(moments.centred_means, classes, -2) * scale
-    if isinstance(scatter, Thin):
-        values, vectors = xp.linalg.eigh(scatter.gram(scale)[..., 0, :, :])
-        along = scatter.project((means * scale)[..., None, :, :])[..., 0, :, :] @ vectors
-    else:
-        values, vectors = xp.linalg.eigh(outer_scaled(moments.within, scale[..., 0, :]))
-        along = means @ vectors
-    values, along = to_host(values), to_host(along)
-    values = values * (values > tolerances.RANK * values[..., -1:])
-    if not isinstance(scatter, Thin):
-        return values, along, np.zeros((*along.shape[:-1], len(classes)))
-    along = along * reciprocal(np.sqrt(values))[..., None, :]
-    return values, along, to_host(means @ means.mT) - along @ along.mT
+    residual = g * H * (values > 0)
+    untouched = v - rank[..., None]
+    squares = (residual**2).sum(axis=-1) + untouched
+    scarcity = squares * reciprocal((residual.sum(axis=-1) + untouched) ** 2)
+    standard_error = _LOSS_DEVIATION * np.sqrt(scarcity) * (1 + (_FRAGILE * v * scarcity) ** 2)
+    return GRID[(risk + standard_error + _PREFERENCE).argmin(axis=-1)]
 
 
 def _distances(inner: np.ndarray) -> np.ndarray:

@@ -1,0 +1,100 @@
+"""Estimators whose fit follows from the class moments, so that they stream, merge and fold fast."""
+
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from discrim.core.arrays import on_host
+from discrim.core.inputs import Data
+from discrim.core.rows import Rows
+from discrim.estimators.base import Estimator
+from discrim.estimators.classifier import BayesRuleClassifier
+from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.shortcuts.paths import PathScores
+from discrim.moments.accumulate import Kind
+from discrim.moments.gather import summarize
+from discrim.moments.moments import Moments
+
+
+class FromMoments(Estimator):
+    """A subclass names its `_scatter`, and gives `_fit_moments` in place of `_fit`."""
+
+    def _scatter(self) -> Kind:
+        """Return the least scatter that the model needs."""
+        raise NotImplementedError
+
+    def _fit_moments(self, moments: Moments) -> None:
+        """Set the fitted attributes."""
+        raise NotImplementedError
+
+    def _why_rows(self) -> str | None:
+        """Say why the parameters need the rows themselves, if they do. Only `_fit` then serves."""
+        return None
+
+    def _is_served_by(self, kind: Kind) -> bool:
+        return kind in (self._scatter(), "class")
+
+    def _batch_recipe(self) -> Recipe | None:
+        """Return the recipe, if the model is one Gaussian `Model`, which formulas can serve."""
+        return None
+
+    def _path_parameter(self) -> str | None:
+        """Name the parameter of which `_path` serves many values at once."""
+        return None
+
+    def _path(self, moments: Moments, values: list[Any]) -> PathScores | None:
+        """Return the log densities under each value of that parameter, where that is accurate."""
+        return None
+
+    def required_scatter(self) -> Kind | None:
+        """Return the least scatter from which the fit follows, or None if it needs the rows."""
+        self._check_parameters()
+        # A shortcut would bypass a subclass's own way to fit or to predict.
+        for name in ("fit", "predict", "predict_proba", "decision_function"):
+            if getattr(type(self), name, None) not in (None, getattr(BayesRuleClassifier, name)):
+                return None
+        return None if self._why_rows() else self._scatter()
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit from the moments of the rows, to the same model that `fit` gives.
+
+        Parameters
+        ----------
+        moments : Moments
+            From `summarize`, or a sum of such.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        self._require_no_rows()
+        self._require_serving(moments)
+        if not (self.on_device or on_host(moments.origin)):
+            moments = moments.to_device(moments.counts)
+        with self._fitting(moments.n_features, moments.names):
+            self._fit_classes(moments.classes, moments.counts)
+            self.moments_ = moments
+            self._fit_moments(moments)
+        return self
+
+    def _fit(self, rows: Rows) -> None:
+        self.moments_ = Moments.of(rows, self._scatter())
+        self._fit_moments(self.moments_)
+
+    def _fit_lazy(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+        self._require_no_rows()
+        return self.fit_moments(summarize(X, y, sample_weight, self._scatter()))
+
+    def _require_no_rows(self) -> None:
+        if reason := self._why_rows():
+            raise ValueError(reason)
+
+    def _require_serving(self, moments: Moments) -> None:
+        if not isinstance(moments, Moments):
+            raise TypeError(f"fit_moments needs the result of summarize; got {type(moments)}.")
+        if not self._is_served_by(moments.kind):
+            raise ValueError(
+                f"{self!r} needs moments with scatter={self._scatter()!r}, but these have "
+                f"scatter={moments.kind!r}."
+            )

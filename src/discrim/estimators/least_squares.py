@@ -1,0 +1,38 @@
+"""Linear regression on class indicators."""
+
+from discrim.core.notes import warn
+from discrim.estimators.linear_base import LinearClassifier
+from discrim.gaussian import fisher
+from discrim.gaussian.forms import Contrast
+from discrim.gaussian.model import Model
+from discrim.gaussian.recipe import Recipe
+from discrim.moments.moments import Moments
+
+
+class LeastSquaresClassifier(LinearClassifier):
+    """Linear regression on class indicators; a row goes to the class with the largest fit.
+
+    For two classes, `decision_function` is the regression on the targets -1 and +1. With three or
+    more in a line, the middle ones are masked: prefer `LDA`. Where the rows are too few to
+    determine the regression, it is a ridge regression, with a warning.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import LeastSquaresClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> round(LeastSquaresClassifier().fit(X, y).score(X, y), 3)
+    0.847
+    """
+
+    def _fit_moments(self, moments: Moments) -> None:
+        self.moments_ = moments.pooled()
+        model = Model(self.moments_, Recipe(ddof=0, enough=0))
+        form = fisher.least_squares(model)
+        if model.estimate.shrinkage.any():
+            warn(
+                "shrinkage",
+                f"{moments.counts.sum():.10g} rows do not determine a regression on "
+                f"{moments.n_features} columns, so a ridge penalty was chosen from the data.",
+            )
+        self._form = Contrast.of(form).difference if len(moments.classes) == 2 else form

@@ -1,0 +1,44 @@
+"""What the linear classifiers without probabilities share."""
+
+import numpy as np
+
+from discrim.core.arrays import Array
+from discrim.core.inputs import Names
+from discrim.estimators.base import State
+from discrim.estimators.classifier import Classifier, Finish
+from discrim.estimators.from_moments import FromMoments
+from discrim.gaussian.densities import apply_form
+from discrim.gaussian.forms import Polynomial
+from discrim.moments.accumulate import Kind
+
+
+class LinearClassifier(FromMoments, Classifier):
+    """One linear function for each class, or one for two, from pooled moments."""
+
+    stored = ("moments_",)
+    _form: Polynomial
+
+    def _scatter(self) -> Kind:
+        return "pooled"
+
+    def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
+        return apply_form(self._form, X, names, finish)
+
+    def _state(self) -> State:
+        return {**super()._state(), "linear": self._form}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._form = state["linear"]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weights of `decision_function`: (K, p), or (1, p) for two classes."""
+        self._require_fitted()
+        return self._form.linear
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The constants: (K,), or (1,) for two classes."""
+        self._require_fitted()
+        return self._form.about(None).constant[0]

@@ -1,0 +1,140 @@
+"""What other layers ask of a model, answered also for a Pipeline or any scikit-learn classifier."""
+
+from dataclasses import replace
+from inspect import getfullargspec, unwrap
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from discrim.core.arrays import Array, take
+from discrim.core.inputs import Data, Matrix, Names, as_matrix
+from discrim.core.labels import decode, positions_in
+from discrim.core.rows import Rows
+from discrim.estimators.base import Estimator, Grid
+from discrim.estimators.kernel_base import PENALTIES, kernel_grid
+from discrim.estimators.wrapper import Wrapper
+from discrim.gaussian.model import Model
+from discrim.moments.accumulate import Kind
+
+
+def layers(model: BaseEstimator) -> list[BaseEstimator]:
+    """Return a model and, in turn, the classifier inside each Pipeline, wrapper or search."""
+    if isinstance(model, Pipeline):
+        return [model, *layers(model[-1])]
+    inner = model.inner if isinstance(model, Wrapper) else vars(model).get("best_estimator_")
+    return [model] if inner is None else [model, *layers(inner)]
+
+
+def tuned(model: BaseEstimator) -> BaseEstimator:
+    """Return the model that a search chose, or else the model itself. Both read the same X."""
+    return next(layer for layer in layers(model) if "best_estimator_" not in vars(layer))
+
+
+def required_scatter(model: BaseEstimator) -> Kind | None:
+    """Return the least scatter from which the fit follows, or None if it needs the rows."""
+    return model.required_scatter() if isinstance(model, Estimator) else None
+
+
+def gaussian_model(model: BaseEstimator) -> Model | None:
+    """Return the Gaussians by which a fitted model describes the columns of X, if it has any."""
+    model = tuned(model)
+    return getattr(model, "_model", None) if isinstance(model, Estimator) else None
+
+
+def reads_numbers(model: BaseEstimator) -> bool:
+    """Tell whether X must be a finite matrix. Another library's model may want text or NaN."""
+    if isinstance(model, Pipeline):
+        return reads_numbers(model[0])
+    return isinstance(model, Estimator) and model.reads_numbers
+
+
+def takes_matrix(model: BaseEstimator) -> bool:
+    """Tell whether X may be a `Matrix`. The steps of a Pipeline know nothing of those."""
+    return reads_numbers(model) and not any(isinstance(each, Pipeline) for each in layers(model))
+
+
+def named_for(model: BaseEstimator, X: Array, names: Names, like_frame: Data = None) -> Data:
+    """Give a matrix its column names, in the cheapest form that the model takes."""
+    if takes_matrix(model):
+        return Matrix(X, names)
+    if names is None:
+        return X
+    import narwhals as nw
+
+    backend: Any = (
+        nw.get_native_namespace(like_frame) if hasattr(like_frame, "columns") else "polars"
+    )
+    return nw.from_numpy(X, list(names), backend=backend).to_native()
+
+
+def as_fitted(model: BaseEstimator, X: Array, names: Names = None, like_frame: Data = None) -> Data:
+    """Give a fitted model a matrix as it was given at the fit. Of named columns, it takes its own."""
+    fitted = getattr(model, "feature_names_in_", None)
+    if names and fitted is not None and len(fitted) < len(names):
+        X = take(X, positions_in(np.array(names), fitted), -1)
+    return named_for(model, X, None if fitted is None else tuple(fitted), like_frame)
+
+
+def default_grid(model: BaseEstimator, rows: Rows) -> Grid:
+    """Return the values to try for each parameter. `rows.X` is as the caller passed it."""
+    if isinstance(model, Pipeline):
+        if len(model) > 1:
+            labels = decode(rows.classes, rows.codes)
+            rows = replace(rows, X=clone(model[:-1]).fit_transform(rows.X, labels), names=None)
+        return prefixed(model.steps[-1][0], default_grid(model[-1], rows))
+    X, names = as_matrix(rows.X)
+    rows = replace(rows, X=X, names=names or rows.names).off_device()
+    grid = model.default_grid(rows) if isinstance(model, Estimator) else None
+    if grid is None and {"kernel", "C"} <= model.get_params().keys():  # scikit-learn's SVC
+        grid = kernel_grid(model.kernel, rows, C=PENALTIES)
+    if grid is None:
+        raise ValueError(
+            f"There is no default grid for {type(model).__name__}. Pass grid, a mapping from "
+            "parameter names to lists of values."
+        )
+    return grid
+
+
+def prefixed(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Address parameters to the estimator `name` inside another."""
+    return {f"{name}__{key}": value for key, value in parameters.items()}
+
+
+def fit_model(
+    model: BaseEstimator, X: Data, y: ArrayLike, weights: Array = None, groups: Array = None
+) -> BaseEstimator:
+    """Fit, giving the weights and the groups to every step that takes them."""
+    given = {"sample_weight": weights, "groups": groups}
+    given = {key: value for key, value in given.items() if value is not None}
+    if not (given and get_config()["enable_metadata_routing"]):
+        return model.fit(X, y, **_addressed(model, given))
+    requested = get_routing_for_object(model).consumes("fit", given)
+    if requested and (weights is None or "sample_weight" in requested):
+        return model.fit(X, y, **{key: given[key] for key in requested})
+    with config_context(enable_metadata_routing=False):  # the model has asked for nothing
+        return model.fit(X, y, **_addressed(model, given))
+
+
+def _addressed(
+    model: BaseEstimator, given: dict[str, Array], final: bool = True
+) -> dict[str, Array]:
+    if not given or not hasattr(model, "fit"):
+        return {}
+    if isinstance(model, Pipeline):
+        parameters: dict[str, Array] = {}
+        for i, (name, step) in enumerate(model.steps, 1):
+            parameters |= prefixed(name, _addressed(step, given, final and i == len(model)))
+        return parameters
+    taken = {key: value for key, value in given.items() if has_fit_parameter(model, key)}
+    if final and "sample_weight" in given:
+        if "sample_weight" not in taken and not getfullargspec(unwrap(model.fit)).varkw:
+            raise ValueError(f"{type(model).__name__}.fit takes no sample_weight.")
+        taken["sample_weight"] = given["sample_weight"]
+    requests = getattr(getattr(get_routing_for_object(model), "fit", None), "requests", {})
+    return {key: value for key, value in taken.items() if requests.get(key) is not False}

@@ -1,0 +1,59 @@
+"""Regularised discriminant analysis."""
+
+from discrim.core.decision import Costs, Priors
+from discrim.core.parameters import check_number
+from discrim.core.rows import Rows
+from discrim.estimators.base import Grid
+from discrim.estimators.gaussian import SHRINKAGES, WithShrinkage
+from discrim.estimators.generative import GaussianDensities
+from discrim.gaussian.recipe import Recipe
+
+
+class RDA(WithShrinkage, GaussianDensities):
+    """Regularised discriminant analysis: between QDA and LDA.
+
+    Parameters
+    ----------
+    pooling : float, default=0.5
+        Class k has the covariance (1-pooling) S_k + pooling S: 0 is QDA and 1 is LDA.
+    priors : None, "equal", sequence or mapping by label, default=None
+    shrinkage : float, "auto", "cv", "oas" or "ledoit-wolf", default="auto"
+        As in `QDA`, like the other parameters. It comes after pooling.
+    target : {"diagonal", "identity"}, default="diagonal"
+    costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
+    ddof : {1, 0}, default=1
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from discrim import RDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RDA(pooling=0.3).fit(X, y).covariance_.shape
+    (3, 4, 4)
+    """
+
+    def __init__(
+        self,
+        pooling: float = 0.5,
+        priors: Priors = None,
+        shrinkage: float | str = "auto",
+        target: str = "diagonal",
+        costs: Costs = None,
+        ddof: int = 1,
+    ) -> None:
+        self.pooling = pooling
+        self.priors = priors
+        self.shrinkage = shrinkage
+        self.target = target
+        self.costs = costs
+        self.ddof = ddof
+
+    def default_grid(self, rows: Rows) -> Grid:
+        return {"pooling": [1.0, 0.75, 0.5, 0.25, 0.0], "shrinkage": SHRINKAGES}
+
+    def _check_parameters(self) -> None:
+        check_number("pooling", self.pooling, 0.0, 1)
+        super()._check_parameters()
+
+    def _recipe(self) -> Recipe:
+        return self._recipe_with(pooling=float(self.pooling))

@@ -1,0 +1,66 @@
+"""The settings that make one Gaussian model LDA, QDA, RDA or naive Bayes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrim.core.arrays import Array, like, total
+from discrim.moments.accumulate import Kind
+
+# With this few columns, the textbook estimate is trusted whenever it exists.
+_HAND_SIZED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Sigma_k = (1-g) C_k + g T_k, where C_k = (1-pooling) S_k + pooling S.
+
+    Attributes
+    ----------
+    pooling : float
+    diagonal : bool
+        Keep the variances alone, as naive Bayes does.
+    shrinkage : float, str or ndarray
+        g, or the name of a way to choose it. An array has a value for each covariance.
+    target : {"diagonal", "identity"}
+    ddof : float
+    enough : float
+        The degrees of freedom per column with which "auto" trusts the textbook estimate.
+    chosen : ndarray, optional
+        What the named way chose for these moments, as a model file records it.
+    rank : int, optional
+        The canonical dimensions in which rows are classified; by default all.
+    """
+
+    pooling: float = 1.0
+    diagonal: bool = False
+    shrinkage: float | str | np.ndarray = "auto"
+    target: str = "diagonal"
+    ddof: float = 1
+    enough: float = 3
+    chosen: np.ndarray | None = None
+    rank: int | None = None
+
+    @property
+    def kind(self) -> Kind:
+        """The least scatter that this recipe needs."""
+        if self.diagonal:
+            return "diagonal"
+        return "pooled" if self.pooling == 1 else "class"
+
+    @property
+    def method(self) -> str | None:
+        """The way that shrinkage is chosen, or None if it is given."""
+        return self.shrinkage if isinstance(self.shrinkage, str) else None
+
+    def too_few_rows(self, freedom: Array, columns: Array) -> Array:
+        """Tell where "auto" departs from the textbook, given the degrees of freedom."""
+        few = (np.maximum(freedom, 0) < self.enough * columns) & (columns > _HAND_SIZED)
+        return few & (self.method == "auto")
+
+    def target_of(self, variances: Array, used: np.ndarray) -> Array:
+        """Return the diagonal of T, from the variances and a mask of the columns in use."""
+        if self.target == "diagonal":
+            return variances
+        shares = used / np.maximum(used.sum(axis=-1, keepdims=True), 1)
+        return like(1.0 * used, variances) * total(variances * like(shares, variances), -1)

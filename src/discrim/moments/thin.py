@@ -1,0 +1,238 @@
+"""The scatter of fewer rows than columns, kept as the rows themselves: W = Z'Z."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from math import prod
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import (
+    Array,
+    class_counts,
+    class_sums,
+    dense,
+    is_sparse,
+    like,
+    namespace,
+    reciprocal,
+    take,
+    take_or_zero,
+    to_host,
+    total,
+    zeros,
+)
+from discrim.core.caches import Caching
+from discrim.core.linalg import eigen, outer_scaled
+from discrim.core.memory import require_memory
+from discrim.core.rows import Rows
+from discrim.moments.accumulate import deviations
+from discrim.moments.scatter import WORKING_COPIES, Dense, Scatter, Spectrum, measure
+
+# With so few columns, a p x p matrix is the cheaper form however few the rows.
+_NARROW = 24
+
+
+def is_wide(rows: int, columns: int) -> bool:
+    """Tell whether the rows themselves are the smaller form of their scatter."""
+    return columns > max(rows, _NARROW)
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals(Caching):
+    """Z: m rows less their class means, times the roots of their weights.
+
+    Attributes
+    ----------
+    rows : array or CSR array of shape (..., m, p)
+        Each row minus the origin of its class.
+    codes, weights : ndarray of shape (m,)
+    classes : int
+    """
+
+    rows: Array
+    codes: np.ndarray
+    weights: np.ndarray
+    classes: int
+
+    @classmethod
+    def of(cls, rows: Rows, origin: Array) -> Self:
+        """Keep the rows that have weight."""
+        if rows.weights is not None:
+            rows = rows.take(rows.weighted())
+        codes = np.array(to_host(rows.codes))
+        return cls(
+            deviations(rows.X, origin, rows.codes), codes, rows.frequencies, len(rows.classes)
+        )
+
+    def _sums(self, rows: Array) -> Array:
+        return class_sums(rows, like(self.codes, rows), self.classes, like(self.weights, rows))
+
+    @cached_property
+    def counts(self) -> Array:
+        """The weight of each class as a column, with 1 for an empty class."""
+        counts = class_counts(self.codes, self.classes, self.weights)
+        return like(np.where(counts > 0, counts, 1.0)[:, None], self.rows)
+
+    @cached_property
+    def offset(self) -> Array:
+        """The mean of each class's rows."""
+        return self._sums(self.rows) / self.counts
+
+    @cached_property
+    def squares(self) -> Array:
+        """Each class's sums of squares."""
+        return self._sums(self.rows * self.rows) - self.counts * self.offset**2
+
+    @cached_property
+    def factors(self) -> list[Array]:
+        """Matrices whose product is Z. Sparse rows are centred by a factor, and stay sparse."""
+        roots = np.sqrt(self.weights)[:, None]
+        if not is_sparse(self.rows):
+            Z = (self.rows - take(self.offset, self.codes, -2)) * like(roots, self.rows)
+            return [Z[..., None, :, :]]
+        member = sparse.eye_array(self.classes, format="csr")[self.codes]
+        centring = sparse.hstack([sparse.eye_array(len(roots)), -member], format="csr") * roots
+        return [centring.tocsr(), sparse.vstack([self.rows, sparse.csr_array(self.offset)], "csr")]
+
+    def gram(self, scale: Array) -> Array:
+        """Return ZZ' with the columns of Z scaled by (..., G, p), of shape (..., G, m, m)."""
+        m, p = self.rows.shape[-2:]
+        require_memory(
+            8 * WORKING_COPIES * prod(scale.shape[:-1]) * m * m,
+            f"A model of {m:,} rows and {p:,} columns",
+            "Use NaiveBayes or ShrunkenCentroids, which need the variances alone.",
+        )
+        if is_sparse(self.rows):
+            centring, rows = self.factors
+            scaled = ((rows * each).tocsr() for each in scale.reshape(-1, p))
+            grams = [centring @ dense(R @ R.T) @ centring.T for R in scaled]
+            return np.reshape(grams, (*scale.shape[:-1], m, m))
+        xp = namespace(scale)
+        scaled = (self.factors[0] * each[..., None, None, :] for each in xp.unstack(scale, axis=-2))
+        return xp.concat([Z @ Z.mT for Z in scaled], axis=-3)
+
+
+@dataclass(frozen=True, eq=False)
+class Thin(Scatter):
+    """Matrices R'R, where R is Z with each row weighted by its part in that matrix.
+
+    `parts`, of shape (..., G, m), is given only by `mixed` and `part`.
+    """
+
+    residuals: Residuals
+    pooled: bool
+    parts: Array | None = None
+    kept_as_rows = True
+
+    @cached_property
+    def squares(self) -> Array:
+        return total(self.residuals.squares, -2) if self.pooled else self.residuals.squares
+
+    @cached_property
+    def _parts(self) -> Array:
+        Z = self.residuals
+        if self.parts is not None:
+            return self.parts
+        member = Z.codes == (Z.codes[None] if self.pooled else np.arange(Z.classes)[:, None])
+        return like(1.0 * member, Z.rows)
+
+    @cached_property
+    def _roots(self) -> Array:
+        return namespace(self._parts).sqrt(self._parts)
+
+    def project(self, A: Array) -> Array:
+        """Return AR', for A of shape (..., G, q, p)."""
+        for factor in reversed(self.residuals.factors):
+            A = _times(A, factor.T if is_sparse(factor) else factor.mT)
+        return A * self._roots[..., None, :]
+
+    def combine(self, A: Array) -> Array:
+        """Return AR, for A of shape (..., G, q, m)."""
+        return reduce(_times, self.residuals.factors, A * self._roots[..., None, :])
+
+    def gram(self, scale: Array) -> Array:
+        """Return RR', with the columns of R scaled by (..., G, p)."""
+        return outer_scaled(self.residuals.gram(scale), self._roots)
+
+    def times(self, A: Array) -> Array:
+        return self.combine(self.project(A))
+
+    def spectrum(self, scale: Array) -> Spectrum:
+        values, vectors = eigen(self.gram(scale))
+        vectors = vectors * reciprocal(namespace(values).sqrt(values))[..., None, :]
+
+        def along(A: Array) -> Array:
+            return self.project(A * scale[..., None, :]) @ vectors
+
+        def combine(B: Array) -> Array:
+            return self.combine(B @ vectors.mT) * scale[..., None, :]
+
+        return Spectrum(values, along, combine, lambda A: A - combine(along(A)))
+
+    def squared_norms(self, scale: Array) -> Array:
+        return namespace(scale).sum(self.gram(scale) ** 2, axis=(-2, -1))
+
+    def mixed(self, own: np.ndarray, shared: np.ndarray) -> "Thin":
+        own, shared = (like(factor[..., None], self._parts) for factor in (own, shared))
+        return replace(self, parts=own * self._parts + shared)
+
+    def part(self, some: slice) -> "Thin":
+        return replace(self, parts=self._parts[..., some, :])
+
+    def stays_thin(self, columns: int) -> bool:
+        return is_wide(len(self.residuals.codes), columns)
+
+    def as_pooled(self) -> Self:
+        return self if self.pooled else replace(self, pooled=True)
+
+    def as_dense(self) -> Dense:
+        Z = self.residuals
+        rows = Rows(Z.rows, like(Z.codes, Z.rows), like(Z.weights, Z.rows), np.arange(Z.classes))
+        return measure(rows, zeros(Z.offset.shape, Z.offset), Z.counts, self.kind)[1].as_dense()
+
+    def to_device(self, example: Array) -> Scatter:
+        return self._with(rows=like(dense(self.residuals.rows), example))
+
+    def shifted(self, shift: Array) -> "Thin":
+        Z = self.residuals
+        shift = sparse.csr_array(shift) if is_sparse(Z.rows) else shift
+        return self._with(rows=Z.rows + take(shift, Z.codes, -2))
+
+    def select(self, columns: np.ndarray) -> Scatter:
+        return self._with(rows=take_or_zero(self.residuals.rows, columns, -1))._smallest()
+
+    def select_classes(self, codes: np.ndarray) -> Scatter:
+        new_code = np.zeros(self.residuals.classes, np.intp)
+        new_code[codes[codes >= 0]] = np.flatnonzero(codes >= 0)
+        return self._with(codes=new_code[self.residuals.codes], classes=len(codes))
+
+    def plus(self, other: Scatter, between: Array, shift: Array) -> Scatter:
+        if not isinstance(other, Thin):
+            return other.plus(self, between, -shift)
+        a, b = self.residuals, other.shifted(shift).residuals
+        if is_sparse(a.rows) and is_sparse(b.rows):
+            rows = sparse.vstack([a.rows, b.rows], format="csr")
+        else:
+            rows = namespace(a.rows).concat([dense(a.rows), dense(b.rows)], axis=-2)
+        codes = np.concatenate([a.codes, b.codes])
+        weights = np.concatenate([a.weights, b.weights])
+        return self._with(rows=rows, codes=codes, weights=weights)._smallest()
+
+    def with_complement(self, dummies: np.ndarray, squares: np.ndarray) -> Scatter:
+        rows = dense(self.residuals.rows)
+        column = -rows[:, dummies].sum(axis=1) * (squares[self.residuals.codes] > 0)
+        return self._with(rows=np.column_stack([rows, column]))
+
+    def _with(self, **changes: Array) -> "Thin":
+        return Thin(replace(self.residuals, **changes), self.pooled)
+
+    def _smallest(self) -> Scatter:
+        return self if self.stays_thin(self.residuals.rows.shape[-1]) else self.as_dense()
+
+
+def _times(A: Array, B: Array) -> Array:
+    if is_sparse(B):
+        return (A.reshape(-1, A.shape[-1]) @ B).reshape(*A.shape[:-1], B.shape[1])
+    return A @ B
