@@ -1,11 +1,14 @@
 """A fit ends, can be stopped, says how it is going, and keeps to its memory."""
 
+import runpy
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from discrim import SVC
 from discrim.core.threads import thread_count
+from discrim.kernel import svm
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.job import Job
 
@@ -122,6 +126,14 @@ def test_compiling_needs_no_writable_folder():
     names = {}
     exec(compile("def twice(x): return 2 * x", "/no/such/folder/module.py", "exec"), names)
     assert compiled(names["twice"])(21) == 42
+
+
+def test_a_change_in_a_subfolder_outdates_the_compiled_code(tmp_path):
+    copy = tmp_path / "svm"
+    shutil.copytree(Path(svm.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    before = runpy.run_path(copy / "jit.py")["_SOURCES"]
+    (copy / "gram" / "simd.py").write_text("HEIGHT = 4")
+    assert runpy.run_path(copy / "jit.py")["_SOURCES"] != before
 
 
 def test_only_the_svm_loads_numba():

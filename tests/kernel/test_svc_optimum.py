@@ -11,7 +11,9 @@ from sklearn import svm
 from sklearn.datasets import load_breast_cancer
 
 from discrim import SVC
-from discrim.kernel.svm import blocks, decomposition, linear
+from discrim.kernel.svm.gram.class_blocks import ClassBlocks
+from discrim.kernel.svm.linear import primal
+from discrim.kernel.svm.smo import decomposition
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -131,7 +133,7 @@ def test_wide_rows_shared_among_threads():
 
 @pytest.mark.parametrize("counts", [(300, 250), (230, 50, 200), (41, 37, 50, 45, 33, 47, 140, 1)])
 def test_whole_matrices_when_every_row_is_a_support_vector(counts, monkeypatch):
-    filled = spy(monkeypatch, blocks.ClassBlocks, "fill_cache")
+    filled = spy(monkeypatch, ClassBlocks, "fill_cache")
     X, y = blobs(counts, p=500, separation=0.02)
     assert_optimal(SVC().fit(X, y), X, y, duality_gap=5e-3)
     assert filled
@@ -204,5 +206,5 @@ def test_linear_kernel_recovers_from_a_useless_screen(monkeypatch):
         v = np.random.default_rng(0).normal(size=Z.shape[1])
         return v, 1 - Z @ v
 
-    monkeypatch.setattr(linear, "rough_solution", guess)
+    monkeypatch.setattr(primal, "rough_solution", guess)
     assert SVC(kernel="linear").fit(X, y).coef_ == pytest.approx(expected, abs=1e-5)

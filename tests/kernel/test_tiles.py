@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from discrim.kernel.functions import Kernel
-from discrim.kernel.svm.gram import TiledGram
+from discrim.kernel.svm.gram.matrix import TiledGram
+from discrim.kernel.svm.gram.space import Space
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.space import Space
 
 
 @pytest.mark.parametrize("name", ["linear", "rbf", "poly", "sigmoid"])

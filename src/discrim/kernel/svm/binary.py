@@ -9,17 +9,17 @@ from discrim.core.arrays import Array, as_float, class_order
 from discrim.core.blocks import spans
 from discrim.core.threads import parallel_map
 from discrim.kernel.functions import Kernel, overflow, shifted
-from discrim.kernel.svm.blocks import ClassBlocks
-from discrim.kernel.svm.decomposition import Budget, descend, subtract_rows
-from discrim.kernel.svm.gram import CalledGram, TiledGram
+from discrim.kernel.svm.gram.class_blocks import ClassBlocks
+from discrim.kernel.svm.gram.matrix import CalledGram, TiledGram
+from discrim.kernel.svm.gram.space import Space
+from discrim.kernel.svm.gram.sparse_rows import against
+from discrim.kernel.svm.gram.tiles import worth_tiling
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.linear import smo_allowance, solve_linear
+from discrim.kernel.svm.linear.primal import smo_allowance, solve_linear
 from discrim.kernel.svm.machine import pair_numbers
-from discrim.kernel.svm.scattered import against
-from discrim.kernel.svm.small import FEW_ROWS, Results, solve_small
-from discrim.kernel.svm.smo import Dual, intercept
-from discrim.kernel.svm.space import Space
-from discrim.kernel.svm.tiles import worth_tiling
+from discrim.kernel.svm.smo.decomposition import Budget, descend, subtract_rows
+from discrim.kernel.svm.smo.dual import Dual, intercept
+from discrim.kernel.svm.smo.small import FEW_ROWS, Results, solve_small
 
 MAX_STEPS = 10**7
 Pair = list[int]  # its number and its two classes

@@ -12,10 +12,9 @@ from discrim.core.blocks import block_size
 from discrim.core.caches import Caching
 from discrim.kernel.fitted import against_fitted, evaluate
 from discrim.kernel.functions import Kernel
-from discrim.kernel.svm.jit import compiled
-from discrim.kernel.svm.scattered import against
-from discrim.kernel.svm.simd import HEIGHT
-from discrim.kernel.svm.tiles import (
+from discrim.kernel.svm.gram.simd import HEIGHT
+from discrim.kernel.svm.gram.sparse_rows import against
+from discrim.kernel.svm.gram.tiles import (
     STRIP,
     Panels,
     Points,
@@ -26,6 +25,7 @@ from discrim.kernel.svm.tiles import (
     pack,
     worth_tiling,
 )
+from discrim.kernel.svm.jit import compiled
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from discrim.core.blocks import spans
 from discrim.core.memory import require_memory
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.binary import Problems
-from discrim.kernel.svm.blocks import ClassBlocks
+from discrim.kernel.svm.gram.class_blocks import ClassBlocks
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.machine import Machine
-from discrim.kernel.svm.small import FEW_ROWS
+from discrim.kernel.svm.smo.small import FEW_ROWS
 
 
 def train(

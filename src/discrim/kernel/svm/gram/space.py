@@ -7,7 +7,7 @@ import numpy as np
 
 from discrim.core.arrays import Array, squared_norms
 from discrim.kernel.functions import Kernel
-from discrim.kernel.svm.tiles import PRECOMPUTED, Points, embed
+from discrim.kernel.svm.gram.tiles import PRECOMPUTED, Points, embed
 
 
 class Space:

@@ -6,12 +6,12 @@ symmetric, and aa serves every pair with class a, so little more than one block 
 
 import numpy as np
 
-from discrim.kernel.svm import rounds
-from discrim.kernel.svm.gram import TiledGram
+from discrim.kernel.svm.gram.matrix import TiledGram
+from discrim.kernel.svm.gram.simd import HEIGHT, LANES
+from discrim.kernel.svm.gram.sweeps import FINISH_WORK, sweep
+from discrim.kernel.svm.gram.tiles import Panels, Points, pack
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.simd import HEIGHT, LANES
-from discrim.kernel.svm.tiles import Panels, Points, pack
 
 BAND = 2 * HEIGHT * LANES  # rows filled at a time
 COPY_WORK = 40  # to store a value and its mirror image
@@ -37,7 +37,7 @@ class ClassBlocks:
             return np.inf
         whole = float(sizes.sum()) ** 2
         in_pairs = whole + (len(sizes) - 2) * within
-        return whole / 2 / in_pairs + COPY_WORK / (p + rounds.FINISH_WORK)
+        return whole / 2 / in_pairs + COPY_WORK / (p + FINISH_WORK)
 
     def fill_cache(self, gram: TiledGram, a: int, b: int) -> None:
         """Put the whole kernel matrix of a pair in its cache."""
@@ -57,7 +57,7 @@ def _fill(points: Points, panels: Panels, K: np.ndarray, stop: int, first: int, 
     def band(start: int) -> None:
         end, n = min(start + BAND, stop), len(K)
         rows, unused = np.arange(start, end), np.zeros((2, n))
-        rounds.sweep(points, panels, K, rows, unused[0], rows, 0, unused[1], max(start, first), n)
+        sweep(points, panels, K, rows, unused[0], rows, 0, unused[1], max(start, first), n)
         _mirror(K, start, end, max(end, first))
 
     job.team.map(band, range(0, stop, BAND))

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrim.kernel.svm.cache import Cache
+from discrim.kernel.svm.gram.row_cache import Cache
+from discrim.kernel.svm.gram.sweeps import fill_block
+from discrim.kernel.svm.gram.tiles import LINEAR, Points
 from discrim.kernel.svm.jit import compiled, helper
-from discrim.kernel.svm.rounds import block
-from discrim.kernel.svm.smo import Dual, Moves, extremes, intercept, optimise
-from discrim.kernel.svm.tiles import LINEAR, Points
+from discrim.kernel.svm.smo.dual import Dual, Moves, extremes, intercept, optimise
 
 FEW_ROWS = 256
 EXACT_GAP, EXACT_WORK = 1e-11, 50_000  # polishing aims for this gap, within so many variable-steps
@@ -59,7 +59,7 @@ def solve_small(
             dual.beta[t], dual.g[t] = 0.0, 1.0 if t < m else -1.0
             dual.lower[t], dual.upper[t] = (0.0, C[row]) if t < m else (-C[row], 0.0)
         K = np.empty((n, n), points.X.dtype)
-        block(points, index, no_cache, everyone, K)
+        fill_block(points, index, no_cache, everyone, K)
 
         aim, most = 0.9 * tol, min((20 if points.kind == LINEAR else 300) * n, max_steps)
         for _ in range(1 + polish):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrim.core.blocks import spans
-from discrim.kernel.svm.gram import Gram
-from discrim.kernel.svm.smo import Dual, extremes
+from discrim.kernel.svm.gram.matrix import Gram
+from discrim.kernel.svm.smo.dual import Dual, extremes
+from discrim.kernel.svm.smo.rounds import advance
 
 SLICE_WORK = 3e9  # Python hears Ctrl-C and shows progress after this much work
 SHRINK_ROWS = 1000  # fewer variables are not worth shrinking
@@ -30,12 +31,13 @@ class Budget:
 def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
     """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap."""
     n, start, steps_at_start = len(dual.g), dual.beta.copy(), budget.steps
+    working = np.empty(0, np.intp)
     work_done = 0.0
     work_slice = min(max(0.05 * n * n * gram.row_work, 1e8), SLICE_WORK)
     while True:
-        stubborn = steps_at_start - budget.steps > 3 * n
-        limits = budget.steps, min(work_slice, budget.max_work - budget.work)
-        gap, steps, work = gram.advance(dual, stubborn, tol, *limits)
+        slow = steps_at_start - budget.steps > 3 * n
+        max_work = min(work_slice, budget.max_work - budget.work)
+        working, gap, steps, work = advance(gram, dual, working, slow, tol, budget.steps, max_work)
         budget.steps -= steps
         budget.work += work
         work_done += work

@@ -1,15 +1,13 @@
-"""The compiled loop of the decomposition method, for dense rows and precomputed kernels.
+"""Compiled passes over the kernel matrix: the block of a working set, and the gradient's update.
 
 Work is counted in the multiply-adds of the tile, of which a core does some 5e10 a second.
 """
 
 import numpy as np
 
-from discrim.kernel.svm.cache import Cache, reserve, subtract_cached
-from discrim.kernel.svm.jit import compiled
-from discrim.kernel.svm.simd import HEIGHT, LANES
-from discrim.kernel.svm.smo import Dual, Moves, optimise, select
-from discrim.kernel.svm.tiles import (
+from discrim.kernel.svm.gram.row_cache import Cache, subtract_cached
+from discrim.kernel.svm.gram.simd import HEIGHT, LANES
+from discrim.kernel.svm.gram.tiles import (
     PRECOMPUTED,
     STRIP,
     Panels,
@@ -19,32 +17,15 @@ from discrim.kernel.svm.tiles import (
     fill_strip,
     new_strip,
 )
+from discrim.kernel.svm.jit import compiled
 
 READ_WORK = 12  # to add one cached kernel value to the gradient
 FINISH_WORK = 20  # to finish one new kernel value and add it
-SMO_WORK = 60  # for each working variable in a step of SMO
 WIDE = 128  # past this many columns, picking a value out of the cache beats computing it
 
 
 @compiled
-def plan(gap: float, tol: float, size: int, n: int, steps_left: int) -> tuple[float, int]:
-    """Return the gap and the steps at which to leave a working set.
-
-    Unless it holds all n variables it is left early, as the others' gradient has gone stale.
-    """
-    if size >= n:
-        return 0.9 * tol, min(steps_left, 100 * size)
-    return max(tol / 2, gap / 5), min(steps_left, 20 * size)
-
-
-@compiled
-def overhead(n: int, q: int, steps: int, row_work: float) -> float:
-    """Return the work to choose a working set of q among n, compute its block and optimise it."""
-    return SMO_WORK * (n + q * steps) + q * q * min(row_work, WIDE)
-
-
-@compiled
-def block(
+def fill_block(
     points: Points, index: np.ndarray, cache: Cache, working: np.ndarray, K: np.ndarray
 ) -> None:
     """Set K to the kernel matrix of the working set."""
@@ -104,36 +85,3 @@ def sweep(
                 slot = slots[first + r]
                 for c in range(width if slot >= 0 else 0):
                     values[slot, np.uintp(start + c)] = strip[r, c]
-
-
-@compiled
-def run_rounds(
-    points: Points,
-    panels: Panels,
-    cache: Cache,
-    dual: Dual,
-    working: np.ndarray,
-    q: int,
-    keep: int,
-    tol: float,
-    max_steps: int,
-    max_work: float,
-) -> tuple[int, float, int, float]:
-    """Run `Gram.advance` without returning to Python."""
-    n, size, row_work = len(dual.g), len(working), float(panels.packed.shape[1] + FINISH_WORK)
-    moves, slots = Moves(np.empty(size, np.intp), np.empty(size)), np.empty(size, np.intp)
-    steps, work = 0, 0.0
-    while True:
-        q, gap = select(dual, working, q, keep)
-        if not gap >= tol or steps >= max_steps or work >= max_work:
-            return q, gap, steps, work
-        K = np.empty((q, q), points.X.dtype)
-        block(points, panels.rows, cache, working[:q], K)
-        inner_tol, inner_steps = plan(gap, tol, size, n, max_steps - steps)
-        count, taken = optimise(dual, working[:q], K, inner_tol, inner_steps, moves)
-        moved, delta = moves.moved[:count], moves.delta[:count]
-        cached = reserve(cache, moved, delta, slots)
-        sweep(points, panels, cache.values, moved, delta, slots, cached, dual.g, np.intp(0), n)
-        steps += max(taken, 1)
-        work += n * ((count - cached) * row_work + cached * READ_WORK)
-        work += overhead(n, q, taken, row_work)

@@ -2,20 +2,18 @@
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from discrim.core.arrays import Array
 from discrim.core.blocks import spans
 from discrim.kernel.functions import Kernel
-from discrim.kernel.svm import rounds
-from discrim.kernel.svm.cache import Cache, empty_cache, reserve, subtract_cached
+from discrim.kernel.svm.gram.row_cache import Cache, empty_cache, reserve, subtract_cached
+from discrim.kernel.svm.gram.space import Space
+from discrim.kernel.svm.gram.sparse_rows import against
+from discrim.kernel.svm.gram.sweeps import FINISH_WORK, READ_WORK, fill_block, sweep
+from discrim.kernel.svm.gram.tiles import STRIP, pack
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.scattered import against
-from discrim.kernel.svm.smo import Dual, Moves, optimise, select
-from discrim.kernel.svm.space import Space
-from discrim.kernel.svm.tiles import STRIP, pack
 
 SHARED_WORK = 1e7  # less than this is done sooner than another thread wakes
 
@@ -26,8 +24,7 @@ class Gram(ABC):
     index: np.ndarray
     job: Job
     cache: Cache
-    row_work: float  # to compute one value; see `rounds`
-    working = np.empty(0, np.intp)  # the latest working set
+    row_work: float  # to compute one value; see `sweeps`
 
     @abstractmethod
     def block(self, working: np.ndarray) -> np.ndarray:
@@ -45,46 +42,9 @@ class Gram(ABC):
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
         return False
 
-    def advance(
-        self, dual: Dual, stubborn: bool, tol: float, max_steps: int, max_work: float
-    ) -> tuple[float, int, float]:
-        """Optimise working sets until tol or a limit is met: (gap, steps, work).
-
-        A `stubborn` problem has free variables that settle only when many are moved together.
-        """
-        size = 256 if stubborn or len(self.index) <= 256 or self._work(1, 0) > 1e6 else 128
-        working, keep = np.resize(self.working, size), size // (2 if stubborn else 4)
-        limits = tol, max_steps, float(max_work)
-        q, gap, steps, work = self._rounds(
-            dual, working, min(len(self.working), size), keep, *limits
-        )
-        self.working = working[:q]
-        return gap, steps, work
-
-    def _rounds(
-        self,
-        dual: Dual,
-        working: np.ndarray,
-        q: int,
-        keep: int,
-        tol: float,
-        max_steps: int,
-        max_work: float,
-    ) -> tuple[int, float, int, float]:
-        n, size, steps, work = len(dual.g), len(working), 0, 0.0
-        moves = Moves(np.empty(size, np.intp), np.empty(size))
-        while True:
-            q, gap = select(dual, working, q, keep)
-            if not gap >= tol or steps >= max_steps or work >= max_work:
-                return q, gap, steps, work
-            limits = rounds.plan(gap, tol, size, n, max_steps - steps)
-            count, taken = optimise(dual, working[:q], self.block(working[:q]), *limits, moves)
-            steps += max(taken, 1)
-            work += self.subtract(moves.moved[:count], moves.delta[:count], dual.g)
-            work += rounds.overhead(n, q, taken, self.row_work)
-
-    def _work(self, rows: int, cached: int) -> float:
-        return len(self.index) * ((rows - cached) * self.row_work + cached * rounds.READ_WORK)
+    def work(self, rows: int, cached: int) -> float:
+        """Return the work to subtract some rows, of which `cached` are in the cache."""
+        return len(self.index) * ((rows - cached) * self.row_work + cached * READ_WORK)
 
 
 class TiledGram(Gram):
@@ -95,25 +55,25 @@ class TiledGram(Gram):
         self.points = space.points(dtype)
         self.panels = pack(self.points, index)
         p = self.panels.packed.shape[1]
-        self.row_work = float(p + rounds.FINISH_WORK)
+        self.row_work = float(p + FINISH_WORK)
         patience = 64 // p if p else 4
         self.cache = empty_cache(job, len(index), self.points.X.dtype, patience)
 
     def block(self, working: np.ndarray) -> np.ndarray:
         """Return K[working][:, working]."""
         K = np.empty((len(working), len(working)), self.points.X.dtype)
-        rounds.block(self.points, self.index, self.cache, working, K)
+        fill_block(self.points, self.index, self.cache, working, K)
         return K
 
     def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
         """Subtract delta'K[moved] from g."""
         slots = np.empty_like(moved)
         cached = reserve(self.cache, moved, delta, slots)
-        work, n = self._work(len(moved), cached), len(g)
+        work, n = self.work(len(moved), cached), len(g)
         parts = int(min(self.job.threads, 1 + work // SHARED_WORK))
         edges = [n * part // parts // STRIP * STRIP for part in range(parts)] + [n]
         fixed = self.points, self.panels, self.cache.values, moved, delta, slots, cached, g
-        self.job.team.map(lambda span: rounds.sweep(*fixed, *span), list(pairwise(edges)))
+        self.job.team.map(lambda span: sweep(*fixed, *span), list(pairwise(edges)))
         return work
 
     def subset(self, keep: np.ndarray) -> Gram:
@@ -125,13 +85,10 @@ class TiledGram(Gram):
         rough = self.dtype is np.float32
         return rough and not self.space.rounding(np.float32, self.index, beta) < self.job.tol / 4
 
-    def _rounds(self, dual: Dual, working: np.ndarray, *rest: Any) -> tuple[int, float, int, float]:
-        """Stay in compiled code, unless a round is long enough to share among threads."""
-        whole = len(self.cache.values) == len(dual.g) and self.cache.owner.min() >= 0
-        moves = len(working) // 2
-        if self.job.threads > 1 and self._work(moves, moves * whole) > 2 * SHARED_WORK:
-            return super()._rounds(dual, working, *rest)
-        return rounds.run_rounds(self.points, self.panels, self.cache, dual, working, *rest)
+    def worth_sharing(self, rows: int) -> bool:
+        """Tell whether subtracting so many rows takes long enough to share among threads."""
+        all_cached = len(self.cache.values) == len(self.index) and self.cache.owner.min() >= 0
+        return self.job.threads > 1 and self.work(rows, rows if all_cached else 0) > 2 * SHARED_WORK
 
 
 class CalledGram(Gram):
@@ -154,7 +111,7 @@ class CalledGram(Gram):
         slots = np.empty_like(moved)
         cached = reserve(self.cache, moved, delta, slots)
         subtract_cached(self.cache.values, slots[:cached], delta, g, 0, len(g))
-        work = self._work(len(moved), cached)
+        work = self.work(len(moved), cached)
         moved, delta, slots = moved[cached:], delta[cached:], slots[cached:]
         stored = (slots >= 0) & (self.cache.owner[slots] == moved)
 

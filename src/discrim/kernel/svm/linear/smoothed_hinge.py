@@ -9,7 +9,7 @@ import numpy as np
 
 from discrim.kernel.svm.jit import compiled_sums
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.normal import factor, scatter, solve
+from discrim.kernel.svm.linear.normal_equations import factor, scatter, solve
 
 MAX_STEPS = 40
 

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from discrim.core.arrays import Array, class_sums, dense, take
 from discrim.core.blocks import block_size, spans
-from discrim.kernel.svm.interior import interior_point
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.screen import rough_solution
-from discrim.kernel.svm.smo import Dual, extremes
+from discrim.kernel.svm.linear.interior import interior_point
+from discrim.kernel.svm.linear.smoothed_hinge import rough_solution
+from discrim.kernel.svm.smo.dual import Dual, extremes
 
 NARROW = 64  # up to this many columns, SMO is not worth a try
 WIDEST = 4000  # past this many columns and rows, the normal equations are too large

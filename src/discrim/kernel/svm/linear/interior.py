@@ -12,7 +12,7 @@ import numpy as np
 
 from discrim.kernel.svm.jit import compiled_sums
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.normal import factor, scatter, solve
+from discrim.kernel.svm.linear.normal_equations import factor, scatter, solve
 
 MAX_ITERATIONS = 200
 DUALITY_GAP = 1e-10  # relative to the objective

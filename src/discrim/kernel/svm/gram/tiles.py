@@ -9,8 +9,8 @@ from scipy import sparse
 from discrim.core.arrays import Array, dense
 from discrim.core.blocks import block_size, spans
 from discrim.kernel.functions import NAMES, Kernel
+from discrim.kernel.svm.gram.simd import HEIGHT, LANES, exp2, gaussian_tile, product_tile
 from discrim.kernel.svm.jit import compiled, compiled_sums, helper, leaf
-from discrim.kernel.svm.simd import HEIGHT, LANES, exp2, gaussian_tile, product_tile
 
 LINEAR, RBF, POLY, SIGMOID, PRECOMPUTED = range(len(NAMES))
 STRIP = 8 * LANES  # columns of kernel values computed at a time

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from discrim.core.arrays import Array, as_float
 from discrim.kernel.functions import NAMES, Kernel
+from discrim.kernel.svm.gram.simd import exp2
+from discrim.kernel.svm.gram.tiles import POLY, RBF, SIGMOID, tanh
 from discrim.kernel.svm.jit import compiled
-from discrim.kernel.svm.simd import exp2
-from discrim.kernel.svm.tiles import POLY, RBF, SIGMOID, tanh
 
 Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]
 

@@ -1,0 +1,1 @@
+"""The linear kernel, solved for w by an interior-point method."""

@@ -1,0 +1,1 @@
+"""The dual problem, and its solution by sequential minimal optimisation (SMO)."""
