@@ -15,62 +15,54 @@ from scipy import sparse
 from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size, spans
 from discrim.core.caches import Caching
-from discrim.kernel.fitted import against_fitted, evaluate
+from discrim.kernel.fitted import against_fitted, score_in_blocks
 from discrim.kernel.functions import Kernel, shifted
 
-RANK = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
+RANK_TOLERANCE = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap(Caching):
     """x -> k(x - centre, landmarks - centre) matrix + constant.
 
-    Attributes
-    ----------
-    kernel : Kernel
-    centre : (p,) array
-    landmarks : (m, p) matrix, (m,) array or None
-        Rows; their positions, for a precomputed kernel; or None for the linear kernel, whose
-        features are the columns themselves.
-    matrix : (m, r) array
-    constant : (r,) array
+    For a precomputed kernel the landmarks are positions of rows. The linear kernel has none, as
+    its features are the columns themselves.
     """
 
     kernel: Kernel
-    centre: np.ndarray
-    landmarks: Array | None
-    matrix: np.ndarray
-    constant: np.ndarray
+    centre: np.ndarray  # (p,)
+    landmarks: Array | None  # (m, p), or (m,) positions
+    matrix: np.ndarray  # (m, r)
+    constant: np.ndarray  # (r,)
 
     @classmethod
     def spanning(cls, X: Array, rows: np.ndarray, kernel: Kernel, centre: np.ndarray) -> Self:
         """Return the map to orthonormal coordinates in the span of some rows of X."""
         landmarks = rows if kernel.name == "precomputed" else X[rows].astype(float)
         raw = cls(kernel, centre, landmarks, np.empty(0), np.empty(0))
-        K = raw._against(X[rows])
+        K = raw._kernel_values(X[rows])
         values, vectors = np.linalg.eigh(K)
-        kept = values > RANK * max(values[-1], 0.0)
+        kept = values > RANK_TOLERANCE * max(values[-1], 0.0)
         matrix = vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(K), 1))
         return replace(raw, matrix=matrix, constant=np.zeros(matrix.shape[1]))
 
     def then(self, matrix: np.ndarray, constant: np.ndarray) -> Self:
         """Return this map followed by an affine one."""
-        return replace(
-            self, matrix=self.matrix @ matrix, constant=self.constant @ matrix + constant
-        )
+        constant = self.constant @ matrix + constant
+        return replace(self, matrix=self.matrix @ matrix, constant=constant)
 
     def apply(
         self, X: Array, finish: Callable[[np.ndarray], np.ndarray], check: Callable[[], None]
     ) -> np.ndarray:
         """Return `finish` of the mapped rows; `check` raises if X is not finite."""
         size = block_size(X, len(self.matrix), least=256)
-        return evaluate(self.kernel, X, size, [self._map], finish, check)
+        return score_in_blocks(self.kernel, X, size, [self._map], finish, check)
 
     def _map(self, X: Array) -> np.ndarray:
-        return self._against(X) @ self.matrix + self.constant
+        return self._kernel_values(X) @ self.matrix + self.constant
 
     @cached_property
-    def _against(self) -> Callable[[Array], Array]:
+    def _kernel_values(self) -> Callable[[Array], Array]:
         if self.landmarks is None:
             return lambda X: shifted(X, self.centre)
         return against_fitted(self.kernel, self.landmarks, self.centre)
@@ -82,7 +74,7 @@ def choose_landmarks(
     """Return the positions of the distinct rows, or of a sample of `most` of them.
 
     Rows are told apart and ordered by a fixed projection, so their order does not matter and
-    weights equal repeats. The sample leans towards small classes, which would else be left out.
+    weights equal repeats. The sample leans towards small classes, which could otherwise be missed.
     """
     direction = np.random.default_rng(0).normal(size=X.shape[1])
     if sparse.issparse(X):
@@ -90,8 +82,11 @@ def choose_landmarks(
     else:  # BLAS would round equal rows differently, by their position
         parts = spans(len(X), block_size(X, X.shape[1]))
         keys = np.concatenate([((X[part] - as_float(X[0])) * direction).sum(1) for part in parts])
-    _, rows, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    _, rows, which_row = np.unique(keys, return_index=True, return_inverse=True)
     if len(rows) <= most:
         return rows
-    chances = np.bincount(kinds, weights / np.sqrt(np.bincount(codes, weights))[codes])
-    return rows[np.sort(np.argpartition(rng.exponential(size=len(rows)) / chances, most)[:most])]
+    class_weights = np.bincount(codes, weights)
+    chances = np.bincount(which_row, weights / np.sqrt(class_weights)[codes])
+    # The first to arrive, at exponential times, are a weighted sample without replacement.
+    arrivals = rng.exponential(size=len(rows)) / chances
+    return rows[np.sort(np.argpartition(arrivals, most)[:most])]

@@ -1,7 +1,6 @@
-"""What fitted kernel models share: how they go through new rows."""
+"""What fitted kernel models share: kernel values and scores of new rows."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,11 +8,16 @@ from discrim.core.arrays import Array, as_float, take
 from discrim.core.blocks import map_blocks, spans
 from discrim.kernel.functions import Kernel, overflow, shifted
 
+RowFunction = Callable[[Array], np.ndarray]
+
 
 def against_fitted(
-    kernel: Kernel, kept: Array, centre: np.ndarray, against: Callable[..., Any] = Kernel.against
-) -> Callable[[Array], np.ndarray]:
-    """Return new rows -> their kernel values with the training rows `kept`.
+    kernel: Kernel,
+    kept: Array,
+    centre: np.ndarray,
+    against: Callable[[Kernel, Array], RowFunction] = Kernel.against,
+) -> RowFunction:
+    """Return the function from new rows to their kernel values with the training rows `kept`.
 
     For a precomputed kernel, `kept` holds positions and the new rows are kernel values.
     """
@@ -25,11 +29,11 @@ def against_fitted(
     return lambda X: values(shifted(X, centre))
 
 
-def evaluate(
+def score_in_blocks(
     kernel: Kernel,
     X: Array,
     size: int,
-    scores: Sequence[Callable[[Array], np.ndarray]],
+    scores: Sequence[RowFunction],
     finish: Callable[[np.ndarray], np.ndarray],
     check: Callable[[], None],
 ) -> np.ndarray:
@@ -41,12 +45,13 @@ def evaluate(
     def score(rows: Array) -> np.ndarray:
         values = scores[0](rows)
         if kernel.name != "linear":  # an infinite cell can give a finite kernel value
-            values += 0.0 * rows.sum()
+            values += 0.0 * rows.sum()  # NaN unless every cell is finite
         return values
 
     def rescue(rows: Array) -> np.ndarray:
         check()
-        if not np.isfinite(values := scores[-1](rows)).all():
+        values = scores[-1](rows)
+        if not np.isfinite(values).all():
             raise overflow()
         return values
 

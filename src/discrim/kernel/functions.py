@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,15 +17,10 @@ LARGEST_VALUE = 1e150  # of a kernel, so that its square is finite
 class Kernel:
     """A kernel function k(x, z), with its parameters resolved to numbers.
 
-    Attributes
-    ----------
-    name : str or callable
-        One of `NAMES`, or a function from two matrices of rows to their kernel matrix.
-    gamma, degree, coef0
-        k is exp(-gamma |x - z|^2), (gamma x.z + coef0)^degree or tanh(gamma x.z + coef0).
+    k is exp(-gamma |x - z|^2), (gamma x.z + coef0)^degree or tanh(gamma x.z + coef0).
     """
 
-    name: str | Callable[[Array, Array], Any]
+    name: str | Callable[[Array, Array], Array]  # one of NAMES, or the user's own function
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
@@ -42,7 +36,8 @@ class Kernel:
 
     def against(self, B: Array) -> Callable[[Array], np.ndarray]:
         """Return the function A -> k(A, B), having done once the work that depends on B alone."""
-        if callable(function := self.name):
+        if callable(self.name):
+            function = self.name
             return lambda A: _checked(function(A, B), (A.shape[0], B.shape[0]))
         B = B.astype(float, copy=False)
         Bt = B.T.tocsr() if sparse.issparse(B) else B.T
@@ -74,7 +69,7 @@ def _power(K: np.ndarray, degree: int) -> np.ndarray:
     return np.multiply(square, K, out=square) if degree % 2 else square
 
 
-def _checked(values: Any, shape: tuple[int, int]) -> np.ndarray:
+def _checked(values: Array, shape: tuple[int, int]) -> np.ndarray:
     K = np.asarray(dense(values), dtype=float)
     if K.shape != shape:
         raise ValueError(
@@ -120,12 +115,13 @@ def centre_and_spread(X: Array, weights: np.ndarray) -> tuple[np.ndarray, float]
         return origin, max(float(shares @ row_norms(rows) - mean @ mean), 0.0)
     # Measured from a data row, a constant column is exactly zero and an offset cannot cancel.
     origin = as_float(X[shares.argmax()])
-    mean, square = np.zeros(X.shape[1]), 0.0
+    mean = np.zeros(X.shape[1])
+    mean_square = 0.0
     for span in spans(len(X), block_size(X, X.shape[1])):
         rows = X[span] - origin
         mean += shares[span] @ rows
-        square += shares[span] @ squared_norms(rows)
-    return origin + mean, max(float(square - mean @ mean), 0.0)
+        mean_square += shares[span] @ squared_norms(rows)
+    return origin + mean, max(float(mean_square - mean @ mean), 0.0)
 
 
 def shifted(X: Array, centre: np.ndarray) -> Array:

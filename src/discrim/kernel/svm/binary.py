@@ -1,6 +1,7 @@
 """The two-class problems of a data set: for each, the choice of solver and of precision."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -26,22 +27,7 @@ Pair = list[int]  # its number and its two classes
 
 
 class Problems:
-    """The problems and, as they are solved, their results.
-
-    Attributes
-    ----------
-    order, edges, members
-        The rows of class k are members[k] = order[edges[k] : edges[k + 1]].
-    pairs, pair_sizes : (pairs, 3) array, (pairs,) array
-    results : Results
-        For X - centre.
-    w : (pairs, p) array or None
-        The normals of the linear kernel.
-    few : bool
-        The rows are so few that float64 and exact solutions cost nothing.
-    precise : bool
-        Whether any pair was solved in float64.
-    """
+    """The problems and, as they are solved, their results, which are for X - centre."""
 
     def __init__(
         self,
@@ -53,20 +39,27 @@ class Problems:
         cache_bytes: int,
     ) -> None:
         self.X, self.C, self.kernel, self.centre = X, C, kernel, centre
-        (n, p), sizes = X.shape, np.bincount(codes)
-        self.order, self.edges = class_order(codes, len(sizes)), np.append(0, sizes.cumsum())
+        n, p = X.shape
+        sizes = np.bincount(codes)
+        # The rows of class k are members[k] = order[edges[k] : edges[k + 1]].
+        self.order = class_order(codes, len(sizes))
+        self.edges = np.append(0, sizes.cumsum())
         self.members = [self.order[start:end] for start, end in pairwise(self.edges.tolist())]
-        a, b = np.less.outer(*[np.arange(len(sizes))] * 2).nonzero()
-        self.pairs, self.pair_sizes = (
-            np.column_stack([np.arange(len(a)), a, b]),
-            sizes[a] + sizes[b],
+        classes = np.arange(len(sizes))
+        a, b = np.nonzero(classes[:, None] < classes)
+        self.pairs = np.column_stack([np.arange(len(a)), a, b])
+        self.pair_sizes = sizes[a] + sizes[b]
+        self.results = Results(
+            coefficients=np.zeros((len(sizes) - 1, n)),
+            intercepts=np.zeros(len(a)),
+            gaps=np.full(len(a), np.inf),
+            steps=np.zeros(len(a), np.intp),
         )
-        coefficients, gaps = np.zeros((len(sizes) - 1, n)), np.full(len(a), np.inf)
-        self.results = Results(coefficients, np.zeros(len(a)), gaps, np.zeros(len(a), np.intp))
-        self.w = np.zeros((len(a), p)) if kernel.name == "linear" else None
-        self.few = self.precise = n <= FEW_ROWS
+        self.w = np.zeros((len(a), p)) if kernel.name == "linear" else None  # each pair's normal
+        self.few_rows = n <= FEW_ROWS  # so few that float64 and exact solutions cost nothing
+        self.precise = self.few_rows  # whether any pair was solved in float64
 
-        self.blocks: ClassBlocks | None = None
+        self.class_blocks: ClassBlocks | None = None
         self.space: Space | None = None
         self.matrix_bytes = 0
         if kernel.name == "precomputed":
@@ -76,22 +69,24 @@ class Problems:
             self.space = Space(X, kernel, centre)
         else:
             self.centred = shifted(X, centre) if kernel.ignores_origin else X
-            often = callable(kernel.name) or len(sizes) > 2 or self.few
-            if often and 8 * n * n <= cache_bytes:  # one call is quicker than many
+            many_calls = callable(kernel.name) or len(sizes) > 2 or self.few_rows
+            if many_calls and 8 * n * n <= cache_bytes:  # one call is quicker than many
                 K = _whole_matrix(kernel, self.centred)
-                self.space, self.matrix_bytes = Space(K, Kernel("precomputed"), centre), K.nbytes
+                self.space = Space(K, Kernel("precomputed"), centre)
+                self.matrix_bytes = K.nbytes
 
     def solve_batch(self, pairs: np.ndarray, job: Job) -> None:
-        """Solve those of some small pairs that give no trouble."""
+        """Solve some small pairs, except those that converge slowly or need more precision."""
         assert self.space is not None
-        dtype = np.float64 if self.few else np.float32
-        if self.space.rounding(dtype, self.order, np.zeros(len(self.order))) < job.tol / 4:
+        dtype = np.float64 if self.few_rows else np.float32
+        if self.space.is_accurate(dtype, self.order, np.zeros(len(self.order)), job.tol):
             rows = self.space.points(dtype), self.space.errors(dtype), self.order, self.edges
-            limits = job.tol, job.max_steps or MAX_STEPS, self.few
+            limits = job.tol, job.max_steps or MAX_STEPS, self.few_rows
             solve_small(*rows, self.C, pairs, *limits, self.results)
             gaps = self.results.gaps[pairs[:, 0]]
-            if len(gaps := gaps[gaps < np.inf]):
-                job.report(len(gaps), gaps.max())
+            solved = gaps < np.inf
+            if solved.any():
+                job.report(int(solved.sum()), gaps[solved].max())
 
     def set_normals(self) -> None:
         """Set w = sum_i beta_i x_i for all pairs at once, if the kernel is linear."""
@@ -100,27 +95,38 @@ class Problems:
                 centred = shifted(self.X[rows], self.centre)
                 self.w[numbers] += self.results.coefficients[:, rows] @ centred
 
-    def likely_support(self, pair: Pair, job: Job) -> float:
+    def consider_class_blocks(self, pair: Pair, pairs_at_once: int, job: Job) -> None:
+        """Set `class_blocks` if a sample of `pair` shows that whole matrices will be quicker."""
+        space = self.space
+        if space is None or space.kernel.name in ("precomputed", "linear") or self.few_rows:
+            return
+        sizes = np.diff(self.edges)
+        needed = ClassBlocks.break_even(sizes, space.width, pairs_at_once, job.cache_bytes)
+        if needed < 0.9 and self._support_share(space, pair, replace(job, buffers={})) > needed:
+            self.class_blocks = ClassBlocks(space.points(np.float32), self.members, job)
+
+    def _support_share(self, space: Space, pair: Pair, job: Job) -> float:
         """Guess the share of a pair's rows that will be support vectors, from an eighth of them."""
-        assert self.space is not None
-        index, _, dual = self._pose(*(self.members[k][::8] for k in pair[1:]))
-        if not self.space.rounding(np.float32, index, dual.beta) < job.tol / 4:
+        _, a, b = pair
+        index, _, dual = self._dual(self.members[a][::8], self.members[b][::8])
+        if not space.is_accurate(np.float32, index, dual.beta, job.tol):
             return 0.0
-        descend(TiledGram(self.space, np.float32, index, job), dual, 0.1, Budget(2 * len(index)))
+        descend(TiledGram(space, np.float32, index, job), dual, 0.1, Budget(2 * len(index)))
         return float(np.mean(dual.beta != 0)) ** 4  # the share falls with more rows, unless near 1
 
-    def _pose(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, Dual]:
+    def _dual(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, Dual]:
         """Return the rows of two classes, their signs y, and the dual problem at beta = 0."""
-        index, m = np.concatenate((first, second)), len(first)
-        y, lower, upper = np.ones(len(index)), -self.C[index], self.C[index]
-        y[m:], lower[:m], upper[m:] = -1, 0, 0
-        return index, y, Dual(np.zeros(len(index)), y.copy(), lower, upper)
+        index = np.concatenate((first, second))
+        y = np.repeat([1.0, -1.0], [len(first), len(second)])
+        bound = y * self.C[index]
+        dual = Dual(np.zeros(len(y)), y.copy(), np.minimum(bound, 0), np.maximum(bound, 0))
+        return index, y, dual
 
     def solve(self, pair: Pair, job: Job) -> None:
         """Separate two classes; f is positive for the first."""
         number, a, b = pair
-        index, y, dual = self._pose(self.members[a], self.members[b])
-        n, m, results = len(index), len(self.members[a]), self.results
+        index, y, dual = self._dual(self.members[a], self.members[b])
+        n, m = len(index), len(self.members[a])
         max_steps = job.max_steps or max(MAX_STEPS, 100 * n)
         budget = Budget(max_steps, math.inf if self.w is None else smo_allowance(self.X, n, job))
         gap = math.inf if budget.spent else self._decompose(pair, index, y, dual, budget, job)
@@ -135,36 +141,32 @@ class Problems:
             self.w[number] = w
         if not math.isfinite(gap + dual.g.sum()):
             raise overflow()
-        results.coefficients[b - 1, index[:m]] = dual.beta[:m]
-        results.coefficients[a, index[m:]] = dual.beta[m:]
-        results.intercepts[number] = intercept(dual)
-        results.gaps[number], results.steps[number] = gap, steps
+        self.results.coefficients[b - 1, index[:m]] = dual.beta[:m]
+        self.results.coefficients[a, index[m:]] = dual.beta[m:]
+        self.results.intercepts[number] = intercept(dual)
+        self.results.gaps[number] = gap
+        self.results.steps[number] = steps
         job.report(1, gap)
 
     def _decompose(
-        self,
-        pair: Pair,
-        index: np.ndarray,
-        y: np.ndarray,
-        dual: Dual,
-        budget: Budget,
-        job: Job,
+        self, pair: Pair, index: np.ndarray, y: np.ndarray, dual: Dual, budget: Budget, job: Job
     ) -> float:
         """Run SMO in float32 until its rounding would show, then in float64; return the gap."""
         space = self.space
         if space is None:
             called = CalledGram(self.centred, self.kernel, index, job)
             return descend(called, dual, job.tol, budget)
-        if not self.few and space.rounding(np.float32, index, dual.beta) < job.tol / 4:
+        if not self.few_rows and space.is_accurate(np.float32, index, dual.beta, job.tol):
             gram = TiledGram(space, np.float32, index, job)
-            if self.blocks:
-                self.blocks.fill_cache(gram, *pair[1:])
+            if self.class_blocks:
+                self.class_blocks.fill_cache(gram, *pair[1:])
             gap = descend(gram, dual, job.tol, budget)
-            if not gram.too_rough(dual.beta):
+            if not gram.needs_float64(dual.beta):
                 return gap
         self.precise = True
         gram = TiledGram(space, np.float64, index, job)
-        if len(moved := dual.beta.nonzero()[0]):
+        moved = np.flatnonzero(dual.beta)
+        if len(moved):  # compute the gradient again, without the rounding of float32
             dual.g[:] = y
             subtract_rows(gram, moved, dual.beta[moved], dual.g)
         gap = descend(gram, dual, job.tol, budget)
@@ -172,9 +174,10 @@ class Problems:
 
 
 def _whole_matrix(kernel: Kernel, X: Array) -> np.ndarray:
-    n, values = X.shape[0], against(kernel, X)
+    values = against(kernel, X)
     if callable(kernel.name):
         return np.require(values(X), requirements=["C", "W"])
+    n = X.shape[0]
     K = np.empty((n, n))
     parallel_map(lambda span: np.copyto(K[span], values(X[span])), spans(n, 1 + 2**18 // n))
     return K

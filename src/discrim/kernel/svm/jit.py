@@ -16,7 +16,8 @@ import numba
 # Numba checks only a function's own file for changes, but compiles its callees into it.
 _FILES = sorted(Path(__file__).parent.rglob("*.py"))
 _SOURCES = crc32(b"".join(path.read_bytes() for path in _FILES))
-_EXACT_ORDER, _ANY_ORDER = {"contract"}, {"contract", "reassoc", "nsz"}
+_EXACT_ORDER = {"contract"}
+_ANY_ORDER = {"contract", "reassoc", "nsz"}
 _njit: Any = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 

@@ -13,29 +13,15 @@ from discrim.core.threads import Team, open_team
 
 @dataclass(frozen=True)
 class Job:
-    """The settings of a fit, and the means to spread it over threads and to stop it.
+    """The settings of a fit, and the means to spread it over threads and to stop it."""
 
-    Attributes
-    ----------
-    tol : float
-        The gap at which a problem is solved.
-    max_steps : int or None
-        The limit on iterations for each pair of classes, where the user has set one.
-    cache_bytes : int
-        The memory for kernel rows.
-    shrinking : bool
-        Whether settled variables may be set aside.
-    report : callable
-        Takes the pairs newly finished and the current gap.
-    """
-
-    tol: float = 1e-3
-    max_steps: int | None = None
-    cache_bytes: int = 200 * 2**20
-    shrinking: bool = True
-    report: Callable[[int, float], None] = lambda finished, gap: None
+    tol: float = 1e-3  # the gap at which a problem is solved
+    max_steps: int | None = None  # for each pair of classes, where the user has set a limit
+    cache_bytes: int = 200 * 2**20  # the memory for kernel rows
+    shrinking: bool = True  # whether settled variables may be set aside
+    report: Callable[[int, float], None] = lambda newly_finished_pairs, gap: None
     team: Team = field(default_factory=Team)
-    buffers: dict[int, np.ndarray] = field(default_factory=dict)
+    buffers: dict[int, np.ndarray] = field(default_factory=dict)  # by thread; see `memory`
 
     @property
     def threads(self) -> int:
@@ -50,8 +36,8 @@ class Job:
 
     def for_one_thread(self) -> Self:
         """Return one thread's share of this job."""
-        alone = replace(self.team, size=1)
-        return replace(self, team=alone, cache_bytes=self.cache_bytes // self.threads, buffers={})
+        team = replace(self.team, size=1)
+        return replace(self, team=team, cache_bytes=self.cache_bytes // self.threads, buffers={})
 
     def checkpoint(self, gap: float | None = None) -> None:
         """Stop here if the fit has been abandoned, and otherwise report the gap."""
@@ -61,7 +47,8 @@ class Job:
 
     def memory(self, wanted: int) -> np.ndarray:
         """Return this thread's bytes for kernel rows: those wanted, as far as the budget goes."""
-        thread, size = get_ident(), min(wanted, self.cache_bytes)
+        thread = get_ident()
+        size = min(wanted, self.cache_bytes)
         if thread not in self.buffers or self.buffers[thread].size < size:
             self.buffers[thread] = np.empty(size, np.uint8)
         return self.buffers[thread]

@@ -10,21 +10,11 @@ from scipy import sparse
 from discrim.core.arrays import Array, as_float
 from discrim.core.blocks import block_size
 from discrim.core.caches import Caching
-from discrim.kernel.fitted import against_fitted, evaluate
+from discrim.kernel.fitted import against_fitted, score_in_blocks
 from discrim.kernel.functions import Kernel
-from discrim.kernel.svm.gram.simd import HEIGHT
 from discrim.kernel.svm.gram.sparse_rows import against
-from discrim.kernel.svm.gram.tiles import (
-    STRIP,
-    Panels,
-    Points,
-    add_strip,
-    embed,
-    fill_strip,
-    new_strip,
-    pack,
-    worth_tiling,
-)
+from discrim.kernel.svm.gram.sweeps import add_decision_values
+from discrim.kernel.svm.gram.tiles import STRIP, Points, embed, pack, worth_tiling
 from discrim.kernel.svm.jit import compiled
 
 
@@ -32,33 +22,18 @@ from discrim.kernel.svm.jit import compiled
 class Machine(Caching):
     """A two-class machine for each pair (a, b) of classes, a < b, positive for a.
 
-    Attributes
-    ----------
-    kernel : Kernel
-    centre : (p,) array
-        Subtracted from rows before the kernel is applied; zero where that would change it.
-    support, vectors : (s,) array, (s, p) matrix
-        The support vectors, sorted by class: their row numbers and their values.
-    counts : (K,) array
-        The support vectors of each class.
-    coefficients : (K - 1, s) array
-        Each support vector's beta against each of the other classes, in order.
-    intercepts : (K (K - 1) / 2,) array
-    w : (K (K - 1) / 2, p) array, or None
-        The normals of the linear kernel.
-    precise : bool
-        Whether the kernel needs float64.
+    Its s support vectors are sorted by class. There are K classes, and K (K - 1) / 2 pairs.
     """
 
     kernel: Kernel
-    centre: np.ndarray
-    support: np.ndarray
-    vectors: Array
-    counts: np.ndarray
-    coefficients: np.ndarray
-    intercepts: np.ndarray
-    w: np.ndarray | None
-    precise: bool
+    centre: np.ndarray  # (p,) subtracted from rows; zero where that would change the kernel
+    support: np.ndarray  # (s,) the support vectors' row numbers
+    vectors: Array  # (s, p) their values
+    counts: np.ndarray  # (K,) their number in each class
+    coefficients: np.ndarray  # (K - 1, s) their beta against each of the other classes, in order
+    intercepts: np.ndarray  # (pairs,)
+    w: np.ndarray | None  # (pairs, p) the normals of the linear kernel
+    precise: bool  # whether the kernel needs float64
 
     def apply(
         self, X: Array, finish: Callable[[np.ndarray], np.ndarray], check: Callable[[], None]
@@ -66,7 +41,7 @@ class Machine(Caching):
         """Return `finish` of the (n, pairs) decision values; `check` raises if X is not finite."""
         dtypes = [np.float64] if self.precise else [np.float32, np.float64]
         scores = [partial(self._values, dtype=dtype) for dtype in dtypes]
-        return evaluate(self.kernel, X, self._block_size(X), scores, finish, check)
+        return score_in_blocks(self.kernel, X, self._block_size(X), scores, finish, check)
 
     def by_class(self, values: np.ndarray) -> np.ndarray:
         """Turn the pairs' values into a score for each class: its votes, and a tie-breaker."""
@@ -75,7 +50,9 @@ class Machine(Caching):
         return votes.T
 
     def _block_size(self, X: Array) -> int:
-        (n, p), s, pairs = X.shape, max(len(self.support), 1), len(self.intercepts)
+        n, p = X.shape
+        s = max(len(self.support), 1)
+        pairs = len(self.intercepts)
         if self.w is not None:
             return block_size(X, pairs + (0 if sparse.issparse(X) else p // 8))
         if not self._tiled:
@@ -90,16 +67,19 @@ class Machine(Caching):
             return products + self.intercepts
         values = np.empty((len(self.intercepts), X.shape[0]))
         values[:] = self.intercepts[:, None]
+        numbers = self._pair_numbers
         if self._tiled:
             points = embed(X, self.kernel, self.centre, dtype)
             panels = pack(points, np.arange(X.shape[0]))
-            vectors = self._rough if dtype is np.float32 else self._exact
-            _add_tiles(vectors, self.counts, self.coefficients, self._pair_numbers, panels, values)
+            vectors = self._points32 if dtype is np.float32 else self._points64
+            add_decision_values(vectors, self.counts, self.coefficients, numbers, panels, values)
             return values.T
-        K, start = self._against(X), 0
-        for pairs, count in zip(self._pair_numbers, self.counts, strict=True):
-            own, start = slice(start, start + count), start + count
+        K = self._kernel_values(X)
+        start = 0
+        for pairs, count in zip(numbers, self.counts, strict=True):
+            own = slice(start, start + count)
             values[pairs] += self.coefficients[:, own] @ K[:, own].T
+            start += count
         return values.T
 
     @cached_property
@@ -107,15 +87,15 @@ class Machine(Caching):
         return self.kernel.name in ("rbf", "poly", "sigmoid") and worth_tiling(self.vectors)
 
     @cached_property
-    def _rough(self) -> Points:
+    def _points32(self) -> Points:
         return embed(self.vectors, self.kernel, self.centre, np.float32)
 
     @cached_property
-    def _exact(self) -> Points:
+    def _points64(self) -> Points:
         return embed(self.vectors, self.kernel, self.centre, np.float64)
 
     @cached_property
-    def _against(self) -> Callable[[Array], np.ndarray]:
+    def _kernel_values(self) -> Callable[[Array], np.ndarray]:
         """The function from rows to their kernel values with the support vectors."""
         kept = self.support if self.kernel.name == "precomputed" else self.vectors
         return against_fitted(self.kernel, kept, self.centre, against)
@@ -130,35 +110,6 @@ def pair_numbers(K: int) -> np.ndarray:
     k, other = np.arange(K)[:, None], np.arange(K - 1)
     a, b = np.minimum(k, other), np.where(other < k, k, other + 1)
     return a * (2 * K - a - 3) // 2 + b - 1
-
-
-@compiled
-def _add_tiles(
-    vectors: Points,
-    counts: np.ndarray,
-    coefficients: np.ndarray,
-    numbers: np.ndarray,
-    panels: Panels,
-    values: np.ndarray,
-) -> None:
-    """Add sum_i beta_i k(x_i, z) to values[pair, z], computing each kernel value once."""
-    rows, strip = new_strip(vectors.X)
-    weights = np.empty(HEIGHT)
-    for start in range(0, values.shape[1], STRIP):
-        width, end = min(STRIP, values.shape[1] - start), 0
-        for k in range(len(counts)):
-            end += counts[k]
-            for first in range(end - counts[k], end, HEIGHT):
-                for r in range(HEIGHT):
-                    rows[r] = min(first + r, end - 1)
-                fill_strip(vectors, rows, panels, start, width, strip)
-                for other in range(len(coefficients)):
-                    pair, needed = numbers[k, other], False
-                    for r in range(HEIGHT):
-                        weights[r] = coefficients[other, first + r] if first + r < end else 0.0
-                        needed |= weights[r] != 0
-                    if needed:
-                        add_strip(weights, strip, width, values[pair], start)
 
 
 @compiled

@@ -10,7 +10,6 @@ from discrim.core.blocks import spans
 from discrim.core.memory import require_memory
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.binary import Problems
-from discrim.kernel.svm.gram.class_blocks import ClassBlocks
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.machine import Machine
 from discrim.kernel.svm.smo.small import FEW_ROWS
@@ -20,22 +19,25 @@ def train(
     X: Array, codes: np.ndarray, C: np.ndarray, kernel: Kernel, centre: np.ndarray, job: Job
 ) -> tuple[Machine, np.ndarray, np.ndarray]:
     """Fit finite rows, each with its own positive C: (machine, each pair's steps, its gap)."""
-    (n, p), classes = X.shape, int(codes.max()) + 1
+    n, p = X.shape
+    classes = int(codes.max()) + 1
+    normal_bytes = 4 * p if kernel.name == "linear" else 0
     require_memory(
-        classes * (16.0 * n + classes * (50 + 4 * p * (kernel.name == "linear"))),
+        classes * (16.0 * n + classes * (50 + normal_bytes)),
         f"One machine for each pair of {classes:,} classes",
         "Check that y holds class labels, or use LDA or KernelDiscriminant.",
     )
     problems = Problems(X, codes, C, kernel, centre, job.cache_bytes)
     job = replace(job, cache_bytes=job.cache_bytes - problems.matrix_bytes)
     # A user's function may not be safe on threads, and a small fit is over before one starts.
-    alone = (problems.space is None and callable(kernel.name)) or n * n * (p + 50) < 5e7
-    with nullcontext(job) if alone else job.with_threads() as team:
-        _solve_small_pairs(problems, team)
-        _solve_other_pairs(problems, team)
+    serial = (problems.space is None and callable(kernel.name)) or n * n * (p + 50) < 5e7
+    with nullcontext(job) if serial else job.with_threads() as job:
+        _solve_small_pairs(problems, job)
+        _solve_other_pairs(problems, job)
 
-    results, order = problems.results, problems.order
-    support = order[np.count_nonzero(results.coefficients, axis=0)[order] > 0]
+    results = problems.results
+    is_support = np.count_nonzero(results.coefficients, axis=0) > 0
+    support = problems.order[is_support[problems.order]]
     vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[support]
     machine = Machine(
         kernel=kernel,
@@ -51,41 +53,37 @@ def train(
     return machine, np.maximum(results.steps, 1), results.gaps
 
 
-def _solve_small_pairs(problems: Problems, team: Job) -> None:
+def _solve_small_pairs(problems: Problems, job: Job) -> None:
     if problems.space is None:
         return
     if problems.w is not None and len(problems.pairs) < 20:
         # The interior point is exact and, for so few pairs, quick: SMO must be exact to replace it.
-        if not problems.few:
+        if not problems.few_rows:
             return
-        team = replace(team, tol=min(team.tol, 1e-9))
+        job = replace(job, tol=min(job.tol, 1e-9))
     n, p = problems.pair_sizes, problems.space.width
-    small = problems.pairs[(n <= FEW_ROWS) & (problems.few | (n * n * p < 1e7))]
+    small = problems.pairs[(n <= FEW_ROWS) & (problems.few_rows | (n * n * p < 1e7))]
     if len(small):
         batches = [small[span] for span in spans(len(small), 32)]
-        team.team.map(lambda batch: problems.solve_batch(batch, team), batches)
+        job.team.map(lambda batch: problems.solve_batch(batch, job), batches)
         problems.set_normals()
 
 
-def _solve_other_pairs(problems: Problems, team: Job) -> None:
+def _solve_other_pairs(problems: Problems, job: Job) -> None:
     """Give each thread its own pairs, largest first; or with few large ones, share each."""
-    left = np.flatnonzero(problems.results.gaps == np.inf)
-    if not len(left):
+    unsolved = np.flatnonzero(problems.results.gaps == np.inf)
+    if not len(unsolved):
         return
-    left = left[np.argsort(-problems.pair_sizes[left], kind="stable")]
-    pairs, space, p = problems.pairs[left].tolist(), problems.space, problems.X.shape[1]
-    large = problems.pair_sizes[left[0]] * (p + 20) > 1e6
-    in_turn = len(pairs) == 1 or (len(pairs) < 2 * team.threads and large)
-    job = team
-    if space and space.kernel.name not in ("precomputed", "linear") and not problems.few:
-        sizes, at_once = np.diff(problems.edges), 1 if in_turn else team.threads
-        needed = ClassBlocks.break_even(sizes, p, at_once, team.cache_bytes)
-        if needed < 0.9 and problems.likely_support(pairs[0], replace(team, buffers={})) > needed:
-            problems.blocks = ClassBlocks(space.points(np.float32), problems.members, team)
-            job = replace(team, cache_bytes=team.cache_bytes - problems.blocks.nbytes)
-    if in_turn:
+    unsolved = unsolved[np.argsort(-problems.pair_sizes[unsolved], kind="stable")]
+    pairs = problems.pairs[unsolved].tolist()
+    large = problems.pair_sizes[unsolved[0]] * (problems.X.shape[1] + 20) > 1e6
+    one_at_a_time = len(pairs) == 1 or (len(pairs) < 2 * job.threads and large)
+    problems.consider_class_blocks(pairs[0], 1 if one_at_a_time else job.threads, job)
+    if problems.class_blocks:
+        job = replace(job, cache_bytes=job.cache_bytes - problems.class_blocks.nbytes)
+    if one_at_a_time:
         for pair in pairs:
             problems.solve(pair, job)
     else:
-        job = job.for_one_thread()
-        team.team.map(lambda pair: problems.solve(pair, job), pairs)
+        share = job.for_one_thread()
+        job.team.map(lambda pair: problems.solve(pair, share), pairs)

@@ -21,19 +21,21 @@ class ClassBlocks:
     """The float32 kernel matrix within each class, if there is more than one pair to use it."""
 
     def __init__(self, points: Points, members: list[np.ndarray], job: Job) -> None:
-        def own(index: np.ndarray) -> np.ndarray:
+        def within_class(index: np.ndarray) -> np.ndarray:
             K = np.empty((len(index), len(index)), np.float32)
             _fill(points, pack(points, index), K, len(index), 0, job)
             return K
 
-        self.own = [own(index) for index in members] if len(members) > 2 else []
-        self.nbytes = sum(block.nbytes for block in self.own)
+        self.within = [within_class(index) for index in members] if len(members) > 2 else []
+        self.nbytes = sum(block.nbytes for block in self.within)
 
     @staticmethod
     def break_even(sizes: np.ndarray, p: int, threads: int, cache_bytes: int) -> float:
         """Return the share of support vectors above which whole matrices are quicker, and fit."""
-        within, largest = float(sizes @ sizes), float(np.sort(sizes)[-2:].sum()) ** 2
-        if 4 * (within * (len(sizes) > 2) + threads * largest) > cache_bytes:
+        within = float(sizes @ sizes)
+        shared = within if len(sizes) > 2 else 0.0
+        largest_pair = float(np.sort(sizes)[-2:].sum()) ** 2
+        if 4 * (shared + threads * largest_pair) > cache_bytes:
             return np.inf
         whole = float(sizes.sum()) ** 2
         in_pairs = whole + (len(sizes) - 2) * within
@@ -42,10 +44,10 @@ class ClassBlocks:
     def fill_cache(self, gram: TiledGram, a: int, b: int) -> None:
         """Put the whole kernel matrix of a pair in its cache."""
         K, slot, owner = gram.cache
-        if self.own:
-            m = len(self.own[a])
+        if self.within:
+            m = len(self.within[a])
             _fill(gram.points, gram.panels, K, m, m // LANES * LANES, gram.job)
-            K[:m, :m], K[m:, m:] = self.own[a], self.own[b]
+            K[:m, :m], K[m:, m:] = self.within[a], self.within[b]
         else:
             _fill(gram.points, gram.panels, K, len(K), 0, gram.job)
         slot[:] = owner[:-1] = np.arange(len(K))
@@ -53,10 +55,12 @@ class ClassBlocks:
 
 def _fill(points: Points, panels: Panels, K: np.ndarray, stop: int, first: int, job: Job) -> None:
     """Set K[:stop, first:] and its mirror image, computing only on and above the diagonal."""
+    n = len(K)
 
     def band(start: int) -> None:
-        end, n = min(start + BAND, stop), len(K)
-        rows, unused = np.arange(start, end), np.zeros((2, n))
+        end = min(start + BAND, stop)
+        rows = np.arange(start, end)
+        unused = np.zeros((2, n))  # the deltas and the gradient: only the stored rows are wanted
         sweep(points, panels, K, rows, unused[0], rows, 0, unused[1], max(start, first), n)
         _mirror(K, start, end, max(end, first))
 

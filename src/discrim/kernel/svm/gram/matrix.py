@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Gram(ABC):
     def subset(self, keep: np.ndarray) -> "Gram":
         """Return the matrix of some of the rows. It takes over the cache's memory."""
 
-    def too_rough(self, beta: np.ndarray) -> bool:
+    def needs_float64(self, beta: np.ndarray) -> bool:
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
         return False
 
@@ -56,8 +57,8 @@ class TiledGram(Gram):
         self.panels = pack(self.points, index)
         p = self.panels.packed.shape[1]
         self.row_work = float(p + FINISH_WORK)
-        patience = 64 // p if p else 4
-        self.cache = empty_cache(job, len(index), self.points.X.dtype, patience)
+        delay = 64 // p if p else 4
+        self.cache = empty_cache(job, len(index), self.points.X.dtype, delay)
 
     def block(self, working: np.ndarray) -> np.ndarray:
         """Return K[working][:, working]."""
@@ -69,9 +70,9 @@ class TiledGram(Gram):
         """Subtract delta'K[moved] from g."""
         slots = np.empty_like(moved)
         cached = reserve(self.cache, moved, delta, slots)
-        work, n = self.work(len(moved), cached), len(g)
+        work = self.work(len(moved), cached)
         parts = int(min(self.job.threads, 1 + work // SHARED_WORK))
-        edges = [n * part // parts // STRIP * STRIP for part in range(parts)] + [n]
+        edges = [len(g) * part // parts // STRIP * STRIP for part in range(parts)] + [len(g)]
         fixed = self.points, self.panels, self.cache.values, moved, delta, slots, cached, g
         self.job.team.map(lambda span: sweep(*fixed, *span), list(pairwise(edges)))
         return work
@@ -80,10 +81,11 @@ class TiledGram(Gram):
         """Return the matrix of some of the rows."""
         return TiledGram(self.space, self.dtype, self.index[keep], self.job)
 
-    def too_rough(self, beta: np.ndarray) -> bool:
+    def needs_float64(self, beta: np.ndarray) -> bool:
         """Tell whether float32 is no longer enough."""
-        rough = self.dtype is np.float32
-        return rough and not self.space.rounding(np.float32, self.index, beta) < self.job.tol / 4
+        if self.dtype is not np.float32:
+            return False
+        return not self.space.is_accurate(np.float32, self.index, beta, self.job.tol)
 
     def worth_sharing(self, rows: int) -> bool:
         """Tell whether subtracting so many rows takes long enough to share among threads."""
@@ -121,7 +123,7 @@ class CalledGram(Gram):
                 self.cache.values[slots[part][row]] = K[row]
             return delta[part] @ K
 
-        size = max(8, min(2**18 // len(g), -(-len(moved) // self.job.threads)))
+        size = max(8, min(2**18 // len(g), ceil(len(moved) / self.job.threads)))
         g -= sum(self.job.team.map(new_rows, spans(len(moved), size)))
         return work
 

@@ -11,19 +11,13 @@ from discrim.kernel.svm.job import Job
 class Cache(NamedTuple):
     """Kernel rows and where they are.
 
-    Attributes
-    ----------
-    values : (slots, n) array
-    slot : (n,) array
-        The slot of each row. Below zero, it counts up to -1 the times that the row is still to be
-        computed and thrown away: a cheap row is stored only once it has proved to be in demand.
-    owner : (slots + 1,) array
-        The row in each slot, or -1; and last, the slot to fill next.
+    A cheap row is stored only once it has proved to be in demand. Until then its slot is below -1,
+    and goes up by one each time that the row is computed and thrown away.
     """
 
-    values: np.ndarray
-    slot: np.ndarray
-    owner: np.ndarray
+    values: np.ndarray  # (slots, n)
+    slot: np.ndarray  # (n,) the slot of each row; negative if it is not stored
+    owner: np.ndarray  # (slots + 1,) the row in each slot, or -1; and last, the slot to fill next
 
     def forget(self) -> None:
         """Mark every slot empty, after another cache has used the memory."""
@@ -31,13 +25,13 @@ class Cache(NamedTuple):
         self.owner[:-1] = -1
 
 
-def empty_cache(job: Job, n: int, dtype: np.dtype, patience: int) -> Cache:
-    """Lay a cache for rows of length n over this thread's memory."""
+def empty_cache(job: Job, n: int, dtype: np.dtype, delay: int) -> Cache:
+    """Make a cache in this thread's memory, which stores a row after `delay` earlier misses."""
     memory = job.memory(n * n * dtype.itemsize)
     slots = min(n, memory.size // (n * dtype.itemsize))
     owner = np.full(slots + 1, -1)
     owner[-1] = 0
-    return Cache(np.ndarray((slots, n), dtype, memory), np.full(n, -1 - patience), owner)
+    return Cache(np.ndarray((slots, n), dtype, memory), np.full(n, -1 - delay), owner)
 
 
 @compiled

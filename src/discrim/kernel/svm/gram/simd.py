@@ -22,7 +22,7 @@ def _tile(gaussian: bool) -> Any:
     `gaussian` to 2^(x.z) in float32 and to 2^(-|x - z|^2) in float64.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
         def array(i: int) -> Any:
             return context.make_array(signature.args[i])(context, builder, values[i])
 
@@ -35,7 +35,7 @@ def _tile(gaussian: bool) -> Any:
         p, out_width = builder.extract_value(X.shape, 1), builder.extract_value(out.shape, 1)
         index = p.type
 
-        def at(data: Any, row: Any, width: Any, offset: Any) -> Any:
+        def at(data: ir.Value, row: ir.Value, width: ir.Value, offset: ir.Value) -> ir.Value:
             pointer = builder.gep(data, [builder.add(builder.mul(row, width), offset)])
             return builder.bitcast(pointer, vector.as_pointer())
 
@@ -66,16 +66,16 @@ def _tile(gaussian: bool) -> Any:
     return intrinsic(tile)
 
 
-def _splat(builder: Any, scalar: Any, vector: Any) -> Any:
+def _splat(builder: ir.IRBuilder, scalar: ir.Value, vector: ir.VectorType) -> ir.Value:
     first = builder.insert_element(vector(ir.Undefined), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(0))
 
 
-def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+def _multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
     return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
 
 
-def _exp2(builder: Any, t: Any, bits: int) -> Any:
+def _exp2(builder: ir.IRBuilder, t: ir.Value, bits: int) -> ir.Value:
     """Emit 2^t = 2^n 2^f: n = round(t) goes in the exponent, and 2^f is a Taylor polynomial."""
     mantissa, bias, degree = (23, 127, 7) if bits == 32 else (52, 1023, 13)
     vector, integers = t.type, ir.IntType(bits)

@@ -18,11 +18,11 @@ class Space:
         self.width = 0 if kernel.name == "precomputed" else X.shape[1]
         self._points: dict[type, Points] = {}
         self._errors: dict[type, np.ndarray] = {}
-        self._turn = RLock()
+        self._lock = RLock()
 
     def points(self, dtype: type) -> Points:
         """Return the rows laid out in float32 or float64; a precomputed matrix stays as it is."""
-        with self._turn:
+        with self._lock:
             if dtype not in self._points:
                 self._points[dtype] = (
                     Points(self.X, PRECOMPUTED, 0)
@@ -40,26 +40,30 @@ class Space:
         with np.errstate(over="ignore", invalid="ignore"):
             terms = beta * errors
             total = math.sqrt(terms @ terms)
-        # An exponent must be right even before any beta has grown.
+        # The RBF kernel's exponent must be accurate even while beta is still zero.
         return max(total, errors.max()) if self.kernel.name == "rbf" else total
+
+    def is_accurate(self, dtype: type, index: np.ndarray, beta: np.ndarray, tol: float) -> bool:
+        """Tell whether the rounding is too small to matter to a solution within tol."""
+        return self.rounding(dtype, index, beta) < tol / 4
 
     def errors(self, dtype: type) -> np.ndarray:
         """Return the error of k(x, z) for each row x: a product is off by about eps |x| |z|."""
-        with self._turn:
+        with self._lock:
             if dtype not in self._errors:
                 with np.errstate(over="ignore", invalid="ignore"):
                     self._errors[dtype] = self._measure_errors(dtype)
             return self._errors[dtype]
 
     def _measure_errors(self, dtype: type) -> np.ndarray:
-        if self.kernel.name == "precomputed" or (self.kernel.name == "rbf" and dtype is np.float64):
+        kernel = self.kernel
+        if kernel.name == "precomputed" or (kernel.name == "rbf" and dtype is np.float64):
             return np.zeros(self.X.shape[0])
-        kernel, size = self.kernel, squared_norms(self.points(dtype).X[:, :-2]).astype(float)
-        if kernel.name == "rbf":
-            size = 1 + size / 2
-        else:
-            size = np.sqrt(size) * np.sqrt(size.max())
-            size += 0 if kernel.name == "linear" else abs(kernel.coef0) + (kernel.name == "sigmoid")
-            size = kernel.degree * size**kernel.degree if kernel.name == "poly" else size
+        norms = squared_norms(self.points(dtype).X[:, :-2]).astype(float)
+        size = 1 + norms / 2 if kernel.name == "rbf" else np.sqrt(norms) * np.sqrt(norms.max())
+        if kernel.name == "sigmoid":
+            size += abs(kernel.coef0) + 1
+        elif kernel.name == "poly":
+            size = kernel.degree * (size + abs(kernel.coef0)) ** kernel.degree
         limits = np.finfo(dtype)
         return np.where(size < float(limits.max) ** 0.5, float(limits.eps) * size, np.inf)

@@ -28,7 +28,8 @@ def against(kernel: Kernel, B: Array) -> Callable[[Array], np.ndarray]:
     place = np.full(B.shape[1], -1)
     place[common] = np.arange(len(common))
     filled, norms = _split(_compressed(B), place, len(common))
-    filled, kind = np.ascontiguousarray(filled.T), NAMES.index(kernel.name)
+    filled = np.ascontiguousarray(filled.T)
+    kind = NAMES.index(kernel.name)
 
     def values(A: Array) -> np.ndarray:
         rows = _compressed(A if sparse.issparse(A) else sparse.csr_array(as_float(A)))
@@ -48,7 +49,8 @@ def _compressed(A: Array) -> Compressed:
 
 def _split(rows: Compressed, place: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns that have a place, written out, and the rows' squared norms."""
-    written, norms = np.zeros((len(rows[0]) - 1, width)), np.zeros(len(rows[0]) - 1)
+    n = len(rows[0]) - 1
+    written, norms = np.zeros((n, width)), np.zeros(n)
     _write_out(rows, place, written, norms)
     return written, norms
 

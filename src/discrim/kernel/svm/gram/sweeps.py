@@ -1,4 +1,4 @@
-"""Compiled passes over the kernel matrix: the block of a working set, and the gradient's update.
+"""Compiled passes over kernel values: a working set's block, the gradient, decision values.
 
 Work is counted in the multiply-adds of the tile, of which a core does some 5e10 a second.
 """
@@ -85,3 +85,32 @@ def sweep(
                 slot = slots[first + r]
                 for c in range(width if slot >= 0 else 0):
                     values[slot, np.uintp(start + c)] = strip[r, c]
+
+
+@compiled
+def add_decision_values(
+    vectors: Points,
+    counts: np.ndarray,
+    coefficients: np.ndarray,
+    numbers: np.ndarray,
+    panels: Panels,
+    values: np.ndarray,
+) -> None:
+    """Add sum_i beta_i k(x_i, z) to values[pair, z], computing each kernel value once."""
+    rows, strip = new_strip(vectors.X)
+    weights = np.empty(HEIGHT)
+    for start in range(0, values.shape[1], STRIP):
+        width, end = min(STRIP, values.shape[1] - start), 0
+        for k in range(len(counts)):
+            end += counts[k]
+            for first in range(end - counts[k], end, HEIGHT):
+                for r in range(HEIGHT):
+                    rows[r] = min(first + r, end - 1)
+                fill_strip(vectors, rows, panels, start, width, strip)
+                for other in range(len(coefficients)):
+                    pair, needed = numbers[k, other], False
+                    for r in range(HEIGHT):
+                        weights[r] = coefficients[other, first + r] if first + r < end else 0.0
+                        needed |= weights[r] != 0
+                    if needed:
+                        add_strip(weights, strip, width, values[pair], start)

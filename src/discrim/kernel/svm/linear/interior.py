@@ -25,16 +25,21 @@ def interior_point(
 
     alpha comes near its bounds but is never on them.
     """
-    Zt, v, state = np.ascontiguousarray(Z.T), v.copy(), np.empty((4, len(C)))
-    _start(1 - Z @ v, C, mu * weights, state, root := np.empty(len(C)))
+    Zt = np.ascontiguousarray(Z.T)
+    v = v.copy()
+    state, root = np.empty((4, len(C))), np.empty(len(C))
+    _start(1 - Z @ v, C, mu * weights, state, root)
     scaled = Zt * root
     gap, iterations, careful = np.inf, 0, False
     while gap > DUALITY_GAP and iterations < min(MAX_ITERATIONS, job.max_steps or MAX_ITERATIONS):
         job.checkpoint(gap)
-        factor(L := scatter(scaled, job))
-        # Mehrotra's bold steps can go round in circles; one that gains nothing calls for care.
-        last, gap = gap, _step(Zt, weights, L, v, state, scaled, careful)
-        iterations, careful = iterations + 1, iterations > 10 and gap > 0.9 * last
+        L = scatter(scaled, job)
+        factor(L)
+        last_gap = gap
+        gap = _step(Zt, weights, L, v, state, scaled, careful)
+        # Mehrotra's long steps can cycle, so a step that gains little is followed by a shorter one.
+        careful = iterations > 10 and gap > 0.9 * last_gap
+        iterations += 1
     return v, state[0], iterations, gap
 
 

@@ -1,4 +1,4 @@
-"""The linear kernel solved for w itself, for the problems on which SMO crawls."""
+"""The linear kernel solved for w itself, for the problems on which SMO converges slowly."""
 
 import math
 
@@ -16,7 +16,7 @@ NARROW = 64  # up to this many columns, SMO is not worth a try
 WIDEST = 4000  # past this many columns and rows, the normal equations are too large
 
 
-def _near(n: int, p: int) -> int:
+def _rows_near_margin(n: int, p: int) -> int:
     """Return the number of rows that go to the interior-point method."""
     near = int(3 * p + 100 + math.sqrt(n))
     return near if n > max(1.3 * near, 30_000 / (p + 1)) else n
@@ -28,7 +28,9 @@ def smo_allowance(X: Array, n: int, job: Job) -> float:
     too_full = sparse.issparse(X) and n * X.shape[1] > max(job.cache_bytes // 8, 3 * X.nnz, 2**25)
     if p > WIDEST or too_full:
         return math.inf
-    return 0.0 if X.shape[1] <= NARROW else 6.0 * p * (_near(n, p) * p + 4 * n) + n * p * X.shape[1]
+    if X.shape[1] <= NARROW:
+        return 0.0
+    return 6.0 * p * (_rows_near_margin(n, p) * p + 4 * n) + n * p * X.shape[1]
 
 
 def solve_linear(
@@ -36,11 +38,13 @@ def solve_linear(
 ) -> tuple[np.ndarray, int, float]:
     """Fill `dual` with the optimum for the rows `index` of X - centre: (w, iterations, gap)."""
     Z, basis = _signed_rows(X, index, centre, y)
-    C, margin = dual.upper - dual.lower, min(job.tol / 4, 1e-5)
+    C = dual.upper - dual.lower
+    margin = min(job.tol / 4, 1e-5)
     v, alpha, r, iterations, duality_gap = _solve_screened(Z, y, C, margin, job)
     alpha = _onto_bounds(alpha, r, C, margin)
     _restore_balance(alpha, Z, C, v, job.tol)
-    dual.beta[:], dual.g[:] = y * alpha, y * r + v[-1]
+    dual.beta[:] = y * alpha
+    dual.g[:] = y * r + v[-1]
     high, low = extremes(dual)
     gap = max(high - low, duality_gap if not duality_gap < 1e-6 else 0.0)
     return v[:-1] if basis is None else basis @ v[:-1], iterations, gap
@@ -51,7 +55,8 @@ def _signed_rows(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the rows z = y (x, 1); with more columns than rows, x is in a basis of the rows."""
     n, p = len(index), X.shape[1]
-    Z, basis = np.empty((n, min(n, p) + 1)), None
+    Z = np.empty((n, min(n, p) + 1))
+    basis = None
     if p > n:
         basis, coordinates = np.linalg.qr((dense(X[index]) - centre).T)
         Z[:, :-1] = coordinates.T
@@ -71,8 +76,8 @@ def _solve_screened(
     The others merge into four mean rows, by class and side. That is exact if none of them ends on
     the other side; any that do are looked at too, next time (Portnoy and Koenker, 1997).
     """
-    n, iterations = len(Z), 0
-    near = _near(n, Z.shape[1] - 1)
+    n = len(Z)
+    near = _rows_near_margin(n, Z.shape[1] - 1)
     if near == n:
         v, alpha, iterations, gap = interior_point(Z, C, C, np.zeros(Z.shape[1]), 1.0, job)
         return v, alpha, 1 - Z @ v, iterations, gap
@@ -80,6 +85,7 @@ def _solve_screened(
     distance, side = np.abs(rough), np.where(rough > 0, 1.0, -1.0)
     group = 2 * (y > 0) + (rough > 0)
     rows = np.argpartition(distance, near)[:near]
+    iterations = 0
     while True:
         weights = C.copy()
         weights[rows] = 0
@@ -96,7 +102,7 @@ def _solve_screened(
         wrong = np.flatnonzero((r * side < -margin) & (weights > 0))
         if len(wrong) == 0:
             break
-        if len(wrong) > len(rows) // 4:  # a wild solution says little: widen the band instead
+        if len(wrong) > len(rows) // 4:  # too far off to show which rows matter: widen the band
             rows = np.argsort(distance * (weights > 0))[: 2 * len(rows)]
             rows = np.union1d(rows, np.flatnonzero(weights == 0))
         else:

@@ -29,7 +29,8 @@ def rough_solution(
         rows *= np.sqrt(C[band[::stride]] * (stride / width))[:, None]
         hessian = scatter(rows.T, job) + hessian / 20  # the old one covers what this sample misses
         step = alpha @ Z - ridge * v
-        factor(L := hessian.copy())
+        L = hessian.copy()
+        factor(L)
         solve(L, step)
         rise = Z @ step
         length, moved = _line_search(r, rise, C, width, v[:-1] @ step[:-1], step[:-1] @ step[:-1])

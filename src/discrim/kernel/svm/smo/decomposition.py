@@ -10,7 +10,7 @@ from discrim.kernel.svm.gram.matrix import Gram
 from discrim.kernel.svm.smo.dual import Dual, extremes
 from discrim.kernel.svm.smo.rounds import advance
 
-SLICE_WORK = 3e9  # Python hears Ctrl-C and shows progress after this much work
+SLICE_WORK = 3e9  # return to Python, for Ctrl-C and progress, after this much work
 SHRINK_ROWS = 1000  # fewer variables are not worth shrinking
 
 
@@ -30,7 +30,8 @@ class Budget:
 
 def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
     """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap."""
-    n, start, steps_at_start = len(dual.g), dual.beta.copy(), budget.steps
+    n = len(dual.g)
+    beta_at_start, steps_at_start = dual.beta.copy(), budget.steps
     working = np.empty(0, np.intp)
     work_done = 0.0
     work_slice = min(max(0.05 * n * n * gram.row_work, 1e8), SLICE_WORK)
@@ -41,7 +42,7 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
         budget.steps -= steps
         budget.work += work
         work_done += work
-        if not gap >= tol or budget.spent or gram.too_rough(dual.beta):
+        if not gap >= tol or budget.spent or gram.needs_float64(dual.beta):
             return gap
         gram.job.checkpoint(gap)
         if n < SHRINK_ROWS or not gram.job.shrinking:
@@ -49,7 +50,7 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
         active, n_free = _unsettled(dual)
         # Each variable that moves needs its kernel row once, whatever we do. Shrinking saves on
         # the repeats, but coming back costs a new row for each free variable.
-        repeats = work_done / (n * gram.row_work) - np.count_nonzero(dual.beta != start)
+        repeats = work_done / (n * gram.row_work) - np.count_nonzero(dual.beta != beta_at_start)
         if len(active) <= n / 2 and repeats >= 1.5 * n_free:
             _descend_on(active, gram, dual, max(tol, gap / 1000), budget)
 

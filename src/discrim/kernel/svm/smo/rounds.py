@@ -28,33 +28,23 @@ def advance(
     size = 256 if slow or len(gram.index) <= 256 or gram.work(1, 0) > 1e6 else 128
     working = np.resize(last, size)
     keep = size // (2 if slow else 4)
-    task = dual, working, min(len(last), size), keep, tol, max_steps, float(max_work)
+    q = min(len(last), size)
     if isinstance(gram, TiledGram) and not gram.worth_sharing(size // 2):
-        q, gap, steps, work = _compiled_rounds(gram.points, gram.panels, gram.cache, *task)
-    else:
-        q, gap, steps, work = _python_rounds(gram, *task)
-    return working[:q], gap, steps, work
-
-
-def _python_rounds(
-    gram: Gram,
-    dual: Dual,
-    working: np.ndarray,
-    q: int,
-    keep: int,
-    tol: float,
-    max_steps: int,
-    max_work: float,
-) -> tuple[int, float, int, float]:
-    n, size = len(dual.g), len(working)
+        limits = tol, max_steps, float(max_work)
+        q, gap, steps, work = _compiled_rounds(
+            gram.points, gram.panels, gram.cache, dual, working, q, keep, *limits
+        )
+        return working[:q], gap, steps, work
+    # Python drives the rounds when it supplies the kernel values, or shares them among threads.
+    n = len(dual.g)
     moves = Moves(np.empty(size, np.intp), np.empty(size))
     steps, work = 0, 0.0
     while True:
         q, gap = select(dual, working, q, keep)
         if not gap >= tol or steps >= max_steps or work >= max_work:
-            return q, gap, steps, work
-        limits = plan(gap, tol, size, n, max_steps - steps)
-        count, taken = optimise(dual, working[:q], gram.block(working[:q]), *limits, moves)
+            return working[:q], gap, steps, work
+        inner = plan(gap, tol, size, n, max_steps - steps)
+        count, taken = optimise(dual, working[:q], gram.block(working[:q]), *inner, moves)
         steps += max(taken, 1)
         work += gram.subtract(moves.moved[:count], moves.delta[:count], dual.g)
         work += overhead(n, q, taken, gram.row_work)
@@ -90,7 +80,7 @@ def _compiled_rounds(
     max_steps: int,
     max_work: float,
 ) -> tuple[int, float, int, float]:
-    """Do as `_python_rounds` does, without returning to Python."""
+    """Run the loop of `advance` without returning to Python."""
     n, size, row_work = len(dual.g), len(working), float(panels.packed.shape[1] + FINISH_WORK)
     moves, slots = Moves(np.empty(size, np.intp), np.empty(size)), np.empty(size, np.intp)
     steps, work = 0, 0.0
