@@ -14,30 +14,24 @@ from discrim.stats.textbook import Textbook
 
 @dataclass(frozen=True, eq=False)
 class BoxM:
-    """M = v log|S| - sum of v_k log|S_k|, with Box's two approximations to its distribution.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from discrim import summarize
-    >>> box = BoxM.of(Textbook.of(summarize(*load_iris(return_X_y=True), scatter="class")))
-    >>> print(f"{box.f.value:.3f} {box.f.F:.3f} {box.chi_square.chi2:.3f}")
-    146.663 7.045 140.943
-    """
+    """M = v log|S| - sum of v_k log|S_k|, with Box's two approximations to its distribution."""
 
     log_determinants: np.ndarray
     pooled_log_determinant: float
-    chi_square: ChiSquareTest
-    f: FTest
+    chi_square: ChiSquareTest[float]
+    f: FTest[float]
 
     @classmethod
     def of(cls, textbook: Textbook) -> Self:
         """Test moments with scatter="class". Raise UndefinedError if a class is singular."""
-        (p, q, v), vk = textbook.sizes, textbook.moments.counts - 1
-        each, pooled = _log_determinants(textbook), textbook.model.gaussians.logdet.item()
-        M, df1 = max(float(vk @ (pooled - each)), 0.0), q * p * (p + 1) / 2
+        p, q, v = textbook.sizes
+        vk = textbook.moments.counts - 1
+        each = _log_determinants(textbook)
+        pooled = textbook.model.gaussians.logdet.item()
+        M = max(float(vk @ (pooled - each)), 0.0)
         c1 = (np.sum(1 / vk) - 1 / v) * (2 * p**2 + 3 * p - 1) / (6 * (p + 1) * q)
         c2 = (np.sum(1 / vk**2) - 1 / v**2) * (p - 1) * (p + 2) / (6 * q)
+        df1 = q * p * (p + 1) / 2
         df2 = (df1 + 2) / abs(c2 - c1**2)
         if c2 > c1**2:
             F = M * (1 - c1 - df1 / df2) / df1
@@ -50,14 +44,16 @@ class BoxM:
 def _log_determinants(textbook: Textbook) -> np.ndarray:
     moments = textbook.moments
     p, classes = moments.n_features, moments.classes
-    if (small := moments.counts <= p).any():
+    small = classes[moments.counts <= p]
+    if len(small):
+        verb = "lacks" if len(small) == 1 else "lack"
         raise UndefinedError(
-            f"Every group needs more than {p:,} rows, which {name_classes(classes[small])} "
-            f"lack{'s' * int(small.sum() == 1)}."
+            f"Every group needs more than {p:,} rows, which {name_classes(small)} {verb}."
         )
     if moments.kind != "class":
         raise ValueError("Box's M needs moments with scatter='class'.")
-    if (constant := moments.scatter.squares <= 0).any():
+    constant = moments.scatter.squares <= 0
+    if constant.any():
         j = constant.any(axis=0).argmax()
         raise UndefinedError(
             f"There is no variance in {name_columns([j], moments.names)} within "

@@ -7,7 +7,7 @@ from discrim.core.blocks import spans
 from discrim.core.threads import parallel_map
 from discrim.gaussian.model import Model
 
-_BLOCK = 2**15
+_BLOCK_ROWS = 2**15
 
 
 def left_out_typicality(model: Model, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -17,16 +17,21 @@ def left_out_typicality(model: Model, X: np.ndarray, codes: np.ndarray) -> np.nd
     scatter, n_k / (n_k - 1) d' W^-1 d, is Beta(p / 2, (v - p) / 2), and the tail of that is exactly
     the tail of the predictive F without the row. A class of one row gives NaN.
     """
-    moments, gaussians, ddof = model.moments, model.gaussians, model.recipe.ddof
-    n, p = np.where(moments.counts > 1, moments.counts, np.nan), int(gaussians.rank)
-    v, divisor = n - 1, n - ddof
+    moments, gaussians = model.moments, model.gaussians
+    n = np.where(moments.counts > 1, moments.counts, np.nan)
+    p = int(gaussians.rank)
     if gaussians.shared:
-        v, divisor = (np.full(len(n), moments.degrees_of_freedom(each)) for each in (1, ddof))
-    distances, scale = gaussians.measure(X, moments.names, lambda D: D), n / (n - 1) / divisor
+        v = np.full(len(n), moments.degrees_of_freedom(1))
+        divisor = np.full(len(n), moments.degrees_of_freedom(model.recipe.ddof))
+    else:
+        v = n - 1
+        divisor = n - model.recipe.ddof
+    distances = gaussians.measure(X, moments.names, lambda D: D)
+    scale = n / (n - 1) / divisor
 
     def tail(rows: slice) -> np.ndarray:
         own = codes[rows]
         share = distances[rows][np.arange(len(own)), own] * scale[own]
         return special.betainc((v[own] - p) / 2, p / 2, np.maximum(1 - share, 0))
 
-    return np.concatenate(parallel_map(tail, spans(len(X), _BLOCK)))
+    return np.concatenate(parallel_map(tail, spans(len(X), _BLOCK_ROWS)))

@@ -1,10 +1,12 @@
 """A statistic with its reference distribution, and the error for one that does not exist."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy import special
+
+Value = TypeVar("Value")  # a float for one test, or an array for several
 
 
 class UndefinedError(ValueError):
@@ -12,29 +14,29 @@ class UndefinedError(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class FTest:
-    """A statistic and its F ratio on (df1, df2): numbers or arrays, and NaN where undefined."""
+class FTest(Generic[Value]):
+    """A statistic and its F ratio on (df1, df2); NaN where undefined."""
 
-    value: Any
-    F: Any
-    df1: Any
-    df2: Any
+    value: Value
+    F: Value
+    df1: Value | float
+    df2: Value | float
 
     @property
-    def p(self) -> Any:
+    def p(self) -> Value:
         """The upper tail probability."""
         return special.fdtrc(self.df1, self.df2, self.F)
 
 
 @dataclass(frozen=True, eq=False)
-class ChiSquareTest:
-    """A statistic and its chi-square on df: numbers or arrays."""
+class ChiSquareTest(Generic[Value]):
+    """A statistic and its chi-square on df degrees of freedom."""
 
-    value: Any
-    chi2: Any
-    df: Any
+    value: Value
+    chi2: Value
+    df: Value | float
 
     @property
-    def p(self) -> Any:
+    def p(self) -> Value:
         """The upper tail probability."""
-        return special.chdtrc(self.df, np.maximum(self.chi2, 0))
+        return special.chdtrc(self.df, np.maximum(np.asarray(self.chi2), 0))

@@ -20,13 +20,6 @@ from discrim.stats.significance import ChiSquareTest, FTest, UndefinedError
 class Textbook:
     """What follows from the class means and the unshrunk pooled covariance, S = W / v.
 
-    Attributes
-    ----------
-    model : Model
-        The linear model of the columns kept.
-    kept : ndarray of bool
-        False for a constant column, and for one that earlier columns determine.
-
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -35,14 +28,15 @@ class Textbook:
     array([0.985, 0.471])
     """
 
-    model: Model
-    kept: np.ndarray
+    model: Model  # the linear model of the columns kept
+    kept: np.ndarray  # False for a constant column, and for one that earlier columns determine
 
     @classmethod
     def of(cls, moments: Moments) -> Self:
         """Leave out the columns that add nothing. Raise UndefinedError if W is still singular."""
         columns = screen_together(moments.pooled(), screen(moments))
-        if cause := _singular(moments, columns):
+        cause = _why_singular(moments, columns)
+        if cause:
             raise UndefinedError(f"The within-group covariance is singular: {cause}.")
         return cls(Model(moments.select(columns.keep), Recipe(shrinkage=0.0)), columns.keep)
 
@@ -77,7 +71,7 @@ class Textbook:
         """The canonical correlations."""
         return np.sqrt(self.eigenvalues / (1 + self.eigenvalues))
 
-    def partial(self) -> FTest:
+    def partial(self) -> FTest[np.ndarray]:
         """Test what each column adds to all the others: Wilks' partial lambda, and F to remove."""
         p, q, v = self.sizes
         # lambda_j = (T^-1)_jj / (W^-1)_jj, and T^-1 = W^-1 - A diag(correlations^2) A' / v.
@@ -85,9 +79,10 @@ class Textbook:
         rest = np.maximum(1 - explained, 1 / (1 + self.eigenvalues[0]))
         return FTest(rest, explained / rest * (v - p + 1) / q, q, v - p + 1)
 
-    def bartlett(self) -> ChiSquareTest:
+    def bartlett(self) -> ChiSquareTest[np.ndarray]:
         """Test, for each j, that functions j onward separate nothing, by Wilks' lambda."""
-        (p, q, v), j = self.sizes, np.arange(len(self.eigenvalues))
+        p, q, v = self.sizes
+        j = np.arange(len(self.eigenvalues))
         logs = np.log1p(self.eigenvalues)[::-1].cumsum()[::-1]
         return ChiSquareTest(np.exp(-logs), (v - (p - q + 1) / 2) * logs, (p - j) * (q - j))
 
@@ -123,13 +118,13 @@ class Textbook:
         coefficients = self.model.estimate.covariance.pull_back(whitened[None])[0]
         return coefficients, -squared_norms(whitened) / 2
 
-    def distances(self) -> FTest:
+    def distances(self) -> FTest[np.ndarray]:
         """Test each pair of means by Hotelling's T^2, in the order of `numpy.triu_indices`.
 
         The value is the squared Mahalanobis distance.
         """
-        (p, q, v), counts = self.sizes, self.moments.counts
-        a, b = (counts[k] for k in np.triu_indices(q + 1, 1))
+        p, q, v = self.sizes
+        a, b = (self.moments.counts[k] for k in np.triu_indices(q + 1, 1))
         squared = pdist(self.centroids, "sqeuclidean")
         return FTest(squared, squared * a * b / (a + b) * (v - p + 1) / (v * p), p, v - p + 1)
 
@@ -137,9 +132,10 @@ class Textbook:
         return self.model.estimate.covariance.whiten(rows[None])[0]
 
 
-def _singular(moments: Moments, columns: Columns) -> str | None:
+def _why_singular(moments: Moments, columns: Columns) -> str | None:
     """Say why W is singular even without the constant and redundant columns, if it is."""
-    N, K, p = moments.counts.sum(), len(moments.classes), columns.keep.sum()
+    N, K = moments.counts.sum(), len(moments.classes)
+    p = columns.keep.sum()
     if p == 0:
         return "no column varies"
     if columns.starved or p > N - K:

@@ -14,7 +14,7 @@ def standard_deviations(moments: Moments) -> np.ndarray:
     return np.sqrt(np.maximum(moments.scatter.squares, 0) / v[:, None])
 
 
-def equality_of_means(moments: Moments) -> FTest:
+def equality_of_means(moments: Moments) -> FTest[np.ndarray]:
     """Test each column by one-way analysis of variance. The value is Wilks' lambda, W_jj / T_jj.
 
     F is NaN for a constant column, and infinite for one that varies between classes alone.
@@ -26,7 +26,8 @@ def equality_of_means(moments: Moments) -> FTest:
     array([8.])
     """
     columns = screen(moments)
-    within, between = columns.squares, moments.counts @ moments.centred_means**2 * columns.keep
+    within = columns.squares
+    between = moments.counts @ moments.centred_means**2 * columns.keep
     q, v = len(moments.classes) - 1, moments.degrees_of_freedom()
     with np.errstate(divide="ignore", invalid="ignore"):
         return FTest(within / (within + between), (between / q) / (within / v), q, v)
