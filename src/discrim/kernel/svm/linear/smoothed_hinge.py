@@ -9,7 +9,7 @@ import numpy as np
 
 from discrim.kernel.svm.jit import compiled_sums
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.normal import factor, scatter, solve
+from discrim.kernel.svm.linear.normal_equations import factor, scatter, solve
 
 MAX_STEPS = 40
 
@@ -29,7 +29,8 @@ def rough_solution(
         rows *= np.sqrt(C[band[::stride]] * (stride / width))[:, None]
         hessian = scatter(rows.T, job) + hessian / 20  # the old one covers what this sample misses
         step = alpha @ Z - ridge * v
-        factor(L := hessian.copy())
+        L = hessian.copy()
+        factor(L)
         solve(L, step)
         rise = Z @ step
         length, moved = _line_search(r, rise, C, width, v[:-1] @ step[:-1], step[:-1] @ step[:-1])
