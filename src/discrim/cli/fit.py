@@ -68,7 +68,8 @@ def fit(
 
 def tell_what_was_used(schema: "Schema", tally: "Tally") -> None:
     """Account for the rows and the columns."""
-    from discrim.core.errors import listed
+    from discrim.core.errors import listed, name_columns
+    from discrim.tables.schema import LeftOut
 
     say(
         f"Used {tally.used:,} of {tally.rows:,} rows: {len(schema.classes):,} classes, "
@@ -79,10 +80,10 @@ def tell_what_was_used(schema: "Schema", tally: "Tally") -> None:
         reasons[7:] = [("other reasons", sum(count for _, count in reasons[7:]))]
     for reason, count in [*reasons, (f"{schema.target} is missing", tally.unlabelled)]:
         if count:
-            say(f"Left out {count:,} row{'s' * (count > 1)}: {reason}.")
+            say(f"Left out {count:,} {'rows' if count > 1 else 'row'}: {reason}.")
     if schema.levels:
         say(f"Coded as categories: {listed(schema.levels)}.")
     for reason in dict.fromkeys(schema.left_out.values()):
         names = [name for name, why in schema.left_out.items() if why == reason]
-        why = reason.replace("it ", "each ", 1) if len(names) > 1 else reason
-        say(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {why}.")
+        why = LeftOut.said_of_several(reason) if len(names) > 1 else reason
+        say(f"Left out {name_columns(range(len(names)), names)}: {why}.")

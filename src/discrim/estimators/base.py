@@ -43,7 +43,11 @@ class Estimator(BaseEstimator):
 
     def _coded(self, X: Any) -> Any:
         """Return the features of a table, if the model was fitted on one and has its schema."""
-        return self.schema_.encode(X) if "schema_" in self.__dict__ else X
+        if "schema_" not in self.__dict__:
+            return X
+        from discrim.tables.table import features_of
+
+        return features_of(X, self.schema_)
 
     def _match_columns(self, count: int, names: Names) -> Names:
         model, fitted = type(self).__name__, self.__dict__.get("feature_names_in_")

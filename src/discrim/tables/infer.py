@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 import polars as pl
 
 from discrim.tables.cells import numbers, present
-from discrim.tables.names import TableError, fold
-from discrim.tables.schema import Schema
+from discrim.tables.names import Header, TableError, fold
+from discrim.tables.schema import LeftOut, Schema
 from discrim.tables.source import Source
 
-NUMBER, TEXT = "number", "text"
-EMPTY, ID, DATES = "it has no values", "it looks like an id", "it holds dates or times"
+_Kind = Enum("_Kind", ["NUMBER", "TEXT"])  # What a column that is used holds.
 
 _QUICK_CELLS = 100_000
 # A column that counts 1, 2, 3, ... further than this numbers the rows, whatever its name.
@@ -27,7 +27,7 @@ _DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\p{L}{3,9}\.?[- ]\d{2,4}"
     r"|\p{L}{3,9}\.? \d\d?, \d{4}|\d\d?:\d\d(:\d\d)?)([T ].*)?$"
 )
-_DRESSED_NUMBER = r"^[<>~≤≥]?\s?[-+]?\p{Sc}?\s?\d([\d.,'\s]*\d)?(\s?(%|\p{Sc}|°?[\p{L}/²³]{1,6}))?$"
+_WITH_UNIT = r"^[<>~≤≥]?\s?[-+]?\p{Sc}?\s?\d([\d.,'\s]*\d)?(\s?(%|\p{Sc}|°?[\p{L}/²³]{1,6}))?$"
 
 
 @dataclass(frozen=True)
@@ -45,63 +45,66 @@ class Roles:
 
 def infer_schema(source: Source, roles: Roles) -> Schema:
     """Give each column its role. The levels and classes are added as the rows are read."""
-    header, names = source.header, source.header.names
-
-    def positions(listed: Iterable[str] | None) -> list[int]:
-        found = []
-        for name in _listed(listed):  # "a,b" is two columns, unless one is named so.
-            for part in [name] if header.matches(name) else name.split(","):
-                found += header.matches(part) or [header.find(part)]
-        return list(dict.fromkeys(found))
-
-    special = {
-        role: header.find(str(name))
-        for role in ("target", "id", "weights")
-        if (name := getattr(roles, role)) is not None
-    }
-    chosen, excluded = positions(roles.features), set(positions(roles.exclude))
-    categorical, missing = positions(roles.categorical), tuple(_listed(roles.missing))
+    header = source.header
+    names = header.names
+    named = {"target": roles.target, "id": roles.id, "weights": roles.weights}
+    special = {role: header.find(str(name)) for role, name in named.items() if name is not None}
+    chosen = _positions(header, roles.features)
+    excluded = set(_positions(header, roles.exclude))
+    categorical = _positions(header, roles.categorical)
+    missing = tuple(_as_list(roles.missing))
     for role, i in special.items():
         if i in chosen or list(special.values()).count(i) > 1:
             raise TableError(f"Column {names[i]!r} is the {role}, so it can have no other role.")
 
     sample = source.sample
     clean = _clean_numbers(source, sample, missing)
-    kinds = {}
+    kinds: dict[int, _Kind | str] = {}
     for i in chosen or range(len(names)):
         if i in excluded:
-            kinds[i] = "it was excluded"
+            kinds[i] = LeftOut.EXCLUDED
         elif i in categorical and i not in special.values():
-            kinds[i] = TEXT
+            kinds[i] = _Kind.TEXT
         elif i not in special.values():
             kinds[i] = _kind(source, sample.to_series(i), clean.get(i), missing, bool(chosen))
-    used = [i for i, kind in kinds.items() if kind in (NUMBER, TEXT)]
+    used = [i for i, kind in kinds.items() if isinstance(kind, _Kind)]
     left_out = {
-        names[i]: kinds.get(i, "it is not among the features")
+        names[i]: str(kinds.get(i, LeftOut.NOT_CHOSEN))
         for i in sorted(set(range(len(names))) - {*used, *special.values()})
-        if i not in header.unnamed or kinds.get(i, EMPTY) != EMPTY
+        if i not in header.unnamed or kinds.get(i, LeftOut.EMPTY) != LeftOut.EMPTY
     }
     if not used:
         why = "".join(f" {name!r} is left out: {why}." for name, why in [*left_out.items()][:5])
         raise TableError(f"{source.name} has no column to classify by.{why}")
     header.find_all([names[i] for i in used])  # Refuses two columns of one name.
-    ids = [i for i, kind in kinds.items() if kind == ID and len(header.matches(names[i])) == 1]
-    if ids:
-        special.setdefault("id", ids[0])
+    for i, kind in kinds.items():
+        if kind == LeftOut.ID and len(header.matches(names[i])) == 1:
+            special.setdefault("id", i)
     return Schema(
         columns=tuple(names[i] for i in used),
-        target=names[special["target"]],
-        id=names[special["id"]] if "id" in special else None,
-        weights=names[special["weights"]] if "weights" in special else None,
-        levels={names[i]: () for i in used if kinds[i] == TEXT},
+        levels={names[i]: () for i in used if kinds[i] == _Kind.TEXT},
         left_out=left_out,
         categorical=tuple(names[i] for i in categorical),
         missing=missing,
+        target=names[special["target"]],
+        id=names[special["id"]] if "id" in special else None,
+        weights=names[special["weights"]] if "weights" in special else None,
     )
 
 
-def _listed(names: Iterable[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))
+def _positions(header: Header, names: Iterable[str] | None) -> list[int]:
+    """Find the columns that a user names. "a,b" is two columns, unless one is named so."""
+    found = []
+    for name in _as_list(names):
+        for part in [name] if header.matches(name) else name.split(","):
+            found += header.matches(part) or [header.find(part)]
+    return list(dict.fromkeys(found))
+
+
+def _as_list(names: Iterable[str] | None) -> list[str]:
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(map(str, names))
 
 
 def _clean_numbers(
@@ -123,39 +126,36 @@ def _kind(
     clean: np.ndarray | None,
     missing: tuple[str, ...],
     chosen: bool,
-) -> str:
-    """Give NUMBER, TEXT or the reason to leave the column out. A `chosen` one is never left out."""
+) -> _Kind | str:
+    """Give a column's kind, or the reason to leave it out. A `chosen` one is never left out."""
     position = int(column.name)
     name = source.header.names[position]
     unnamed = position in source.header.unnamed
     if clean is not None:
         if not chosen and _is_numeric_id(name, unnamed, clean):
-            return ID
-        return DATES if not chosen and _is_serial_date(name, clean) else NUMBER
+            return LeftOut.ID
+        return LeftOut.DATES if not chosen and _is_serial_date(name, clean) else _Kind.NUMBER
     dtype = column.dtype
     if dtype.is_nested() or dtype.is_temporal() or dtype in (pl.Binary, pl.Object):
+        if not chosen:
+            return LeftOut.DATES if dtype.is_temporal() else LeftOut.OTHER_TYPE.format(dtype=dtype)
         what = "dates or times" if dtype.is_temporal() else f"values of type {dtype}"
-        if chosen:
-            raise TableError(f"{source.name}: column {name!r} holds {what}, not numbers or text.")
-        return f"it holds {what}"
+        raise TableError(f"{source.name}: column {name!r} holds {what}, not numbers or text.")
     values = present(column, missing)
     if values.is_empty():
-        return NUMBER if chosen else EMPTY
+        return _Kind.NUMBER if chosen else LeftOut.EMPTY
     distinct = values.unique()
-    repeats = 2 * len(distinct) <= len(values) or len(distinct) <= 2
     if not chosen and (unnamed or (_ID_NAME.fullmatch(fold(name)) and len(distinct) > 20)):
-        return ID
+        return LeftOut.ID
     if _most(distinct.str.contains(_DATE)):
-        return TEXT if chosen else DATES
-    if dtype not in (pl.Categorical, pl.Enum) and _is_meant_as_numbers(
-        values, distinct, source.decimal
-    ):
-        return NUMBER  # Reading it will then name the cell that is not a number.
-    if chosen:
-        return TEXT
-    if 2 * len(values) < len(column):
-        return "it is text, and mostly empty"
-    return TEXT if repeats else ID
+        return _Kind.TEXT if chosen else LeftOut.DATES
+    has_levels = dtype in (pl.Categorical, pl.Enum)
+    if not has_levels and _is_meant_as_numbers(values, distinct, source.decimal):
+        return _Kind.NUMBER  # Reading it will then name the cell that is not a number.
+    if not chosen and 2 * len(values) < len(column):
+        return LeftOut.MOSTLY_EMPTY
+    repeats = 2 * len(distinct) <= len(values) or len(distinct) <= 2
+    return _Kind.TEXT if chosen or repeats else LeftOut.ID
 
 
 def _most(flags: pl.Series | np.ndarray) -> bool:
@@ -182,9 +182,8 @@ def _is_meant_as_numbers(values: pl.Series, distinct: pl.Series, decimal: str) -
     """Tell numbers with stray words, units or thousands marks from categories."""
     if any(_most(np.isfinite(numbers(v.to_frame(), decimal))) for v in (distinct, values)):
         return True
-    dressed = distinct.filter(
-        distinct.str.contains(_DRESSED_NUMBER) & ~distinct.str.contains(r"^0\d")
-    )
-    units = dressed.str.replace_all(r"[-+\d.,'\s]", "")
-    measured = len(dressed) > 10 or dressed.str.contains(r"\d[.,]\d").sum() > 3
-    return 2 * len(dressed) > len(distinct) and measured and _most(units == units.mode()[0])
+    is_code = distinct.str.contains(r"^0\d")  # A measurement has no leading zero.
+    amounts = distinct.filter(distinct.str.contains(_WITH_UNIT) & ~is_code)
+    units = amounts.str.replace_all(r"[-+\d.,'\s]", "")
+    measured = len(amounts) > 10 or amounts.str.contains(r"\d[.,]\d").sum() > 3
+    return 2 * len(amounts) > len(distinct) and measured and _most(units == units.mode()[0])

@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from discrim.tables.cells import SPREADSHEET_ERROR, as_text, numbers, present, words
-from discrim.tables.infer import EMPTY
 from discrim.tables.names import TableError, fold
-from discrim.tables.schema import Schema, SpellingError
+from discrim.tables.schema import LeftOut, Schema, SpellingError
 from discrim.tables.source import ROW, Source
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
@@ -147,7 +146,7 @@ class _Reader:
         self.text = {name: position[name] for name in schema.levels if name in position}
         self.text |= {str(schema.target): i for i in optional(schema.target, training)}
         self.weights, self.id = optional(schema.weights, training), optional(schema.id, False)
-        empty = [name for name, why in schema.left_out.items() if training and why == EMPTY]
+        empty = [name for name, why in schema.left_out.items() if training and why == LeftOut.EMPTY]
         self.empty = [i for name in empty for i in header.matches(name)]
         self.notes: tuple[str, ...] = ()
         if source.skipped:

@@ -1,10 +1,9 @@
 """The column schema: how the columns of a table become the features and classes of a model."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from enum import StrEnum
 
 import numpy as np
 
@@ -16,6 +15,23 @@ MAX_DUMMIES = 10_000
 MAX_CLASSES = 100_000
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class LeftOut(StrEnum):
+    """Why a column is not used. Model files store these sentences, so they must not change."""
+
+    EXCLUDED = "it was excluded"
+    NOT_CHOSEN = "it is not among the features"
+    EMPTY = "it has no values"
+    MOSTLY_EMPTY = "it is text, and mostly empty"
+    ID = "it looks like an id"
+    DATES = "it holds dates or times"
+    OTHER_TYPE = "it holds values of type {dtype}"
+
+    @staticmethod
+    def said_of_several(reason: str) -> str:
+        """Word a reason for several columns at once."""
+        return "each" + reason.removeprefix("it")
 
 
 def ordered(values: Iterable[str]) -> tuple[str, ...]:
@@ -129,20 +145,6 @@ class Schema:
         for column in [*self.levels, *([self.target] if self.target else [])]:
             united = united.having(column, other.values(column))
         return united
-
-    def encode(self, table: Any) -> Any:
-        """Turn a table like the one that the model was fitted on into a data frame of features.
-
-        A model that has a schema calls this on its X. Anything else, such as an array or a frame
-        of the features themselves, comes back as it is.
-        """
-        if not isinstance(table, str | os.PathLike | dict):
-            columns = getattr(table, "columns", None)
-            if columns is None or list(columns) == self.feature_names:
-                return table
-        from discrim.tables.table import read_like
-
-        return read_like(table, self).features()
 
 
 class SpellingError(TableError):

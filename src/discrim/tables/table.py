@@ -1,5 +1,6 @@
 """Reading a table through a schema, at once or in batches, into the numbers that a model takes."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from discrim.core.inputs import Data
 from discrim.core.memory import require_memory
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
@@ -188,6 +190,18 @@ def read_like(table: Any, schema: Schema, options: ReadOptions | None = None) ->
     """Read new rows through a model's schema. The target, id and weights may be absent."""
     source = open_table(table, schema.columns, options)
     return tabulate(Parsed.join(list(parse(source, schema, training=False))), schema)
+
+
+def features_of(table: Data, schema: Schema) -> Data:
+    """Turn a table like the one that a model was fitted on into a data frame of its features.
+
+    Anything else, such as an array or a frame of the features themselves, comes back as it is.
+    """
+    if not isinstance(table, str | os.PathLike | dict):
+        columns = getattr(table, "columns", None)
+        if columns is None or list(columns) == schema.feature_names:
+            return table
+    return read_like(table, schema).features()
 
 
 def batches(source: Source, schema: Schema, *, training: bool) -> Iterator[Table]:
