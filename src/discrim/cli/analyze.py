@@ -2,50 +2,45 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Option
+from typing import TYPE_CHECKING, Annotated, Any
 
 import discrim
-from discrim.cli import options
+from discrim.cli import options as opt
 from discrim.cli.console import refuse_overwrite, say
+from discrim.cli.options import option
 
+if TYPE_CHECKING:
+    from discrim.report.report import Report
 
-def _option(panel: str, text: str, name: str, metavar: str | None = None) -> Any:
-    return Option(name, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
-
-
-Stepwise = Annotated[bool, _option("Model", "Select the variables by Wilks' lambda.", "--stepwise")]
-Enter = Annotated[float | None, _option("Model", "F to enter; 3.84 by default.", "--f-enter", "F")]
-Remove = Annotated[
-    float | None, _option("Model", "F to remove; 2.71 by default.", "--f-remove", "F")
+Stepwise = Annotated[
+    bool, option("Model", None, "Select the variables by Wilks' lambda.", "--stepwise")
 ]
+Enter = Annotated[float | None, option("Model", "F", "F to enter; 3.84 by default.")]
+Remove = Annotated[float | None, option("Model", "F", "F to remove; 2.71 by default.")]
 Cv = Annotated[
     str | None,
-    _option("Model", "A number of folds, or loo: the default where it is quick.", "--cv", "FOLDS"),
+    option("Model", "FOLDS", "A number of folds, or loo: the default where it is quick."),
 ]
-Test = Annotated[Path | None, _option("Model", "Further rows to score.", "--test", "FILE")]
-Json = Annotated[bool, _option("Output", "Print JSON, at full precision, not text.", "--json")]
-Html = Annotated[
-    Path | None, _option("Output", "Also write one page, with figures.", "--html", "FILE")
-]
+Test = Annotated[Path | None, option("Model", "FILE", "Further rows to score.")]
+Json = Annotated[bool, option("Output", None, "Print JSON, at full precision, not text.", "--json")]
+Html = Annotated[Path | None, option("Output", "FILE", "Also write one page, with figures.")]
 Cases = Annotated[
-    Path | None, _option("Output", "Also write a table of every row's result.", "--cases", "FILE")
+    Path | None, option("Output", "FILE", "Also write a table of every row's result.")
 ]
 
 
 def analyze(
-    file: options.File,
-    target: options.Target,
-    features: options.Features = None,
-    exclude: options.Exclude = None,
-    id: options.Id = None,
-    weights: options.Weights = None,
-    categorical: options.Categorical = None,
-    model: options.Model = "lda",
-    priors: options.Priors = None,
-    param: options.Params = None,
-    standardize: options.Standardize = True,
+    file: opt.File,
+    target: opt.Target,
+    features: opt.Features = None,
+    exclude: opt.Exclude = None,
+    id: opt.Id = None,
+    weights: opt.Weights = None,
+    categorical: opt.Categorical = None,
+    model: opt.Model = "lda",
+    priors: opt.Priors = None,
+    param: opt.Params = None,
+    standardize: opt.Standardize = True,
     stepwise: Stepwise = False,
     f_enter: Enter = None,
     f_remove: Remove = None,
@@ -54,10 +49,10 @@ def analyze(
     json: Json = False,
     html: Html = None,
     cases: Cases = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
+    missing: opt.Missing = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
 ) -> None:
     """Report whether the groups differ, on which variables, and how well they are told apart.
 
@@ -72,8 +67,8 @@ def analyze(
         refuse_overwrite(output, file, test)
     if html and cases and html.resolve() == cases.resolve():
         raise ValueError("--html and --cases name the same file.")
-    limits: dict[str, Any] = {"f_enter": f_enter, "f_remove": f_remove}
-    limits = {name: value for name, value in limits.items() if value is not None}
+    given = {"f_enter": f_enter, "f_remove": f_remove}
+    limits: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     report = discrim.analyze(
         file,
         target,
@@ -81,9 +76,9 @@ def analyze(
         exclude=exclude,
         id=id,
         weights=weights,
-        model=options.build_model(model, priors, param, standardize),
+        model=opt.build_model(model, priors, param, standardize),
         stepwise=discrim.StepwiseSelector(**limits) if stepwise or limits else False,
-        cv=None if cv is None else options.parse_cv(cv),
+        cv=None if cv is None else opt.parse_cv(cv),
         test=test,
         categorical=categorical,
         missing=missing,
@@ -103,7 +98,7 @@ def analyze(
         say(f"Wrote {output}.")
 
 
-def _print(report: Any) -> None:
+def _print(report: "Report") -> None:
     from rich.console import Console
     from rich.segment import Segment, Segments
     from rich.style import Style

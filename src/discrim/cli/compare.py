@@ -2,34 +2,31 @@
 
 import json as json_module
 import math
-import warnings
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, echo
 
 import discrim
 from discrim.cli import options as opt
-from discrim.cli.console import say
+from discrim.cli.console import say, say_warning
 from discrim.cli.fit import tell_what_was_used
+from discrim.core.notes import collecting_notes
 from discrim.estimators.registry import MODELS, make_model, model_name
 
 if TYPE_CHECKING:
+    from numpy import ndarray
+    from sklearn.base import BaseEstimator
+
+    from discrim.core.inputs import Data
     from discrim.tables.table import Table
 
 SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "kappa": "Kappa", "auc": "AUC"}
 # Unasked, a model that is refitted in each fold is run only up to this many rows in all folds.
 _REFITTED_ROWS = {"shrunken-centroids": 1_000_000, "kernel": 100_000, "svc": 100_000}
 
+_MODELS_HELP = f"Some of {', '.join(MODELS)}. By default, all that suit the table."
 Models = Annotated[
-    list[str] | None,
-    Option(
-        "--models",
-        "--model",
-        "-m",
-        metavar="NAMES",
-        help=f"Some of {', '.join(MODELS)}. By default, all that suit the table.",
-        rich_help_panel="Model",
-    ),
+    list[str] | None, opt.option("Model", "NAMES", _MODELS_HELP, "--models", "--model", "-m")
 ]
 
 
@@ -62,7 +59,9 @@ def compare(
     from discrim.tables.source import ReadOptions
     from discrim.tables.table import read_table
 
-    folds, given = opt.parse_cv(cv), opt.parse_priors(priors)
+    folds = opt.parse_cv(cv)
+    given = opt.parse_priors(priors)
+    params = {} if given is None else {"priors": given}
     names = [model_name(name) for listed in models or [] for name in listed.split(",")]
     table = read_table(
         file,
@@ -76,15 +75,15 @@ def compare(
         options=ReadOptions(encoding, sheet, decimal),
     )
     tell_what_was_used(table.schema, table.tally)
-    X, y, w = table.training()
+    X, y, sample_weight = table.training()
     require_two_classes(table.classes[: len(table.schema.classes)])
     frame = pl.DataFrame(X, schema=table.schema.feature_names, orient="row")
-    names = list(dict.fromkeys(names)) or _suited(table, folds, given is not None)
+    names = list(dict.fromkeys(names)) or _suited(table, folds, with_priors=bool(params))
     results = []
     with progress("Comparing", len(names)) as advance:
         for name in names:
-            model = make_model(name, standardize, **({} if given is None else {"priors": given}))
-            results.append({"model": name, **_score(name, model, frame, y, w, folds)})
+            model = make_model(name, standardize, **params)
+            results.append({"model": name, **_score(name, model, frame, y, sample_weight, folds)})
             advance(1)
     if all("error" in result for result in results):
         raise ValueError("No model could be cross-validated.")
@@ -108,17 +107,24 @@ def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
     return [name for name in names if name not in slow]
 
 
-def _score(name: str, model: Any, X: Any, y: Any, weights: Any, folds: int | str) -> dict[str, Any]:
+def _score(
+    name: str,
+    model: "BaseEstimator",
+    X: "Data",
+    y: "ndarray",
+    weights: "ndarray | None",
+    folds: int | str,
+) -> dict[str, Any]:
     from scipy.stats import binomtest
 
-    with warnings.catch_warnings(record=True) as caught:
+    with collecting_notes() as notes:
         try:
             result = discrim.evaluate(model, X, y, cv=folds, sample_weight=weights)
         except ValueError as error:  # One model's refusal is no reason to lose the others.
-            say(f"{name}: {error}", "Warning", "yellow")
+            say_warning(f"{name}: {error}")
             return {"error": str(error)}
-    for warning in caught:
-        say(f"{name}: {warning.message}", "Warning", "yellow")
+    for note in notes.values():
+        say_warning(f"{name}: {note.text}")
     scores = {key: getattr(result, key) for key in SCORES}
     count = max(1, round(result.confusion.sum()))
     interval = binomtest(round(result.accuracy * count), count).proportion_ci(method="wilson")

@@ -5,13 +5,12 @@ import io
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import typer
 
+from discrim.core.notes import listening
 from discrim.core.text import printable
 
 
@@ -21,25 +20,29 @@ def say(message: str, label: str = "", color: str | None = None) -> None:
     typer.echo(prefix + printable(message), err=True)
 
 
+def say_warning(message: str) -> None:
+    """Write one warning to standard error."""
+    say(message, "Warning", "yellow")
+
+
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Make a command show each warning once, and end on bad input with a message and status 1."""
 
     @functools.wraps(command)
-    def run(*args: Any, **kwargs: Any) -> None:
+    def run(**arguments: object) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         if threading.current_thread() is threading.main_thread():  # So that drafts are removed.
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        warn_once = functools.cache(lambda text: say(text, "Warning", "yellow"))
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
-            try:
-                command(*args, **kwargs)
-            except BrokenPipeError:
-                raise  # Typer ends quietly when a reader such as `head` has had enough.
-            except (ValueError, OSError, MemoryError) as error:
-                say(_cause(error), "Error", "red")
-                raise typer.Exit(1) from None
+        say_once = functools.cache(say_warning)
+        try:
+            with listening(lambda note: say_once(note.text)):
+                command(**arguments)
+        except BrokenPipeError:
+            raise  # Typer ends quietly when a reader such as `head` has had enough.
+        except (ValueError, OSError, MemoryError) as error:
+            say(_cause(error), "Error", "red")
+            raise typer.Exit(1) from None
 
     return run
 

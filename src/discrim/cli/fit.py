@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
-from discrim.estimators.registry import SCATTER, model_name
 
 if TYPE_CHECKING:
     from discrim.tables.schema import Schema
@@ -52,13 +51,21 @@ def fit(
     from discrim.tables.source import ReadOptions
 
     opt.parse_priors(priors)  # A slip in it must not wait for the files to be read.
+    roles = Roles(
+        target,
+        features=features,
+        exclude=exclude,
+        id=id,
+        weights=weights,
+        categorical=categorical,
+        missing=missing,
+    )
     estimator, tally = fit_files(
         lambda: opt.build_model(model, priors, param, standardize),
         files,
-        Roles(target, features, exclude, id, weights, categorical, missing),
+        roles,
         ReadOptions(encoding, sheet, decimal),
-        shard,
-        scatter=None if param else SCATTER.get(model_name(model)),
+        shard=shard,
         scheduler=scheduler,
     )
     save(estimator, output)

@@ -1,78 +1,75 @@
 """The options that several commands share, and their parsing."""
 
 import ast
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+from typer.models import OptionInfo
 
 from discrim.estimators.registry import MODELS, make_model
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
-def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
+
+def option(panel: str, metavar: str | None, text: str, *names: str) -> OptionInfo:
+    """Declare an option, and the panel of `--help` that lists it."""
     return Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
+
+_column = partial(option, "Columns", "COL")
+_columns = partial(option, "Columns", "COLS")
+_reading = partial(option, "Reading")
 
 File = Annotated[
     Path, Argument(metavar="FILE", help="A CSV, TSV, Parquet, Excel, SPSS, Stata or SAS file.")
 ]
 
-Target = Annotated[str, _option("Columns", "COL", "The column of class labels.", "--target", "-t")]
-Features = Annotated[
-    list[str] | None, _option("Columns", "COLS", "Use only these columns: a,b,c.", "--features")
-]
-Exclude = Annotated[
-    list[str] | None, _option("Columns", "COLS", "Leave these columns out.", "--exclude")
-]
-Id = Annotated[str | None, _option("Columns", "COL", "The column that names each row.", "--id")]
-Weights = Annotated[
-    str | None, _option("Columns", "COL", "The column of frequency weights.", "--weights")
-]
-Categorical = Annotated[
-    list[str] | None,
-    _option("Columns", "COLS", "Take these as categories, exactly as written.", "--categorical"),
-]
+Target = Annotated[str, _column("The column of class labels.", "--target", "-t")]
+Features = Annotated[list[str] | None, _columns("Use only these columns: a,b,c.")]
+Exclude = Annotated[list[str] | None, _columns("Leave these columns out.")]
+Id = Annotated[str | None, _column("The column that names each row.")]
+Weights = Annotated[str | None, _column("The column of frequency weights.")]
+Categorical = Annotated[list[str] | None, _columns("Take these as categories, exactly as written.")]
 
 Missing = Annotated[
-    list[str] | None,
-    _option("Reading", "MARK", "A further mark of a missing value, such as -999.", "--missing"),
+    list[str] | None, _reading("MARK", "A further mark of a missing value, such as -999.")
 ]
-Encoding = Annotated[
-    str | None, _option("Reading", "NAME", "The text encoding, if not UTF-8.", "--encoding")
-]
-Sheet = Annotated[str | None, _option("Reading", "NAME", "The sheet of a workbook.", "--sheet")]
-Decimal = Annotated[
-    str | None, _option("Reading", ".|,", "The decimal mark, where it is ambiguous.", "--decimal")
-]
+Encoding = Annotated[str | None, _reading("NAME", "The text encoding, if not UTF-8.")]
+Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
+Decimal = Annotated[str | None, _reading(".|,", "The decimal mark, where it is ambiguous.")]
 
 Model = Annotated[
-    str, _option("Model", "NAME", f"{', '.join(MODELS)}. The default is lda.", "--model", "-m")
+    str, option("Model", "NAME", f"{', '.join(MODELS)}. The default is lda.", "--model", "-m")
 ]
 Priors = Annotated[
     str | None,
-    _option("Model", "PRIORS", "proportional (the default), equal, or a=0.2,b=0.8.", "--priors"),
+    option("Model", "PRIORS", "proportional (the default), equal, or a=0.2,b=0.8.", "--priors"),
 ]
 Params = Annotated[
     list[str] | None,
-    _option("Model", "KEY=VALUE", "A model parameter, such as shrinkage=0.1.", "--param", "-p"),
+    option("Model", "KEY=VALUE", "A model parameter, such as shrinkage=0.1.", "--param", "-p"),
 ]
 Standardize = Annotated[
-    bool,
-    Option(help="Give kernel and svc columns of variance 1.", rich_help_panel="Model"),
+    bool, Option(help="Give kernel and svc columns of variance 1.", rich_help_panel="Model")
 ]
 Shard = Annotated[
     bool, Option("--shard", help="Only summarise, for a later merge. One class is then enough.")
 ]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
-Cv = Annotated[str, _option("Model", "FOLDS", "The number of folds, or loo.", "--cv")]
+Cv = Annotated[str, option("Model", "FOLDS", "The number of folds, or loo.")]
 
 
-def parse_priors(text: str | None) -> Any:
+def parse_priors(text: str | None) -> str | list[float] | dict[object, float] | None:
     """Turn --priors into the `priors` parameter."""
     from discrim.tables.schema import typed
 
-    if text is None or text.lower() in ("proportional", "equal"):
-        return "equal" if text and text.lower() == "equal" else None
+    if text is None or text.lower() == "proportional":
+        return None
+    if text.lower() == "equal":
+        return "equal"
     pairs = [item.rpartition("=") for item in text.split(",")]
     try:
         values = [float(value) for _, _, value in pairs]
@@ -94,7 +91,7 @@ def parse_cv(text: str) -> int | str:
 
 def build_model(
     name: str, priors: str | None = None, params: list[str] | None = None, standardize: bool = True
-) -> Any:
+) -> "BaseEstimator":
     """Build the model of --model, --priors and --param."""
     values = {} if priors is None else {"priors": parse_priors(priors)}
     for param in params or []:

@@ -1,18 +1,19 @@
 """`discrim predict`: classify the rows of files with a saved model."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
 
-_READ_AHEAD_BYTES = 200e6
+if TYPE_CHECKING:
+    from discrim.tables.table import Table
 
 Output = Annotated[
     Path | None,
@@ -41,54 +42,44 @@ def predict(
     check_output(output, model, *files)
     from discrim.core.progress import progress
     from discrim.estimators.classify import answers, open_for
-    from discrim.persist import load, load_schema
+    from discrim.persist import load
     from discrim.tables.source import ReadOptions
     from discrim.tables.table import batches
     from discrim.tables.write import write_table
 
-    options, schema, account = ReadOptions(encoding, sheet, decimal), load_schema(model), _Account()
+    options = ReadOptions(encoding, sheet, decimal)
+    estimator = load(model)
+    account = _Account()
 
-    def tables() -> Iterator[Any]:
+    def tables() -> Iterator["Table"]:
         for path in files:
-            source, reading = open_for(schema or loading.result(), path, id, options)
-            done = 0.0
-            for table in batches(source, reading, training=False):
+            source, schema = open_for(estimator, path, id, options)
+            for table in batches(source, schema, training=False, advance=advance):
                 account.add(table)
-                advance(source.done - done)
-                done = source.done
                 yield table
 
     with ThreadPoolExecutor(1) as pool, progress("Classifying", len(files)) as advance:
-        loading = pool.submit(load, model)
-        # One batch is classified while the one before is written.
-        jobs = (pool.submit(answers, loading.result(), t) for t in _while(loading, tables()))
+        jobs = (pool.submit(answers, estimator, table) for table in tables())
+        # Taking jobs in pairs starts the next batch before this one is written.
         frames = (job.result() for job, _ in pairwise(chain(jobs, [None])) if job)
         write_table(frames, None if output == Path("-") else output)
     account.tell()
-
-
-def _while(loading: Future[Any], tables: Iterator[Any]) -> Iterator[Any]:
-    """Read ahead while the model loads: importing scikit-learn would leave a core idle."""
-    early, size = deque[Any](), 0
-    while not loading.done() and size < _READ_AHEAD_BYTES and (table := next(tables, None)):
-        early.append(table)
-        size += table.X.nbytes + 64 * len(table.X)
-    while early:
-        yield early.popleft()
-    yield from tables
 
 
 class _Account:
     """The rows that could not be classified: how many for each reason, and where the first is."""
 
     def __init__(self) -> None:
-        self.rows, self.reasons, self.first_at = 0, Counter[str](), dict[str, str]()
-        self.id: dict[bool, str] = {}
+        self.rows = 0
+        self.reasons: Counter[str] = Counter()
+        self.first_at: dict[str, str] = {}
+        self.has_id: dict[bool, str] = {}  # The first table with the id column, and without.
 
-    def add(self, table: Any) -> None:
-        self.id.setdefault(table.ids is not None, table.name)
-        if len(self.id) > 1:
-            raise ValueError(f"{self.id[True]} has the id column, but {self.id[False]} has not.")
+    def add(self, table: "Table") -> None:
+        has_id = self.has_id
+        has_id.setdefault(table.ids is not None, table.name)
+        if len(has_id) > 1:
+            raise ValueError(f"{has_id[True]} has the id column, but {has_id[False]} has not.")
         self.rows += len(table.rows)
         for i in (~table.complete).nonzero()[0]:
             known = table.reasons[i] in self.reasons or len(self.reasons) < 8

@@ -1,6 +1,5 @@
 """Moments of tables of any size, when levels and classes may first appear in the last row."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import dense
+from discrim.core.progress import Advance
 from discrim.core.rows import Rows
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import Dense, Diagonal, Scatter
@@ -53,15 +53,13 @@ def summarize_file(
     schema: Schema,
     scatter: str,
     options: ReadOptions | None = None,
-    advance: Callable[[float], None] = lambda share: None,
+    advance: Advance = lambda share: None,
 ) -> Summary:
     """Summarise one file in flat memory. `advance` is told each share of it that is done."""
     source = open_table(path, [str(schema.target), *schema.columns], options)
-    total, done = Summary(schema), 0.0
-    for table in batches(source, schema, training=True):
+    total = Summary(schema)
+    for table in batches(source, schema, training=True, advance=advance):
         total += Summary.of(table, scatter)
-        advance(source.done - done)
-        done = source.done
     return total
 
 

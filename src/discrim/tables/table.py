@@ -11,6 +11,7 @@ import polars as pl
 
 from discrim.core.inputs import Data
 from discrim.core.memory import require_memory
+from discrim.core.progress import Advance
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError, fold
@@ -204,13 +205,18 @@ def features_of(table: Data, schema: Schema) -> Data:
     return read_like(table, schema).features()
 
 
-def batches(source: Source, schema: Schema, *, training: bool) -> Iterator[Table]:
+def batches(
+    source: Source, schema: Schema, *, training: bool, advance: Advance = lambda share: None
+) -> Iterator[Table]:
     """Read a table in pieces of bounded size. In training, each has the levels seen so far."""
+    done = 0.0
     for part in parse(source, schema, training=training):
         schema = part.teach(schema) if training else schema
         width = len(schema.features) + (0 if training else len(schema.classes))
         for piece in part.split(max(256, BATCH_CELLS // max(1, width))):
             yield tabulate(piece, schema)
+        advance(source.done - done)
+        done = source.done
 
 
 def tabulate(part: Parsed, schema: Schema) -> Table:
