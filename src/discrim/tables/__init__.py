@@ -1,4 +1,4 @@
-"""Table files, the column schema and model files.
+"""Reading and writing tables, and the schema of their columns.
 
 formats -> Source -> (Schema) -> Table
 

@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
-_TYPESET = {"\N{MINUS SIGN}": "-"} | {
-    chr(ord(c) + 0xFEE0): c for c in "0123456789.+-"
-}  # full width
+_FULL_WIDTH = {chr(ord(c) + 0xFEE0): c for c in "0123456789.+-"}
+_TYPESET = {"\N{MINUS SIGN}": "-", **_FULL_WIDTH}
 SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#+)")
 
 
@@ -37,7 +36,8 @@ def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) ->
         values = np.empty(cells.shape, order="F")
         stacked = pl.concat([cells.to_series(j) for j in text], rechunk=True)
         values[:, text] = _parse(stacked, decimal, missing).reshape(len(text), cells.height).T
-        if rest := [j for j, dtype in enumerate(dtypes) if dtype != pl.String]:
+        rest = [j for j, dtype in enumerate(dtypes) if dtype != pl.String]
+        if rest:
             values[:, rest] = numbers(cells[:, rest], decimal)
     if missing:
         marks = pl.Series(list(missing)).cast(pl.Float64, strict=False)
@@ -51,7 +51,8 @@ def _parse(text: pl.Series, decimal: str, missing: Collection[str]) -> np.ndarra
         digits = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
     parsed = digits.cast(pl.Float64, strict=False)
     values = parsed.to_numpy(writable=True)
-    if len(odd := (parsed.is_null() & text.is_not_null()).arg_true()):
+    odd = (parsed.is_null() & text.is_not_null()).arg_true()
+    if len(odd):
         signed = digits.gather(odd).str.replace_many(_TYPESET)
         marks = [mark.lower() for mark in (*MISSING, *missing)]
         absent = text.gather(odd).str.to_lowercase().is_in(marks)

@@ -32,7 +32,7 @@ _WITH_UNIT = r"^[<>~≤≥]?\s?[-+]?\p{Sc}?\s?\d([\d.,'\s]*\d)?(\s?(%|\p{Sc}|°?
 
 @dataclass(frozen=True)
 class Roles:
-    """What a user says about the columns. The names are those of `read_table`."""
+    """What a user says about the columns. The names are those of `analyze`."""
 
     target: str
     features: Iterable[str] | None = None

@@ -17,9 +17,8 @@ class TableError(ValueError):
 @lru_cache(1 << 16)
 def fold(text: str) -> str:
     """Reduce text to what its spellings share: no case, width, underscores or final period."""
-    return (
-        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip().rstrip(".")
-    )
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"[\s_]+", " ", text).strip().rstrip(".")
 
 
 class Header:
@@ -30,7 +29,8 @@ class Header:
         written = [unicodedata.normalize("NFC", str(name)).strip() for name in names]
         self.unnamed = {i for i, name in enumerate(written) if not name}
         self.names = [name or f"column {i + 1}" for i, name in enumerate(written)]
-        self._exact, self._folded = defaultdict(list), defaultdict(list)
+        self._exact = defaultdict(list)
+        self._folded = defaultdict(list)
         for i, name in enumerate(self.names):
             self._exact[name].append(i)
             self._folded[fold(name)].append(i)
@@ -64,6 +64,7 @@ class Header:
             )
         found: dict[int, str] = {}
         for name in names:
-            if (other := found.setdefault(self.find(name), name)) != name:
+            other = found.setdefault(self.find(name), name)
+            if other != name:
                 raise TableError(f"{self.table} has one column for both {other!r} and {name!r}.")
         return list(found)

@@ -15,12 +15,12 @@ from discrim.tables.source import ROW, Source
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
-Words = tuple[list[str], np.ndarray]
+Words = tuple[list[str], np.ndarray]  # A column's distinct words, and each row's index into them.
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """Rows whose text columns are not coded yet, since later rows may bring more levels."""
+    """A `Table` whose text columns are not coded yet, since later rows may bring more levels."""
 
     name: str
     notes: tuple[str, ...]
@@ -32,22 +32,24 @@ class Parsed:
     complete: np.ndarray
     reasons: np.ndarray
 
-    def teach(self, schema: Schema) -> Schema:
+    def extend_schema(self, schema: Schema) -> Schema:
         """Add to a schema the levels and classes of the rows that a model can be fitted on."""
         assert schema.target is not None
         used = self.complete & (self.words[schema.target][1] >= 0)
-        used = used if self.weights is None else used & (self.weights > 0)
+        if self.weights is not None:
+            used &= self.weights > 0
         for column, (values, codes) in self.words.items():
             counts = np.bincount(codes[used], minlength=len(values))
             seen = {values[i]: i for i in np.flatnonzero(counts)}
-            if not (new := seen.keys() - schema.values(column)):
+            new = seen.keys() - schema.values(column)
+            if not new:
                 continue
             if column == schema.target and column not in schema.categorical:
                 _refuse_measurements(self.name, column, values)
             try:
-                schema = schema.having(column, new)
+                schema = schema.with_values(column, new)
             except SpellingError as error:
-                rarer = min((seen[s] for s in error.spellings if s in new), key=counts.__getitem__)
+                rarer = min((seen[s] for s in error.args[1:] if s in new), key=counts.__getitem__)
                 row = self.rows[np.argmax(codes == rarer)]
                 raise TableError(f"{self.name}, row {row}: {error}") from None
             except TableError as error:
@@ -58,7 +60,7 @@ class Parsed:
         """Cut into pieces of at most `size` rows."""
         for start in range(0, len(self.rows), size):
             part = slice(start, start + size)
-            cut = {name: getattr(self, name)[part] for name in self._by_row()}
+            cut = {name: getattr(self, name)[part] for name in self._row_fields()}
             text = {name: (values, codes[part]) for name, (values, codes) in self.words.items()}
             yield replace(self, words=text, **cut)
 
@@ -69,7 +71,7 @@ class Parsed:
         if len(parts) == 1:
             return first
         joined: dict[str, Any] = {}
-        for name in first._by_row():
+        for name in first._row_fields():
             pieces = [getattr(part, name) for part in parts]
             if all(piece is not None for piece in pieces):
                 joined[name] = pl.concat(pieces) if name == "ids" else np.concatenate(pieces)
@@ -79,7 +81,7 @@ class Parsed:
         notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         return replace(first, words=text, notes=notes, **joined)
 
-    def _by_row(self) -> list[str]:
+    def _row_fields(self) -> list[str]:
         names = ["rows", "numbers", "weights", "ids", "complete", "reasons"]
         return [name for name in names if getattr(self, name) is not None]
 
@@ -111,8 +113,8 @@ def parse(source: Source, schema: Schema, *, training: bool) -> Iterator[Parsed]
     for frame in _read_ahead(source.frames(reader.numeric + reader.weights)):
         if frame.height:
             yield reader.parse(frame)
-            reader.first = False
-    if reader.first:
+            reader.at_start = False
+    if reader.at_start:
         raise TableError(f"{source.name} has a header but no rows.")
 
 
@@ -129,15 +131,18 @@ class _Reader:
     """A schema bound to the column positions of one table."""
 
     def __init__(self, source: Source, schema: Schema, training: bool) -> None:
-        self.source, self.schema, self.training = source, schema, training
-        header, self.first = source.header, True
+        self.source = source
+        self.schema = schema
+        self.training = training
+        self.at_start = True
+        header = source.header
 
         def optional(name: str | None, needed: bool) -> list[int]:
             return [header.find(name)] if name and (needed or header.matches(name)) else []
 
         # A text column that had one value in training has no feature, so new rows may lack it.
-        idle = [] if training else [name for name, had in schema.levels.items() if len(had) < 2]
-        needed = [name for name in schema.columns if name not in idle or header.matches(name)]
+        constant = [name for name, had in schema.levels.items() if len(had) < 2 and not training]
+        needed = [name for name in schema.columns if name not in constant or header.matches(name)]
         position = dict(zip(needed, header.find_all(needed), strict=True))
         # With no id or label beside the features, only its position ties an answer to its row.
         others = set(range(len(header.names))) - header.unnamed - set(position.values())
@@ -145,7 +150,8 @@ class _Reader:
         self.numeric = [position[name] for name in schema.numeric]
         self.text = {name: position[name] for name in schema.levels if name in position}
         self.text |= {str(schema.target): i for i in optional(schema.target, training)}
-        self.weights, self.id = optional(schema.weights, training), optional(schema.id, False)
+        self.weights = optional(schema.weights, needed=training)
+        self.id = optional(schema.id, needed=False)
         empty = [name for name, why in schema.left_out.items() if training and why == LeftOut.EMPTY]
         self.empty = [i for name in empty for i in header.matches(name)]
         self.notes: tuple[str, ...] = ()
@@ -155,43 +161,55 @@ class _Reader:
     def parse(self, frame: pl.DataFrame) -> Parsed:
         self._refuse_totals(frame)
         self._refuse_late_values(frame)
-        schema, rows = self.schema, frame.get_column(ROW).to_numpy()
-        complete, reasons = np.ones(len(rows), bool), np.full(len(rows), None)
+        schema = self.schema
+        rows = frame.get_column(ROW).to_numpy()
+        complete = np.ones(len(rows), bool)
+        reasons = np.full(len(rows), None)
 
-        def leave_out(which: np.ndarray, why: object) -> None:
-            reasons[which], complete[which] = why, False
+        def leave_out(which: np.ndarray, why: str | list[str]) -> None:
+            reasons[which] = why
+            complete[which] = False
 
         X = self._numbers(frame, self.numeric)
         with np.errstate(all="ignore"):
             suspect = np.flatnonzero(~np.isfinite(X.sum(axis=0)))
+        names = schema.numeric if len(suspect) else []  # Listing them is slow on a wide table.
         for j in suspect:
-            if len(bad := np.flatnonzero(np.isinf(X[:, j]))):
-                name, cells = schema.numeric[j], frame.to_series(self.numeric[j]).gather(bad)
+            bad = np.flatnonzero(np.isinf(X[:, j]))
+            if len(bad):
+                cells = frame.to_series(self.numeric[j]).gather(bad)
                 if self.training or self._is_misformatted(X, int(j), bad):
-                    raise self._not_a_number(rows[bad[0]], name, cells[0], len(bad))
-                leave_out(bad, [f"{name} is {str(cell)!r}, not a finite number" for cell in cells])
-        names = schema.numeric if len(suspect) else []
+                    raise self._not_a_number(rows[bad[0]], names[j], cells[0], len(bad))
+                leave_out(bad, [f"{names[j]} is {str(c)!r}, not a finite number" for c in cells])
         for j in suspect:
             leave_out(complete & np.isnan(X[:, j]), f"{names[j]} is missing")
 
         text = {}
         for name, i in self.text.items():
-            column = self._text(frame, i)
-            text[name] = values, codes = words(column, self.source.decimal, schema.missing)
+            values, codes = words(self._text(frame, i), self.source.decimal, schema.missing)
+            text[name] = values, codes
             if name != schema.target:
                 leave_out(complete & (codes < 0), f"{name} is missing")
             for k, value in enumerate(values if self.training else []):
                 if SPREADSHEET_ERROR.fullmatch(value):
                     place = self.source.at(rows[np.argmax(codes == k)], name)
                     raise TableError(f"{place}: {value} is a spreadsheet error. Fix or empty it.")
-        ids = self._ids(frame) if self.id else None
-        weights = self._weights(frame, rows) if self.weights else None
-        return Parsed(self.source.name, self.notes, rows, X, text, weights, ids, complete, reasons)
+        return Parsed(
+            name=self.source.name,
+            notes=self.notes,
+            rows=rows,
+            numbers=X,
+            words=text,
+            ids=self._ids(frame) if self.id else None,
+            weights=self._weights(frame, rows) if self.weights else None,
+            complete=complete,
+            reasons=reasons,
+        )
 
     def _is_misformatted(self, X: np.ndarray, j: int, bad: np.ndarray) -> bool:
         """Tell a fault of the whole file from a slip: most of a column, or a row of units."""
         units = np.isinf(X[0]).sum() > 1 and not np.isfinite(X[0]).any()
-        return self.first and bool(units or len(bad) > max(2, np.isfinite(X[:, j]).sum()))
+        return self.at_start and bool(units or len(bad) > max(2, np.isfinite(X[:, j]).sum()))
 
     def _numbers(self, frame: pl.DataFrame, positions: list[int]) -> np.ndarray:
         if not positions:
@@ -223,7 +241,8 @@ class _Reader:
 
     def _weights(self, frame: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
         weights = np.nan_to_num(self._numbers(frame, self.weights)[:, 0], posinf=-1.0)
-        if self.training and len(bad := np.flatnonzero(weights < 0)):
+        bad = np.flatnonzero(weights < 0)
+        if self.training and len(bad):
             cell = frame.item(int(bad[0]), self.weights[0])
             place = self.source.at(rows[bad[0]], self.schema.weights)
             raise TableError(f"{place}: a weight must be a number from 0 up, not {cell!r}.")

@@ -52,40 +52,18 @@ def typed(labels: Iterable[str]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Schema:
-    """The role of each column of a table. It is saved with the model, and reads later tables.
+    """The role of each column of a table. It is saved with the model, and reads later tables."""
 
-    Attributes
-    ----------
-    target, id, weights : str or None
-        The columns of class labels, row names and frequency weights.
-    columns : tuple of str
-        The columns that the model uses, in order.
-    levels : dict
-        The sorted levels of each text column. Each but the first has a 0/1 feature.
-    classes : tuple of str
-        The sorted class labels, as text.
-    left_out : dict
-        Why each other column is not used.
-    categorical : tuple of str
-        Columns whose values are taken as categories, exactly as they are written.
-    missing : tuple of str
-        Further marks of a missing value.
-
-    Examples
-    --------
-    >>> Schema(columns=("mass", "sex"), levels={"sex": ("female", "male")}).feature_names
-    ['mass', 'sex=male']
-    """
-
-    columns: tuple[str, ...]
+    columns: tuple[str, ...]  # Those that the model uses, in order.
     target: str | None = None
-    id: str | None = None
-    weights: str | None = None
+    id: str | None = None  # The column of row names.
+    weights: str | None = None  # The column of frequency weights.
+    # The sorted levels of each text column. Each but the first has a 0/1 feature.
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    classes: tuple[str, ...] = ()
-    left_out: dict[str, str] = field(default_factory=dict)
-    categorical: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()  # The sorted labels, as text.
+    left_out: dict[str, str] = field(default_factory=dict)  # Each other column's `LeftOut` reason.
+    categorical: tuple[str, ...] = ()  # Columns whose values are categories, exactly as written.
+    missing: tuple[str, ...] = ()  # Further marks of a missing value.
 
     @property
     def numeric(self) -> list[str]:
@@ -103,24 +81,28 @@ class Schema:
 
     @property
     def feature_names(self) -> list[str]:
-        """The name of each column of X."""
+        """The name of each column of X, such as "mass" or "sex=male"."""
         return [name if level is None else f"{name}={level}" for name, level in self.features]
 
     def values(self, column: str) -> tuple[str, ...]:
         """Give the levels of a text column, or the classes of the target."""
         return self.classes if column == self.target else self.levels[column]
 
-    def having(self, column: str, values: Iterable[str]) -> "Schema":
+    def with_values(self, column: str, values: Iterable[str]) -> "Schema":
         """Add levels to a text column, or classes to the target."""
         known = ordered([*self.values(column), *values])
-        limit, what = (MAX_CLASSES, "classes") if column == self.target else (MAX_LEVELS, "levels")
-        if len(known) > limit:
-            remedy = "" if column == self.target else " Group them, or leave it out (--exclude)."
-            raise TableError(f"Column {column!r} has over {limit:,} {what}, the limit.{remedy}")
+        if column == self.target and len(known) > MAX_CLASSES:
+            raise TableError(f"Column {column!r} has over {MAX_CLASSES:,} classes, the limit.")
+        if column != self.target and len(known) > MAX_LEVELS:
+            raise TableError(
+                f"Column {column!r} has over {MAX_LEVELS:,} levels, the limit. Group them, or "
+                "leave it out (--exclude)."
+            )
         if column not in self.categorical:
             spellings: dict[str, str] = {}
             for value in known:
-                if (other := spellings.setdefault(fold(value), value)) != value:
+                other = spellings.setdefault(fold(value), value)
+                if other != value:
                     raise SpellingError(column, other, value)
         if column == self.target:
             return replace(self, classes=known)
@@ -137,25 +119,24 @@ class Schema:
         """Unite the levels and classes of two schemas of the same columns."""
         if self.target != other.target:
             raise TableError(f"The targets differ: {self.target!r} and {other.target!r}.")
-        if odd := set(self.columns) ^ set(other.columns):
-            raise TableError(f"Only one of them uses the columns {listed(sorted(odd))}.")
-        if odd := set(self.levels) ^ set(other.levels):
-            raise TableError(f"Only one of them has text in the columns {listed(sorted(odd))}.")
+        for what, unshared in (
+            ("uses", set(self.columns) ^ set(other.columns)),
+            ("has text in", set(self.levels) ^ set(other.levels)),
+        ):
+            if unshared:
+                raise TableError(f"Only one of them {what} the columns {listed(sorted(unshared))}.")
         united = self
         for column in [*self.levels, *([self.target] if self.target else [])]:
-            united = united.having(column, other.values(column))
+            united = united.with_values(column, other.values(column))
         return united
 
 
 class SpellingError(TableError):
-    """Two values of a column that are probably one value, typed in two ways."""
-
-    def __init__(self, column: str, *spellings: str) -> None:
-        super().__init__(column, *spellings)
-        self.column, self.spellings = column, spellings
+    """Two values that are probably one, typed in two ways. Its args are the column and both."""
 
     def __str__(self) -> str:
+        column, one, other = self.args
         return (
-            f"Column {self.column!r} has both {self.spellings[0]!r} and {self.spellings[1]!r}. "
+            f"Column {column!r} has both {one!r} and {other!r}. "
             "Spell them alike or, if they do differ, pass the column to --categorical."
         )

@@ -16,21 +16,11 @@ _BLANK = " \t\r\n\xa0`"
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a file cannot say about itself.
+    """What a file cannot say about itself."""
 
-    Attributes
-    ----------
-    encoding : str, optional
-        The encoding of a text file, if it is not UTF-8.
-    sheet : str, optional
-        The sheet of a workbook. By default, the first that has the columns asked for.
-    decimal : {".", ","}, optional
-        The decimal mark. By default, the one that the first rows use.
-    """
-
-    encoding: str | None = None
-    sheet: str | None = None
-    decimal: str | None = None
+    encoding: str | None = None  # That of a text file, if it is not UTF-8.
+    sheet: str | None = None  # By default, the first that has the columns asked for.
+    decimal: str | None = None  # By default, the mark that the first rows use.
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -80,15 +70,15 @@ def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str])
     filled = [[cell for cell in row if cell and cell.strip()] for row in rows]
     widest = max(map(len, filled), default=0)
     wanted = set(map(fold, expected))
-    best = (0, -1)
+    best, most = 0, -1
     for i, cells in enumerate(filled):
         if cells and (2 * len(cells) > widest or len(cells) == len(wanted) > 1):
             found = len(wanted.intersection(map(fold, cells)))
-            if found > best[1]:
-                best = (i, found)
+            if found > most:
+                best, most = i, found
             if 2 * found > len(wanted) or not wanted:
                 break
-    return best
+    return best, most
 
 
 def is_blank(frame: pl.DataFrame) -> pl.Series:

@@ -1,7 +1,7 @@
 """Moments of tables of any size, when levels and classes may first appear in the last row."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
@@ -28,28 +28,15 @@ class Summary:
     moments: Moments | None = None
     tally: Tally = Tally()  # noqa: RUF009  It is frozen.
 
-    @classmethod
-    def of(cls, table: Table, scatter: str) -> "Summary":
-        """Summarise one batch."""
-        schema, moments = table.schema, None
-        if (used := table.used).any():
-            X, _, weights = table.training()
-            X = X if schema.features else np.zeros((len(X), 1))  # Only the counts matter then.
-            names = tuple(schema.feature_names) or ("",)
-            rows = Rows(X, table.codes[used], weights, typed(schema.classes), names)
-            moments = Moments.of(rows, scatter)
-        return cls(schema, moments, table.tally)
-
     def __add__(self, other: "Summary") -> "Summary":
         schema = self.schema | other.schema
         parts = [recode(s.moments, s.schema, schema) for s in (self, other) if s.moments]
-        return Summary(
-            schema, sum(parts[1:], parts[0]) if parts else None, self.tally + other.tally
-        )
+        moments = sum(parts[1:], parts[0]) if parts else None
+        return Summary(schema, moments, self.tally + other.tally)
 
 
 def summarize_file(
-    path: Any,
+    path: Path,
     schema: Schema,
     scatter: str,
     options: ReadOptions | None = None,
@@ -59,8 +46,18 @@ def summarize_file(
     source = open_table(path, [str(schema.target), *schema.columns], options)
     total = Summary(schema)
     for table in batches(source, schema, training=True, advance=advance):
-        total += Summary.of(table, scatter)
+        moments = _moments(table, scatter) if table.used.any() else None
+        total += Summary(table.schema, moments, table.tally)
     return total
+
+
+def _moments(table: Table, scatter: str) -> Moments:
+    schema = table.schema
+    X, _, weights = table.training()
+    X = X if schema.features else np.zeros((len(X), 1))  # Only the counts matter then.
+    names = tuple(schema.feature_names) or ("",)
+    rows = Rows(X, table.codes[table.used], weights, typed(schema.classes), names)
+    return Moments.of(rows, scatter)
 
 
 def recode(moments: Moments, old: Schema, new: Schema) -> Moments:
@@ -78,7 +75,8 @@ def recode(moments: Moments, old: Schema, new: Schema) -> Moments:
     have = have or [("", None)]
     for name, level in sorted(set(firsts).intersection(want)):
         dummies = np.array([column == name for column, _ in have])
-        moments, have = _with_complement(moments, dummies), [*have, (name, level)]
+        moments = _with_complement(moments, dummies)
+        have.append((name, level))
     keys = {feature: str(j) for j, feature in enumerate(dict.fromkeys([*want, *have]))}
     moments = replace(moments, names=tuple(map(keys.__getitem__, have))).widened([*keys.values()])
     moments = moments if len(keys) == len(want) else moments.select(np.arange(len(want)))

@@ -12,7 +12,7 @@ import polars as pl
 from discrim.core.inputs import Data
 from discrim.core.memory import require_memory
 from discrim.core.progress import Advance
-from discrim.tables.formats import open_table
+from discrim.tables.formats import TableLike, open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError, fold
 from discrim.tables.parse import Parsed, parse
@@ -24,25 +24,13 @@ BATCH_CELLS = 1 << 22
 
 @dataclass(frozen=True)
 class Tally:
-    """What became of the rows. Tallies of batches and files add up.
-
-    Attributes
-    ----------
-    rows, used : int
-        All rows, and those that a model is fitted on.
-    unlabelled : int
-        Complete rows without a label, which can be classified.
-    left_out : Counter
-        The other rows, by reason.
-    classes : Counter
-        The rows used, by the text of their label.
-    """
+    """What became of the rows. Tallies of batches and files add up."""
 
     rows: int = 0
-    used: int = 0
-    unlabelled: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-    classes: Counter[str] = field(default_factory=Counter)
+    used: int = 0  # Rows that a model is fitted on.
+    unlabelled: int = 0  # Complete rows without a label, which can be classified.
+    left_out: Counter[str] = field(default_factory=Counter)  # The other rows, by reason.
+    classes: Counter[str] = field(default_factory=Counter)  # The rows used, by label.
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, name) + getattr(other, name) for name in vars(self)))
@@ -50,43 +38,19 @@ class Tally:
 
 @dataclass(frozen=True)
 class Table:
-    """Every row of a table, in order, as numbers.
+    """Every row of a table, in order, as numbers."""
 
-    Attributes
-    ----------
-    name : str
-        What messages call the table.
-    schema : Schema
-        The columns used, coded and left out. `schema.feature_names` names the columns of X.
-    X : ndarray of shape (n, p)
-        The features. Only rows that are `complete` have meaning.
-    classes : ndarray
-        The labels: the schema's, in order, then any that only this table has.
-    codes : ndarray of shape (n,)
-        Each row's index into `classes`, or -1 without a label.
-    weights, ids : ndarray, polars.Series or None
-        The weight and the id of each row, where the table has them.
-    rows : ndarray of shape (n,)
-        The row numbers, as a spreadsheet shows them.
-    complete : ndarray of shape (n,)
-        Whether the row can be classified.
-    reasons : ndarray of shape (n,)
-        Why not, or None.
-    notes : tuple of str
-        What else a reader should know, such as a title that was skipped.
-    """
-
-    name: str
+    name: str  # What messages call the table.
     schema: Schema
-    X: np.ndarray
-    classes: np.ndarray
-    codes: np.ndarray
+    X: np.ndarray  # The schema's features. Only rows that are `complete` have meaning.
+    classes: np.ndarray  # The schema's labels, in order, then any that only this table has.
+    codes: np.ndarray  # Each row's index into `classes`, or -1 without a label.
     weights: np.ndarray | None
     ids: pl.Series | None
-    rows: np.ndarray
-    complete: np.ndarray
-    reasons: np.ndarray
-    notes: tuple[str, ...] = ()
+    rows: np.ndarray  # The row numbers, as a spreadsheet shows them.
+    complete: np.ndarray  # Whether each row can be classified.
+    reasons: np.ndarray  # Why not, or None.
+    notes: tuple[str, ...] = ()  # What else to tell, such as a title that was skipped.
 
     @property
     def labelled(self) -> np.ndarray:
@@ -112,7 +76,8 @@ class Table:
 
     def features(self) -> pl.DataFrame:
         """Give X with its column names, or name the first row that is not complete."""
-        if len(bad := np.flatnonzero(~self.complete)):
+        bad = np.flatnonzero(~self.complete)
+        if len(bad):
             raise TableError(
                 f"{self.name}, row {self.rows[bad[0]]}: {self.reasons[bad[0]]}. Drop such rows "
                 f"({len(bad):,} in all), or use discrim.classify, which keeps them with the reason."
@@ -124,55 +89,25 @@ class Table:
         """The counts of rows used and left out."""
         used = self.used
         left_out = Counter(self.reasons[~self.complete])
-        left_out["the weight is zero or missing"] = int(
-            (self.complete & self.labelled)[~used].sum()
-        )
+        weightless = self.complete & self.labelled & ~used
+        left_out["the weight is zero or missing"] = int(weightless.sum())
         counts = np.bincount(self.codes[used], minlength=len(self.classes)).tolist()
         classes = Counter(dict(zip(map(str, self.classes.tolist()), counts, strict=True)))
-        unlabelled = int((self.complete & ~self.labelled).sum())
-        return Tally(len(used), int(used.sum()), unlabelled, +left_out, +classes)
+        return Tally(
+            rows=len(used),
+            used=int(used.sum()),
+            unlabelled=int((self.complete & ~self.labelled).sum()),
+            left_out=+left_out,  # The plus drops counts of zero.
+            classes=+classes,
+        )
 
 
 def read_table(
-    table: Any,
-    target: str,
-    *,
-    features: Iterable[str] | None = None,
-    exclude: Iterable[str] | None = None,
-    id: str | None = None,
-    weights: str | None = None,
-    categorical: Iterable[str] | None = None,
-    missing: Iterable[str] | None = None,
-    options: ReadOptions | None = None,
+    table: TableLike, target: str, *, options: ReadOptions | None = None, **roles: Any
 ) -> Table:
-    """Read a table to fit a model on.
-
-    Parameters
-    ----------
-    table : path, or pandas or Polars data frame
-        A CSV, TSV, Parquet, Excel, SPSS, Stata or SAS file, or a table in memory.
-    target : str
-        The column of class labels.
-    features, exclude : list of str, optional
-        The only columns to use, or columns not to use.
-    id, weights : str, optional
-        The columns of row names and of frequency weights.
-    categorical : list of str, optional
-        Columns whose values are categories, exactly as written, even if they look like numbers.
-    missing : list of str, optional
-        Further marks of a missing value, such as "?" or "-999".
-    options : ReadOptions, optional
-        The encoding, the sheet and the decimal mark.
-
-    Examples
-    --------
-    >>> table = read_table({"x": [1, 2, 4, None], "kind": ["a", "a", "b", "b"]}, "kind")
-    >>> table.tally.left_out
-    Counter({'x is missing': 1})
-    """
+    """Read a table to fit a model on. The `roles` are the other fields of `Roles`."""
     source = open_table(table, [str(target)], options)
-    roles = Roles(target, features, exclude, id, weights, categorical, missing)
-    return read_sources([source], infer_schema(source, roles))
+    return read_sources([source], infer_schema(source, Roles(target, **roles)))
 
 
 def read_sources(sources: Iterable[Source], schema: Schema) -> Table:
@@ -180,14 +115,14 @@ def read_sources(sources: Iterable[Source], schema: Schema) -> Table:
     parts = []
     for source in sources:
         for part in parse(source, schema, training=True):
-            schema = part.teach(schema)
+            schema = part.extend_schema(schema)
             parts.append(part)
     whole = tabulate(Parsed.join(parts), schema)
     check_classes(whole.name, schema, whole.tally)
     return whole
 
 
-def read_like(table: Any, schema: Schema, options: ReadOptions | None = None) -> Table:
+def read_like(table: TableLike, schema: Schema, options: ReadOptions | None = None) -> Table:
     """Read new rows through a model's schema. The target, id and weights may be absent."""
     source = open_table(table, schema.columns, options)
     return tabulate(Parsed.join(list(parse(source, schema, training=False))), schema)
@@ -211,7 +146,7 @@ def batches(
     """Read a table in pieces of bounded size. In training, each has the levels seen so far."""
     done = 0.0
     for part in parse(source, schema, training=training):
-        schema = part.teach(schema) if training else schema
+        schema = part.extend_schema(schema) if training else schema
         width = len(schema.features) + (0 if training else len(schema.classes))
         for piece in part.split(max(256, BATCH_CELLS // max(1, width))):
             yield tabulate(piece, schema)
@@ -221,7 +156,8 @@ def batches(
 
 def tabulate(part: Parsed, schema: Schema) -> Table:
     """Dummy-code the text columns and number the classes."""
-    complete, reasons = part.complete.copy(), part.reasons.copy()
+    complete = part.complete.copy()
+    reasons = part.reasons.copy()
     X = part.numbers
     if schema.levels:
         features = schema.features
@@ -246,10 +182,19 @@ def tabulate(part: Parsed, schema: Schema) -> Table:
             complete &= ~unseen
             X[levels > 0, start + levels[levels > 0] - 1] = 1.0
             start += max(0, len(schema.levels[name]) - 1)
-    classes, codes = _number_classes(part, schema, complete)
-    weights, ids, rows = part.weights, part.ids, part.rows
+    classes, codes = _number_classes(part, schema)
     return Table(
-        part.name, schema, X, classes, codes, weights, ids, rows, complete, reasons, part.notes
+        name=part.name,
+        schema=schema,
+        X=X,
+        classes=classes,
+        codes=codes,
+        weights=part.weights,
+        ids=part.ids,
+        rows=part.rows,
+        complete=complete,
+        reasons=reasons,
+        notes=part.notes,
     )
 
 
@@ -260,15 +205,14 @@ def _lookup(schema: Schema, column: str, values: list[str]) -> np.ndarray:
     return np.array([*(index.get(spell(value), -1) for value in values), -1])
 
 
-def _number_classes(
-    part: Parsed, schema: Schema, complete: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _number_classes(part: Parsed, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
     classes = typed(schema.classes)
     if schema.target not in part.words:
-        return classes, np.full(len(complete), -1)
+        return classes, np.full(len(part.rows), -1)
     values, codes = part.words[schema.target]
     index = _lookup(schema, schema.target, values)
-    if len(new := np.flatnonzero(index[:-1] < 0)):
+    new = np.flatnonzero(index[:-1] < 0)
+    if len(new):
         index[new] = len(classes) + np.arange(len(new))
         others = typed(values[i] for i in new)
         dtype = classes.dtype if others.dtype == classes.dtype else object
@@ -278,10 +222,12 @@ def _number_classes(
 
 def check_classes(name: str, schema: Schema, tally: Tally) -> None:
     """Refuse rows that give nothing to tell apart, or whose target does not hold classes."""
-    target, counts = schema.target, tally.classes
+    target = schema.target
+    counts = tally.classes
     if not tally.used:
         why = [f"in {n:,}, {reason}" for reason, n in tally.left_out.most_common(3)]
-        why += [f"{tally.unlabelled:,} have no {target!r}"] if tally.unlabelled else []
+        if tally.unlabelled:
+            why.append(f"{tally.unlabelled:,} have no {target!r}")
         raise TableError(f"{name} has no row to fit on. Of {tally.rows:,} rows: {'; '.join(why)}.")
     if not schema.features:
         raise TableError(f"{name} has no column to classify by: each has one value only.")

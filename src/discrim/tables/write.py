@@ -5,14 +5,15 @@ import sys
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 import polars as pl
 
 from discrim.core.files import atomic_write
 from discrim.tables.names import TableError
 
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
 _UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".sav", ".dta", ".sas7bdat", ".json", ".zip"}
 
 
@@ -22,11 +23,12 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
     Without a path, CSV goes to standard output.
     """
     if path is None:
-        return _delimited(frames, sys.stdout.buffer, ",")
-    name, suffix = path.name.lower(), path.suffix.lower()
+        _delimited(frames, sys.stdout.buffer, ",")
+        return
+    suffix = path.suffix.lower()
     if suffix in _UNWRITABLE:
         raise TableError(f"Cannot write {path}: name a .csv, .tsv, .parquet or .xlsx file.")
-    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    separator = "\t" if path.name.lower().removesuffix(".gz").endswith(".tsv") else ","
     with atomic_write(path) as file:
         if suffix in (".parquet", ".pq"):
             _parquet(frames, file)
@@ -37,29 +39,30 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
                 _delimited(frames, packed, separator)
         else:
             _delimited(frames, file, separator)
-    return None
 
 
-def defuse(text: pl.Series) -> pl.Series:
+def _escape_formulas(text: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    live = text.str.contains(r"^\s*[=+\-@]")
-    if not live.any():
+    is_formula = text.str.contains(r"^\s*[=+\-@]")
+    if not is_formula.any():
         return text
     harmless = text.str.contains(r"^([-+]+|[-+]?[\d.]+([eE][-+]?\d+)?)$")
-    return ("'" + text).zip_with(live & ~harmless, text).alias(text.name)
+    return ("'" + text).zip_with(is_formula & ~harmless, text).alias(text.name)
 
 
-def _delimited(frames: Iterable[pl.DataFrame], file: Any, separator: str) -> None:
+def _delimited(
+    frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, separator: str
+) -> None:
     for i, frame in enumerate(frames):
-        safe = pl.DataFrame([defuse(c) if c.dtype == pl.String else c for c in frame])
-        names = defuse(pl.Series(frame.columns))
-        safe.columns = [str(j) for j in range(safe.width)]
+        safe = pl.DataFrame([_escape_formulas(c) if c.dtype == pl.String else c for c in frame])
+        names = _escape_formulas(pl.Series(frame.columns))
+        safe.columns = [str(j) for j in range(safe.width)]  # Polars reads some names as patterns.
         header = [pl.DataFrame([names.to_list()], orient="row")] if i == 0 else []
         for part in [*header, safe]:
             file.write(part.write_csv(separator=separator, include_header=False).encode())
 
 
-def _parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
+def _parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     from pyarrow.parquet import ParquetWriter
 
     tables = (frame.to_arrow() for frame in frames)
@@ -69,17 +72,19 @@ def _parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
             writer.write_table(table)
 
 
-def _workbook(frames: Iterable[pl.DataFrame], file: Any) -> None:
+def _workbook(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     from xlsxwriter import Workbook
 
     options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     with Workbook(file, options) as book:
-        sheet, row = book.add_worksheet(), 0
+        sheet = book.add_worksheet()
+        row = 0
         # XlsxWriter takes {=...} for an array formula whatever the options say.
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         for frame in frames:
-            if row + frame.height > _SHEET_ROWS - (row == 0) or frame.width > _SHEET_COLUMNS:
+            header = [frame.columns] if row == 0 else []
+            if row + len(header) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
                 raise TableError("The table is too large for a sheet. Write CSV or Parquet.")
-            for cells in chain([frame.columns] if row == 0 else [], frame.iter_rows()):
+            for cells in chain(header, frame.iter_rows()):
                 sheet.write_row(row, 0, cells)
                 row += 1

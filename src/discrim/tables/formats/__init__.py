@@ -3,8 +3,9 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
+from discrim.core.inputs import Data
 from discrim.tables.formats.delimited import Delimited
 from discrim.tables.formats.frames import Frame, Parquet
 from discrim.tables.formats.statistical import READERS, Statistical
@@ -12,18 +13,21 @@ from discrim.tables.formats.workbook import Workbook
 from discrim.tables.names import TableError
 from discrim.tables.source import ReadOptions, Source
 
+TableLike: TypeAlias = str | os.PathLike[str] | Data
+
 
 def open_table(
-    table: Any, expected: Collection[str] = (), options: ReadOptions | None = None
+    table: TableLike, expected: Collection[str] = (), options: ReadOptions | None = None
 ) -> Source:
     """Open a path or a data frame. The `expected` names help to find the header and the sheet."""
     options = options or ReadOptions()
     if not isinstance(table, str | os.PathLike):
         return Frame(table, options)
     path = Path(table).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist.")
     if not path.is_file():
-        state = "is not a regular file" if path.exists() else "does not exist"
-        raise (TableError if path.exists() else FileNotFoundError)(f"{path} {state}.")
+        raise TableError(f"{path} is not a regular file.")
     if not path.stat().st_size:
         raise TableError(f"{path} is empty.")
     suffix = path.suffix.lower()

@@ -27,18 +27,19 @@ from discrim.tables.source import (
 
 CHUNK_BYTES = 12 << 20
 _LONGEST_CELL = 1 << 20
-_GLANCE = 1 << 17
+_PREVIEW_BYTES = 1 << 17
 
 
 class Delimited(Source):
     """A text file. Rows are numbered as a spreadsheet shows them, so the header is usually 1."""
 
     def __init__(self, path: Path, expected: Collection[str], options: ReadOptions) -> None:
-        self.path, self.encoding = path, options.encoding or "utf-8"
+        self.path = path
+        self.encoding = options.encoding or "utf-8"
         with self._errors():
             start = next(self._chunks(), b"")
             top = list(islice(io.BytesIO(start), HEADER_SEARCH_ROWS))
-            wide = sum(map(len, top[:8])) > _GLANCE
+            wide = sum(map(len, top[:8])) > _PREVIEW_BYTES
             lines = [line.decode() for line in (top[:8] if wide else top)]
         layouts = {separator: _layout(lines, separator, expected) for separator in ",;\t|"}
         self.separator = max(layouts, key=lambda separator: layouts[separator][0])
@@ -55,22 +56,25 @@ class Delimited(Source):
         self.decimal = options.decimal or "."
         if not options.decimal and (self.separator != "," or b'"' in start):
             with self._errors():
-                glance = _chunk(io.BytesIO(start[self.header_bytes :]), _GLANCE)
-                text = self._parse(glance, self.first_row, ())
+                preview = _chunk(io.BytesIO(start[self.header_bytes :]), _PREVIEW_BYTES)
+                text = self._parse(preview, self.first_row, ())
             self.decimal = decimal_mark(self.name, text, self.separator)
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        row, skip = self.first_row, self.header_bytes
+        row = self.first_row
+        skip = self.header_bytes
         with self._errors():
             for chunk in self._chunks():
-                chunk, skip = chunk[skip:], 0
+                chunk = chunk[skip:]
+                skip = 0
                 frame = self._parse(chunk, row, numeric)
                 row += frame.height
                 yield frame if pl.Float64 in frame.dtypes else self._without_gaps(frame, chunk)
 
     def _without_gaps(self, frame: pl.DataFrame, chunk: bytes) -> pl.DataFrame:
         gaps = is_blank(frame)
-        if self.keep_empty and gaps.any() and len(lines := chunk.splitlines()) == frame.height:
+        lines = chunk.splitlines() if self.keep_empty and gaps.any() else []
+        if lines and len(lines) == frame.height:
             no_cells = pl.Series([len(self.keys) > 1 and not line.strip() for line in lines])
             gaps = no_cells | (is_trailing(gaps) & (self.done == 1))
         return frame.filter(~gaps)
@@ -137,7 +141,8 @@ class Delimited(Source):
 
     def _lenient(self, chunk: str, row: int) -> pl.DataFrame:
         """Read rows with trailing separators or loose quotes, and name a row that is broken."""
-        width, rows = len(self.keys), list[list[str]]()
+        width = len(self.keys)
+        rows: list[list[str]] = []
         reader = _records(io.StringIO(chunk + "\nend"), self.separator)
         try:
             for cells in reader:
@@ -174,11 +179,13 @@ def _chunk(file: IO[Any], size: int) -> bytes:
         data = file.read(size) + file.readline()
         return data.encode() if isinstance(data, str) else data
 
-    parts, extra = [read(size)], 0
+    parts = [read(size)]
+    extra = 0
     quotes = parts[0].count(b'"') if b'"' in parts[0] else 0
     while quotes % 2 and extra < _LONGEST_CELL and (line := read(0)):
         parts.append(line)
-        quotes, extra = quotes + line.count(b'"'), extra + len(line)
+        quotes += line.count(b'"')
+        extra += len(line)
     chunk = b"".join(parts)
     return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
 

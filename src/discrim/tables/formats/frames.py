@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import narwhals.dependencies as nw
 import polars as pl
 
+from discrim.core.inputs import Data
 from discrim.tables.names import Header, TableError
 from discrim.tables.source import ROW, ReadOptions, Source
 
@@ -17,9 +17,11 @@ BATCH_CELLS = 1 << 21
 class Frame(Source):
     """A data frame in memory. Rows are numbered from 1."""
 
-    def __init__(self, table: Any, options: ReadOptions, name: str = "The table") -> None:
-        names, self.data = _from_pandas(table) if nw.is_pandas_dataframe(table) else _from(table)
-        self.header, self.decimal = Header(name, names), options.decimal or "."
+    def __init__(self, table: Data, options: ReadOptions, name: str = "The table") -> None:
+        convert = _from_pandas if nw.is_pandas_dataframe(table) else _from_columns
+        names, self.data = convert(table)
+        self.header = Header(name, names)
+        self.decimal = options.decimal or "."
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
         self.done = 1.0
@@ -32,7 +34,8 @@ class Parquet(Source):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         from pyarrow.parquet import ParquetFile  # Its batches hold memory flat; Polars reads ahead.
 
-        self.path, self.decimal = path, options.decimal or "."
+        self.path = path
+        self.decimal = options.decimal or "."
         self.open = lambda: ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
         with self._errors(), self.open() as file:
             self.header = Header(str(path), file.schema_arrow.names)
@@ -64,16 +67,16 @@ def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
     return frame.with_columns(pl.int_range(first, first + pl.len()).alias(ROW))
 
 
-def _from(table: Any) -> tuple[list[Any], pl.DataFrame]:
+def _from_columns(table: Data) -> tuple[list[object], pl.DataFrame]:
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if not isinstance(table, dict) and not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(f"Expected a path or a data frame, not {type(table).__name__}.")
     frame = table if isinstance(table, pl.DataFrame) else pl.DataFrame(table, strict=False)
-    return frame.columns, frame
+    return list(frame.columns), frame
 
 
-def _from_pandas(table: Any) -> tuple[list[Any], pl.DataFrame]:
+def _from_pandas(table: Data) -> tuple[list[object], pl.DataFrame]:
     index = table.index
     if index.inferred_type == "string" and index.is_unique and index.name not in table.columns:
         table = table.reset_index()  # Row names, which can then serve as ids.

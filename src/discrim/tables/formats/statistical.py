@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -30,13 +29,13 @@ class Statistical(Frame):
         except ImportError:
             raise TableError(f"Reading {path} needs pyreadstat: pip install pyreadstat") from None
         suffix = path.suffix.lower()
+        read = getattr(pyreadstat, READERS[suffix])
         extra = {"encoding": options.encoding} if options.encoding and suffix != ".por" else {}
         try:
-            data, meta = getattr(pyreadstat, READERS[suffix])(
-                str(path), output_format="polars", **extra
-            )
+            data, meta = read(str(path), output_format="polars", **extra)
             labels = meta.variable_value_labels
-            if (catalog := path.with_suffix(".sas7bcat")).exists():  # SAS keeps its labels apart.
+            catalog = path.with_suffix(".sas7bcat")  # SAS keeps its labels apart.
+            if catalog.exists():
                 formats = pyreadstat.read_sas7bcat(str(catalog), output_format="dict")[1]
                 used = meta.variable_to_label.items()
                 labels = {name: formats.value_labels.get(format, {}) for name, format in used}
@@ -64,9 +63,8 @@ class Statistical(Frame):
         return next(self.frames(partly))
 
 
-def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
+def _labelled(column: pl.Series, labels: dict[object, str]) -> pl.Series:
     codes = column.drop_nulls().unique()
     text = [labels.get(code) or word(str(code), ".") for code in codes]
-    return column.replace_strict(codes, text, default=None, return_dtype=pl.String).cast(
-        pl.Categorical
-    )
+    labelled = column.replace_strict(codes, text, default=None, return_dtype=pl.String)
+    return labelled.cast(pl.Categorical)

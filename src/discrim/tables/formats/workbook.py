@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -20,6 +21,9 @@ from discrim.tables.source import (
     is_trailing,
 )
 
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Num": "#NUM!", "Ref": "#REF!"}
 
 
@@ -29,7 +33,8 @@ class Workbook(Source):
     def __init__(self, path: Path, expected: Collection[str], options: ReadOptions) -> None:
         import fastexcel
 
-        best: tuple[int, int, str, pl.DataFrame] | None = None
+        best = None
+        best_score = (-1, 0)  # How many of the expected names a sheet has, then how many columns.
         try:
             book = fastexcel.read_excel(path.read_bytes())
             if options.sheet not in (None, *book.sheet_names):
@@ -39,8 +44,9 @@ class Workbook(Source):
             for sheet in [options.sheet] if options.sheet else book.sheet_names:
                 grid = _grid(book, sheet)
                 index, found = find_header(grid.head(HEADER_SEARCH_ROWS).rows(), expected)
-                if found >= 0 and (best is None or (found, grid.width) > (best[0], best[3].width)):
-                    best = (found, index, sheet, grid)
+                if found >= 0 and (found, grid.width) > best_score:
+                    best = (index, sheet, grid)
+                    best_score = (found, grid.width)
                 if found == len(expected) and grid.width > 1:
                     break
         except fastexcel.FastExcelError as error:
@@ -48,7 +54,7 @@ class Workbook(Source):
             raise TableError(f"{path} cannot be read as a workbook: {cause}") from None
         if best is None:
             raise TableError(f"{path} is empty.")
-        _, index, sheet, grid = best
+        index, sheet, grid = best
         name = f"{path}, sheet {sheet!r}" if len(book.sheet_names) > 1 else str(path)
         self.header = Header(name, [cell or "" for cell in grid.row(index)])
         self.skipped = sum(any(row) for row in grid.head(index).rows())
@@ -61,18 +67,15 @@ class Workbook(Source):
         yield self.data.filter(~(is_trailing(blank) if self.keep_empty else blank))
 
 
-def _grid(book: Any, sheet: str) -> pl.DataFrame:
+def _grid(book: "ExcelReader", sheet: str) -> pl.DataFrame:
     """Read each cell of a sheet as text, with every digit of its numbers and with its errors."""
-
-    def load(dtype: str) -> Any:
-        return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
-
-    cells = load("string")
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
+    cells = load(dtypes="string")
     if not cells.width:
         return pl.DataFrame()
     batch, errors = cells.to_arrow_with_errors()
     columns = []
-    for text, exact in zip(pl.DataFrame(batch), load("float").to_polars(), strict=True):
+    for text, exact in zip(pl.DataFrame(batch), load(dtypes="float").to_polars(), strict=True):
         rounded = text.cast(pl.Float64, strict=False) != exact  # The text has only 9 decimals.
         columns.append(exact.cast(pl.String).zip_with(rounded.fill_null(False), text))
     for error in errors.errors if errors else []:
