@@ -29,14 +29,10 @@ Cases = Annotated[
 ]
 
 
+@opt.with_table_options
 def analyze(
     file: opt.File,
     target: opt.Target,
-    features: opt.Features = None,
-    exclude: opt.Exclude = None,
-    id: opt.Id = None,
-    weights: opt.Weights = None,
-    categorical: opt.Categorical = None,
     model: opt.Model = "lda",
     priors: opt.Priors = None,
     param: opt.Params = None,
@@ -49,10 +45,7 @@ def analyze(
     json: Json = False,
     html: Html = None,
     cases: Cases = None,
-    missing: opt.Missing = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    **reading: Any,
 ) -> None:
     """Report whether the groups differ, on which variables, and how well they are told apart.
 
@@ -72,19 +65,11 @@ def analyze(
     report = discrim.analyze(
         file,
         target,
-        features=features,
-        exclude=exclude,
-        id=id,
-        weights=weights,
         model=opt.build_model(model, priors, param, standardize),
         stepwise=discrim.StepwiseSelector(**limits) if stepwise or limits else False,
         cv=None if cv is None else opt.parse_cv(cv),
         test=test,
-        categorical=categorical,
-        missing=missing,
-        encoding=encoding,
-        sheet=sheet,
-        decimal=decimal,
+        **reading,
     )
     if cases:
         write_table([report["cases"]], cases)

@@ -1,7 +1,7 @@
 """`discrim compare`: the models' cross-validated scores, side by side."""
 
-import json as json_module
 import math
+from json import dumps
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, echo
@@ -14,10 +14,8 @@ from discrim.core.notes import collecting_notes
 from discrim.estimators.registry import MODELS, make_model, model_name
 
 if TYPE_CHECKING:
-    from numpy import ndarray
     from sklearn.base import BaseEstimator
 
-    from discrim.core.inputs import Data
     from discrim.tables.table import Table
 
 SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "kappa": "Kappa", "auc": "AUC"}
@@ -30,6 +28,7 @@ Models = Annotated[
 ]
 
 
+@opt.with_table_options
 def compare(
     file: opt.File,
     target: opt.Target,
@@ -38,22 +37,12 @@ def compare(
     priors: opt.Priors = None,
     standardize: opt.Standardize = True,
     json: Annotated[bool, Option("--json", help="Print JSON, at full precision.")] = False,
-    features: opt.Features = None,
-    exclude: opt.Exclude = None,
-    id: opt.Id = None,
-    weights: opt.Weights = None,
-    categorical: opt.Categorical = None,
-    missing: opt.Missing = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    **reading: Any,
 ) -> None:
     """Cross-validate the models on the same folds, and list them from the most accurate down.
 
     Example: discrim compare penguins.csv --target species --models lda,qda,svc --cv 10
     """
-    import polars as pl
-
     from discrim.core.progress import progress
     from discrim.core.rows import require_two_classes
     from discrim.tables.source import ReadOptions
@@ -63,34 +52,23 @@ def compare(
     given = opt.parse_priors(priors)
     params = {} if given is None else {"priors": given}
     names = [model_name(name) for listed in models or [] for name in listed.split(",")]
-    table = read_table(
-        file,
-        target,
-        features=features,
-        exclude=exclude,
-        id=id,
-        weights=weights,
-        categorical=categorical,
-        missing=missing,
-        options=ReadOptions(encoding, sheet, decimal),
-    )
+    options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))
+    table = read_table(file, target, options=options, **reading)
     tell_what_was_used(table.schema, table.tally)
-    X, y, sample_weight = table.training()
     require_two_classes(table.classes[: len(table.schema.classes)])
-    frame = pl.DataFrame(X, schema=table.schema.feature_names, orient="row")
     names = list(dict.fromkeys(names)) or _suited(table, folds, with_priors=bool(params))
     results = []
     with progress("Comparing", len(names)) as advance:
         for name in names:
             model = make_model(name, standardize, **params)
-            results.append({"model": name, **_score(name, model, frame, y, sample_weight, folds)})
+            results.append({"model": name, **_score(name, model, table, folds)})
             advance(1)
     if all("error" in result for result in results):
         raise ValueError("No model could be cross-validated.")
     results.sort(key=lambda result: -result.get("accuracy", -1))
     method = "leave-one-out" if folds == "loo" else f"{folds}-fold cross-validation"
     if json:
-        echo(json_module.dumps({"method": method, "rows": len(y), "models": results}, indent=2))
+        echo(dumps({"method": method, "rows": table.tally.used, "models": results}, indent=2))
     else:
         _print(results, method)
 
@@ -107,19 +85,15 @@ def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
     return [name for name in names if name not in slow]
 
 
-def _score(
-    name: str,
-    model: "BaseEstimator",
-    X: "Data",
-    y: "ndarray",
-    weights: "ndarray | None",
-    folds: int | str,
-) -> dict[str, Any]:
+def _score(name: str, model: "BaseEstimator", table: "Table", folds: int | str) -> dict[str, Any]:
+    import polars as pl
     from scipy.stats import binomtest
 
+    X, y, weights = table.training()
+    frame = pl.DataFrame(X, schema=table.schema.feature_names, orient="row")
     with collecting_notes() as notes:
         try:
-            result = discrim.evaluate(model, X, y, cv=folds, sample_weight=weights)
+            result = discrim.evaluate(model, frame, y, cv=folds, sample_weight=weights)
         except ValueError as error:  # One model's refusal is no reason to lose the others.
             say_warning(f"{name}: {error}")
             return {"error": str(error)}

@@ -1,7 +1,7 @@
 """`discrim fit`: fit a model on files, and save it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from discrim.tables.table import Tally
 
 
+@opt.with_table_options
 def fit(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Tables of the same columns.")],
     target: opt.Target,
@@ -26,15 +27,7 @@ def fit(
         str | None,
         Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the files, one each."),
     ] = None,
-    features: opt.Features = None,
-    exclude: opt.Exclude = None,
-    id: opt.Id = None,
-    weights: opt.Weights = None,
-    categorical: opt.Categorical = None,
-    missing: opt.Missing = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    **reading: Any,
 ) -> None:
     """Fit a model and save it. The Gaussian models stream files of any size.
 
@@ -51,20 +44,12 @@ def fit(
     from discrim.tables.source import ReadOptions
 
     opt.parse_priors(priors)  # A slip in it must not wait for the files to be read.
-    roles = Roles(
-        target,
-        features=features,
-        exclude=exclude,
-        id=id,
-        weights=weights,
-        categorical=categorical,
-        missing=missing,
-    )
+    options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))
     estimator, tally = fit_files(
         lambda: opt.build_model(model, priors, param, standardize),
         files,
-        roles,
-        ReadOptions(encoding, sheet, decimal),
+        Roles(target, **reading),
+        options,
         shard=shard,
         scheduler=scheduler,
     )

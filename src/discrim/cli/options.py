@@ -1,7 +1,8 @@
 """The options that several commands share, and their parsing."""
 
 import ast
-from functools import partial
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,27 +20,33 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> OptionInf
     return Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
-_column = partial(option, "Columns", "COL")
-_columns = partial(option, "Columns", "COLS")
-_reading = partial(option, "Reading")
-
 File = Annotated[
     Path, Argument(metavar="FILE", help="A CSV, TSV, Parquet, Excel, SPSS, Stata or SAS file.")
 ]
 
-Target = Annotated[str, _column("The column of class labels.", "--target", "-t")]
-Features = Annotated[list[str] | None, _columns("Use only these columns: a,b,c.")]
-Exclude = Annotated[list[str] | None, _columns("Leave these columns out.")]
-Id = Annotated[str | None, _column("The column that names each row.")]
-Weights = Annotated[str | None, _column("The column of frequency weights.")]
-Categorical = Annotated[list[str] | None, _columns("Take these as categories, exactly as written.")]
-
-Missing = Annotated[
-    list[str] | None, _reading("MARK", "A further mark of a missing value, such as -999.")
+Target = Annotated[str, option("Columns", "COL", "The column of class labels.", "--target", "-t")]
+Id = Annotated[str | None, option("Columns", "COL", "The column that names each row.")]
+Encoding = Annotated[str | None, option("Reading", "NAME", "The text encoding, if not UTF-8.")]
+Sheet = Annotated[str | None, option("Reading", "NAME", "The sheet of a workbook.")]
+Decimal = Annotated[
+    str | None, option("Reading", ".|,", "The decimal mark, where it is ambiguous.")
 ]
-Encoding = Annotated[str | None, _reading("NAME", "The text encoding, if not UTF-8.")]
-Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
-Decimal = Annotated[str | None, _reading(".|,", "The decimal mark, where it is ambiguous.")]
+_Names = list[str] | None
+_TABLE_OPTIONS = {
+    "features": Annotated[_Names, option("Columns", "COLS", "Use only these columns: a,b,c.")],
+    "exclude": Annotated[_Names, option("Columns", "COLS", "Leave these columns out.")],
+    "id": Id,
+    "weights": Annotated[str | None, option("Columns", "COL", "The column of frequency weights.")],
+    "categorical": Annotated[
+        _Names, option("Columns", "COLS", "Take these as categories, exactly as written.")
+    ],
+    "missing": Annotated[
+        _Names, option("Reading", "MARK", "A further mark of a missing value, such as -999.")
+    ],
+    "encoding": Encoding,
+    "sheet": Sheet,
+    "decimal": Decimal,
+}
 
 Model = Annotated[
     str, option("Model", "NAME", f"{', '.join(MODELS)}. The default is lda.", "--model", "-m")
@@ -60,6 +67,15 @@ Shard = Annotated[
 ]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 Cv = Annotated[str, option("Model", "FOLDS", "The number of folds, or loo.")]
+
+
+def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the options for reading a table in place of a command's last `**reading`."""
+    *parameters, _ = signature(command).parameters.values()
+    for name, kind in _TABLE_OPTIONS.items():
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    vars(command)["__signature__"] = Signature(parameters)
+    return command
 
 
 def parse_priors(text: str | None) -> str | list[float] | dict[object, float] | None:
