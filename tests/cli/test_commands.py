@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+import warnings
 import zipfile
 
 import numpy as np
@@ -144,7 +145,7 @@ def test_text_stays_text():
         ("fit p.csv -t class --priors Adelie -o old", "--priors must be"),
         ("fit p.csv -t class --encoding klingon -o old", "not a known text encoding"),
         ("fit p.csv -t class -o p.csv", "overwrite the input"),
-        ("fit p.csv -t class -o no/m", "no folder"),
+        ("fit p.csv -t class -o no/m", "the folder no does not exist"),
         ("fit m -t class -o old", "m is not"),
         ("predict p.csv m -o old", "p.csv is not a discrim model file"),
         ("predict nowhere p.csv -o old", "nowhere: No such file"),
@@ -206,3 +207,21 @@ def test_compare_goes_on_past_a_model_that_refuses():
 def test_several_columns_left_out_for_one_reason_share_a_sentence():
     said = run("fit p.csv -t class --exclude sex,year -o m.discrim").stderr
     assert "Left out columns 'sex', 'year': each was excluded." in said
+
+
+def test_a_note_is_shown_once_and_leaves_the_warning_filters_alone():
+    PENGUINS.assign(one=1.0).to_csv("c.csv", index=False)
+    before = (list(warnings.filters), warnings.showwarning)
+    assert run("fit c.csv -t class -o m").stderr.count("Warning: ") == 1
+    assert run("compare c.csv -t class -m lda").stderr.count("Warning: lda: ") == 1
+    assert (warnings.filters, warnings.showwarning) == before
+
+
+def test_another_librarys_warning_takes_one_line():
+    code = """
+import warnings, discrim.cli
+discrim.cli.app = lambda prog_name: [warnings.warn("Odd.", kind) for kind in (Warning, UserWarning)]
+discrim.cli.main()
+"""
+    out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert out.stderr == "Warning: Odd.\n"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import discrim
 from discrim.cli import options as opt
-from discrim.cli.console import refuse_overwrite, say
+from discrim.cli.console import check_output, repeated, say
 from discrim.cli.options import option
 
 if TYPE_CHECKING:
@@ -53,13 +53,13 @@ def analyze(
 
     Example: discrim analyze survey.sav --target vote --stepwise --priors equal
     """
+    check_output(html, "page", [file, test])
+    check_output(cases, "table", [file, test])
+    if repeated([html, cases]):
+        raise ValueError("--html and --cases name the same file.")
     from discrim.report.render.json import write as write_json
     from discrim.tables.write import write_table
 
-    for output in (html, cases):
-        refuse_overwrite(output, file, test)
-    if html and cases and html.resolve() == cases.resolve():
-        raise ValueError("--html and --cases name the same file.")
     given = {"f_enter": f_enter, "f_remove": f_remove}
     limits: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     report = discrim.analyze(

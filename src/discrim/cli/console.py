@@ -2,14 +2,16 @@
 
 import functools
 import io
+import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import typer
 
+from discrim.core.files import Content, check_suffix, check_writable, expand_home, is_stream
 from discrim.core.notes import listening
 from discrim.core.text import printable
 
@@ -37,7 +39,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         say_once = functools.cache(say_warning)
         try:
             with listening(lambda note: say_once(note.text)):
-                command(**arguments)
+                command(**{name: _expanded(value) for name, value in arguments.items()})
         except BrokenPipeError:
             raise  # Typer ends quietly when a reader such as `head` has had enough.
         except (ValueError, OSError, MemoryError) as error:
@@ -47,22 +49,36 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _expanded(value: object) -> object:
+    """Expand ~ in every path of a command, since a shell leaves it in `--output=~/file`."""
+    if isinstance(value, list):
+        return [_expanded(item) for item in value]
+    return expand_home(value) if isinstance(value, Path) else value
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error) or "There is not enough memory for this job."
 
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse, before any long work, an output that cannot be written or that is an input."""
-    if output and (output.is_dir() or not output.expanduser().parent.is_dir()):
-        problem = "it is a folder" if output.is_dir() else f"there is no folder {output.parent}"
-        raise ValueError(f"Cannot write {output}: {problem}.")
-    refuse_overwrite(output, *inputs)
-
-
-def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse an output that is one of the inputs."""
+def check_output(output: Path | None, content: Content, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work, an output that is an input, is misnamed or cannot be written."""
+    if output is None:
+        return
     for path in inputs:
-        if output and path and output.exists() and path.exists() and output.samefile(path):
+        if repeated([output, path]):
             raise ValueError(f"The output would overwrite the input {path}. Choose another name.")
+    check_writable(output)
+    check_suffix(output, content)
+
+
+def repeated(paths: Iterable[Path | None]) -> Path | None:
+    """Give the first path that leads to the same file as an earlier one, by any kind of link."""
+    seen = set()
+    for path in filter(None, paths):
+        file = (path.stat().st_dev, path.stat().st_ino) if path.exists() else os.path.realpath(path)
+        if file in seen and not is_stream(path):
+            return path
+        seen.add(file)
+    return None

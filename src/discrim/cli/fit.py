@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from discrim.cli import options as opt
-from discrim.cli.console import check_output, say
+from discrim.cli.console import check_output, repeated, say, say_warning
 
 if TYPE_CHECKING:
     from discrim.tables.schema import Schema
@@ -37,7 +37,9 @@ def fit(
 
     discrim fit logs/*.parquet --target fault --model qda -p shrinkage=0.1 -o fault.discrim
     """
-    check_output(output, *files)
+    check_output(output, "model", files)
+    if again := repeated(files):
+        say_warning(f"The file {again} is named more than once, so its rows count more than once.")
     from discrim.cli.fitting import fit_files
     from discrim.persist import save
     from discrim.tables.infer import Roles

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from discrim.cli import options as opt
-from discrim.cli.console import check_output, say
+from discrim.cli.console import check_output, repeated, say
 
 
 def merge(
@@ -18,7 +18,9 @@ def merge(
 
     Example: discrim merge north.discrim south.discrim -o all.discrim
     """
-    check_output(output)  # It may be an input: that is how a running total is kept.
+    check_output(output, "model")  # It may be an input: that is how a running total is kept.
+    if again := repeated(models):
+        raise ValueError(f"The file {again} is named twice, so its rows would count twice.")
     from discrim.cli import fitting
     from discrim.persist import load, save
 

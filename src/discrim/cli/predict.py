@@ -39,7 +39,8 @@ def predict(
 
     Example: discrim predict penguins.discrim new.csv --id ring -o predictions.csv
     """
-    check_output(output, model, *files)
+    output = None if output == Path("-") else output
+    check_output(output, "table", [model, *files])
     from discrim.core.progress import progress
     from discrim.estimators.classify import answers, open_for
     from discrim.persist import load
@@ -62,7 +63,7 @@ def predict(
         jobs = (pool.submit(answers, estimator, table) for table in tables())
         # Taking jobs in pairs starts the next batch before this one is written.
         frames = (job.result() for job, _ in pairwise(chain(jobs, [None])) if job)
-        write_table(frames, None if output == Path("-") else output)
+        write_table(frames, output)
     account.tell()
 
 

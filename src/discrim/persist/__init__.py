@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from discrim.core.files import check_suffix
 from discrim.persist.archive import ModelFileError, read_archive, write_archive
 from discrim.persist.records import describe, is_estimator, rebuild
 
@@ -37,6 +38,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"got {model!r}. For such a model, or a Pipeline, use pickle."
         )
     check_is_fitted(model)
+    check_suffix(path, "model")
     write_archive(model, path, describe)
 
 

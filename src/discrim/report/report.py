@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from discrim.core.errors import listed
-from discrim.core.files import atomic_write
+from discrim.core.files import atomic_write, check_suffix
 from discrim.report.exhibit import Exhibit, Section
 from discrim.report.render import json, text
 from discrim.report.sections.cases import every_row
@@ -95,6 +95,7 @@ class Report:
 
         page = html.page(self)
         if path is not None:
+            check_suffix(path, "page")
             with atomic_write(path) as file:
                 file.write(page.encode())
         return page

@@ -9,12 +9,11 @@ from typing import IO
 
 import polars as pl
 
-from discrim.core.files import atomic_write
+from discrim.core.files import atomic_write, check_suffix
 from discrim.tables.names import TableError
 
 _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
-_UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".sav", ".dta", ".sas7bdat", ".json", ".zip"}
 
 
 def write_table(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
@@ -25,9 +24,8 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
     if path is None:
         _delimited(frames, sys.stdout.buffer, ",")
         return
+    check_suffix(path, "table")
     suffix = path.suffix.lower()
-    if suffix in _UNWRITABLE:
-        raise TableError(f"Cannot write {path}: name a .csv, .tsv, .parquet or .xlsx file.")
     separator = "\t" if path.name.lower().removesuffix(".gz").endswith(".tsv") else ","
     with atomic_write(path) as file:
         if suffix in (".parquet", ".pq"):

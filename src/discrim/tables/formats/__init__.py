@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Collection
-from pathlib import Path
 from typing import TypeAlias
 
+from discrim.core.files import expand_home
 from discrim.core.inputs import Data
+from discrim.tables.fork import require_working_polars
 from discrim.tables.formats.delimited import Delimited
 from discrim.tables.formats.frames import Frame, Parquet
 from discrim.tables.formats.statistical import READERS, Statistical
@@ -20,10 +21,11 @@ def open_table(
     table: TableLike, expected: Collection[str] = (), options: ReadOptions | None = None
 ) -> Source:
     """Open a path or a data frame. The `expected` names help to find the header and the sheet."""
+    require_working_polars()
     options = options or ReadOptions()
     if not isinstance(table, str | os.PathLike):
         return Frame(table, options)
-    path = Path(table).expanduser()
+    path = expand_home(table)
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if not path.is_file():
