@@ -53,10 +53,10 @@ def analyze(
 
     Example: discrim analyze survey.sav --target vote --stepwise --priors equal
     """
-    check_output(html, "page", [file, test])
-    check_output(cases, "table", [file, test])
     if repeated([html, cases]):
         raise ValueError("--html and --cases name the same file.")
+    check_output(html, "page", [file, test])
+    check_output(cases, "table", [file, test])
     from discrim.report.render.json import write as write_json
     from discrim.tables.write import write_table
 
