@@ -210,7 +210,8 @@ def test_several_columns_left_out_for_one_reason_share_a_sentence():
 
 
 def test_a_note_is_shown_once_and_leaves_the_warning_filters_alone():
-    PENGUINS.assign(one=1.0).to_csv("c.csv", index=False)
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 30))).add_prefix("x")
+    wide.assign(**{"class": ["a", "b"] * 10}).to_csv("c.csv", index=False)
     before = (list(warnings.filters), warnings.showwarning)
     assert run("fit c.csv -t class -o m").stderr.count("Warning: ") == 1
     assert run("compare c.csv -t class -m lda").stderr.count("Warning: lda: ") == 1

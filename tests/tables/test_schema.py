@@ -1,11 +1,18 @@
 """The roles of columns, the account of rows, and new rows read through a saved schema."""
 
+import inspect
+import pkgutil
+import re
+from graphlib import TopologicalSorter
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from datasets import DATA
 
+from discrim import tables
 from discrim.tables.names import TableError
 from discrim.tables.schema import MAX_LEVELS
 from discrim.tables.table import read_like, read_table
@@ -188,3 +195,22 @@ def test_a_text_column_of_one_value_need_not_be_in_new_rows():
 def test_a_running_number_cannot_leak_the_class_of_a_sorted_table(name, values, is_id):
     frame = {name: list(values), "x": np.sin(np.arange(60)), "class": sorted(TWO * 2)}
     assert (name not in read_table(frame, "class").schema.columns) == is_id
+
+
+def test_reasons_are_stored_as_plain_text():
+    columns = {"x": [1.0, 2, 4, 6], "y": list("aabb"), "none": [None] * 4, "lists": [[1]] * 4}
+    left_out = read_table({**columns, "z": [1, 3, 2, 5]}, "y", exclude="z").schema.left_out
+    assert left_out == {
+        "none": "it has no values",
+        "lists": "it holds values of type List(Int64)",
+        "z": "it was excluded",
+    }
+    assert {type(reason) for reason in left_out.values()} == {str}
+
+
+def test_the_modules_import_one_another_without_a_circle():
+    def imports(module):
+        return re.findall(r"from (discrim\.tables\S*) import", inspect.getsource(module))
+
+    found = pkgutil.walk_packages(tables.__path__, "discrim.tables.")
+    TopologicalSorter({m.name: imports(import_module(m.name)) for m in found}).prepare()

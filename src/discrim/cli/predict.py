@@ -15,15 +15,8 @@ from discrim.cli.console import check_output, say
 if TYPE_CHECKING:
     from discrim.tables.table import Table
 
-Output = Annotated[
-    Path | None,
-    Option(
-        "--output",
-        "-o",
-        metavar="OUT",
-        help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file. By default, CSV on standard output.",
-    ),
-]
+_OUTPUT_HELP = "A .csv, .tsv, .csv.gz, .parquet or .xlsx file. By default, CSV on standard output."
+Output = Annotated[Path | None, Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)]
 
 
 def predict(

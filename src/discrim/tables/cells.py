@@ -7,7 +7,12 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
+from discrim.tables.names import ROW, TableError
+
+Words = tuple[list[str], np.ndarray]
+
 MISSING = ("", ".", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+_BLANK = " \t\r\n\xa0`"
 _FULL_WIDTH = {chr(ord(c) + 0xFEE0): c for c in "0123456789.+-"}
 _TYPESET = {"\N{MINUS SIGN}": "-", **_FULL_WIDTH}
 SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#+)")
@@ -70,9 +75,7 @@ def word(text: str, decimal: str, missing: Collection[str] = ()) -> str | None:
     return None if text in MISSING or text in missing else text
 
 
-def words(
-    column: pl.Series, decimal: str, missing: Collection[str] = ()
-) -> tuple[list[str], np.ndarray]:
+def words(column: pl.Series, decimal: str, missing: Collection[str] = ()) -> Words:
     """Read a column as its distinct words and each row's index into them, -1 where missing."""
     written = column.drop_nulls().unique(maintain_order=True)
     index: dict[str, int] = {}
@@ -81,3 +84,41 @@ def words(
     if not index:
         return [], np.full(len(column), -1)
     return list(index), column.replace_strict(written, codes, default=-1).to_numpy()
+
+
+def is_blank(frame: pl.DataFrame) -> pl.Series:
+    """Tell which rows of a frame of text hold nothing, or only a Markdown code fence."""
+    if not frame.to_series(0).str.strip_chars(_BLANK).fill_null("").eq("").any():
+        return pl.repeat(False, frame.height, eager=True)
+    filled = pl.any_horizontal(pl.exclude(ROW).str.strip_chars(_BLANK) != "")
+    return ~frame.select(filled.fill_null(False)).to_series()
+
+
+def is_trailing(blank: pl.Series) -> pl.Series:
+    """Tell which blank rows have only blank rows after them."""
+    return (~blank).cum_sum(reverse=True) == 0
+
+
+def decimal_mark(table: str, text: pl.DataFrame, separator: str = "") -> str:
+    """Tell the decimal mark from a frame of text. 1,234 could be either, so it has no say."""
+    cells = pl.concat(text.head(1000).drop(ROW).get_columns()).str.strip_chars()
+
+    def count(pattern: str) -> int:
+        return int(cells.str.contains(f"^[-+]?{pattern}$").sum())
+
+    if not cells.str.contains(",", literal=True).any() and separator != ";":
+        return "."
+    unsure = {mark: count(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
+    sure = {mark: count(rf"\d*[{mark}]\d+([eE][-+]?\d+)?") - unsure[mark] for mark in ".,"}
+    if sure[","] or sure["."]:
+        return "," if sure[","] > sure["."] else "."
+    if separator == ";" and unsure["."] and any(map(_has_thousands, text.drop(ROW))):
+        raise TableError(
+            f"{table}: the point in numbers like 1.234 could mark decimals or thousands. "
+            "Pass --decimal . or save the file without thousands marks."
+        )
+    return "," if separator == ";" and unsure[","] else "."
+
+
+def _has_thousands(column: pl.Series) -> bool:
+    return column.str.contains(r"^\d+\.\d{3}$").any() and column.str.contains(r"^\d{3}$").any()

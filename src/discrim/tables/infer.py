@@ -57,8 +57,7 @@ def infer_schema(source: Source, roles: Roles) -> Schema:
         if i in chosen or list(special.values()).count(i) > 1:
             raise TableError(f"Column {names[i]!r} is the {role}, so it can have no other role.")
 
-    sample = source.sample
-    clean = _clean_numbers(source, sample, missing)
+    clean = _clean_numbers(source, missing)
     kinds: dict[int, _Kind | str] = {}
     for i in chosen or range(len(names)):
         if i in excluded:
@@ -66,7 +65,7 @@ def infer_schema(source: Source, roles: Roles) -> Schema:
         elif i in categorical and i not in special.values():
             kinds[i] = _Kind.TEXT
         elif i not in special.values():
-            kinds[i] = _kind(source, sample.to_series(i), clean.get(i), missing, bool(chosen))
+            kinds[i] = _kind(source, i, clean.get(i), missing, bool(chosen))
     used = [i for i, kind in kinds.items() if isinstance(kind, _Kind)]
     left_out = {
         names[i]: str(kinds.get(i, LeftOut.NOT_CHOSEN))
@@ -107,10 +106,9 @@ def _as_list(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(map(str, names))
 
 
-def _clean_numbers(
-    source: Source, sample: pl.DataFrame, missing: tuple[str, ...]
-) -> dict[int, np.ndarray]:
+def _clean_numbers(source: Source, missing: tuple[str, ...]) -> dict[int, np.ndarray]:
     """Find, all at once, the columns that begin with numbers and nothing else."""
+    sample = source.sample
     plain = [i for i, t in enumerate(sample.dtypes[:-1]) if t.is_numeric() or t == pl.String]
     if not plain:
         return {}
@@ -121,20 +119,16 @@ def _clean_numbers(
 
 
 def _kind(
-    source: Source,
-    column: pl.Series,
-    clean: np.ndarray | None,
-    missing: tuple[str, ...],
-    chosen: bool,
+    source: Source, position: int, clean: np.ndarray | None, missing: tuple[str, ...], chosen: bool
 ) -> _Kind | str:
     """Give a column's kind, or the reason to leave it out. A `chosen` one is never left out."""
-    position = int(column.name)
     name = source.header.names[position]
     unnamed = position in source.header.unnamed
     if clean is not None:
         if not chosen and _is_numeric_id(name, unnamed, clean):
             return LeftOut.ID
         return LeftOut.DATES if not chosen and _is_serial_date(name, clean) else _Kind.NUMBER
+    column = source.sample.to_series(position)
     dtype = column.dtype
     if dtype.is_nested() or dtype.is_temporal() or dtype in (pl.Binary, pl.Object):
         if not chosen:

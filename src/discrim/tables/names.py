@@ -1,13 +1,16 @@
-"""Matching the column names that a user or a model asks for to the ones that a table has."""
+"""Finding a table's header, and in it the columns that a user or a model asks for."""
 
 import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from discrim.core.errors import listed
+
+ROW = "row"  # The column of row numbers in a frame of raw rows.
+HEADER_SEARCH_ROWS = 50
 
 
 class TableError(ValueError):
@@ -68,3 +71,19 @@ class Header:
             if other != name:
                 raise TableError(f"{self.table} has one column for both {other!r} and {name!r}.")
         return list(found)
+
+
+def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> tuple[int, int]:
+    """Find the header below any title: its index, and how many expected names it holds."""
+    filled = [[cell for cell in row if cell and cell.strip()] for row in rows]
+    widest = max(map(len, filled), default=0)
+    wanted = set(map(fold, expected))
+    best, most = 0, -1
+    for i, cells in enumerate(filled):
+        if cells and (2 * len(cells) > widest or len(cells) == len(wanted) > 1):
+            found = len(wanted.intersection(map(fold, cells)))
+            if found > most:
+                best, most = i, found
+            if 2 * found > len(wanted) or not wanted:
+                break
+    return best, most

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discrim.tables.cells import SPREADSHEET_ERROR, as_text, numbers, present, words
-from discrim.tables.names import TableError, fold
+from discrim.tables.cells import SPREADSHEET_ERROR, Words, as_text, numbers, present, words
+from discrim.tables.names import ROW, TableError, fold
 from discrim.tables.schema import LeftOut, Schema, SpellingError
-from discrim.tables.source import ROW, Source
+from discrim.tables.source import Source
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
-
-Words = tuple[list[str], np.ndarray]  # A column's distinct words, and each row's index into them.
 
 
 @dataclass(frozen=True)
@@ -154,9 +152,8 @@ class _Reader:
         self.id = optional(schema.id, needed=False)
         empty = [name for name, why in schema.left_out.items() if training and why == LeftOut.EMPTY]
         self.empty = [i for name in empty for i in header.matches(name)]
-        self.notes: tuple[str, ...] = ()
-        if source.skipped:
-            self.notes = (f"{source.name}: the text above the header was skipped.",)
+        note = f"{source.name}: the text above the header was skipped."
+        self.notes = (note,) if source.skipped else ()
 
     def parse(self, frame: pl.DataFrame) -> Parsed:
         self._refuse_totals(frame)

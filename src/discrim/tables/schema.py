@@ -34,12 +34,6 @@ class LeftOut(StrEnum):
         return "each" + reason.removeprefix("it")
 
 
-def ordered(values: Iterable[str]) -> tuple[str, ...]:
-    """Sort distinct values, by size if all are whole numbers."""
-    values = set(values)
-    return tuple(sorted(values, key=int if all(map(_INTEGER.fullmatch, values)) else str))
-
-
 def typed(labels: Iterable[str]) -> np.ndarray:
     """Turn labels into integers or booleans if all of them read so, and else keep the text."""
     labels = list(labels)
@@ -89,8 +83,9 @@ class Schema:
         return self.classes if column == self.target else self.levels[column]
 
     def with_values(self, column: str, values: Iterable[str]) -> "Schema":
-        """Add levels to a text column, or classes to the target."""
-        known = ordered([*self.values(column), *values])
+        """Add levels to a text column, or classes to the target. Whole numbers sort by size."""
+        united = {*self.values(column), *values}
+        known = tuple(sorted(united, key=int if all(map(_INTEGER.fullmatch, united)) else str))
         if column == self.target and len(known) > MAX_CLASSES:
             raise TableError(f"Column {column!r} has over {MAX_CLASSES:,} classes, the limit.")
         if column != self.target and len(known) > MAX_LEVELS:

@@ -19,13 +19,10 @@ from discrim.tables.table import Table, Tally, batches
 
 @dataclass(frozen=True)
 class Summary:
-    """The moments of some rows, with the schema that coded them. `a + b` summarises both.
-
-    `moments` is None while there is no row to fit on.
-    """
+    """The moments of some rows, with the schema that coded them. `a + b` summarises both."""
 
     schema: Schema
-    moments: Moments | None = None
+    moments: Moments | None = None  # None while there is no row to fit on.
     tally: Tally = Tally()  # noqa: RUF009  It is frozen.
 
     def __add__(self, other: "Summary") -> "Summary":

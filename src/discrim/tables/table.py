@@ -74,16 +74,6 @@ class Table:
         weights = None if self.weights is None else self.weights[used]
         return self.X[used], self.classes[self.codes[used]], weights
 
-    def features(self) -> pl.DataFrame:
-        """Give X with its column names, or name the first row that is not complete."""
-        bad = np.flatnonzero(~self.complete)
-        if len(bad):
-            raise TableError(
-                f"{self.name}, row {self.rows[bad[0]]}: {self.reasons[bad[0]]}. Drop such rows "
-                f"({len(bad):,} in all), or use discrim.classify, which keeps them with the reason."
-            )
-        return pl.DataFrame(self.X, schema=self.schema.feature_names, orient="row")
-
     @property
     def tally(self) -> Tally:
         """The counts of rows used and left out."""
@@ -137,7 +127,14 @@ def features_of(table: Data, schema: Schema) -> Data:
         columns = getattr(table, "columns", None)
         if columns is None or list(columns) == schema.feature_names:
             return table
-    return read_like(table, schema).features()
+    read = read_like(table, schema)
+    bad = np.flatnonzero(~read.complete)
+    if len(bad):
+        raise TableError(
+            f"{read.name}, row {read.rows[bad[0]]}: {read.reasons[bad[0]]}. Drop such rows "
+            f"({len(bad):,} in all), or use discrim.classify, which keeps them with the reason."
+        )
+    return pl.DataFrame(read.X, schema=schema.feature_names, orient="row")
 
 
 def batches(

@@ -5,29 +5,23 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
-from discrim.tables.names import Header, TableError
-from discrim.tables.source import (
-    HEADER_SEARCH_ROWS,
-    ROW,
-    ReadOptions,
-    Source,
-    decimal_mark,
-    find_header,
-    is_blank,
-    is_trailing,
-)
+from discrim.tables.cells import decimal_mark, is_blank, is_trailing
+from discrim.tables.names import HEADER_SEARCH_ROWS, ROW, Header, TableError, find_header
+from discrim.tables.source import ReadOptions, Source
 
 CHUNK_BYTES = 12 << 20
 _LONGEST_CELL = 1 << 20
 _PREVIEW_BYTES = 1 << 17
+_records = partial(csv.reader, skipinitialspace=True)
 
 
 class Delimited(Source):
@@ -50,7 +44,7 @@ class Delimited(Source):
         self.skipped = sum(any(row) for row in rows[:index])
         self.keys = [str(i) for i in range(len(self.header.names))]
         self.first_row = index + 2
-        reader = _records(lines, self.separator)
+        reader = _records(lines, delimiter=self.separator)
         list(islice(reader, index + 1))
         self.header_bytes = sum(map(len, top[: reader.line_num]))
         self.decimal = options.decimal or "."
@@ -143,7 +137,7 @@ class Delimited(Source):
         """Read rows with trailing separators or loose quotes, and name a row that is broken."""
         width = len(self.keys)
         rows: list[list[str]] = []
-        reader = _records(io.StringIO(chunk + "\nend"), self.separator)
+        reader = _records(io.StringIO(chunk + "\nend"), delimiter=self.separator)
         try:
             for cells in reader:
                 if any(cell.strip() for cell in cells[width:]):
@@ -160,10 +154,6 @@ class Delimited(Source):
         if chunk.endswith("\n"):
             rows.pop()
         return pl.DataFrame(rows, schema=dict.fromkeys(self.keys, pl.String), orient="row")
-
-
-def _records(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _chunk(file: IO[Any], size: int) -> bytes:
@@ -196,7 +186,7 @@ def _layout(
     """Split the first lines at a separator: how well it suits, the header's index, the rows."""
     rows: list[list[str]] = []
     with suppress(csv.Error):  # With the wrong separator, a wide line is one oversized cell.
-        rows.extend(_records(lines, separator))
+        rows.extend(_records(lines, delimiter=separator))
     index, found = find_header(rows, expected)
     width = len(rows[index]) if rows else 0
     return (found, width > 1, sum(len(row) == width for row in rows), width), index, rows

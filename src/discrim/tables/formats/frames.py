@@ -8,8 +8,8 @@ import narwhals.dependencies as nw
 import polars as pl
 
 from discrim.core.inputs import Data
-from discrim.tables.names import Header, TableError
-from discrim.tables.source import ROW, ReadOptions, Source
+from discrim.tables.names import ROW, Header, TableError
+from discrim.tables.source import ReadOptions, Source
 
 BATCH_CELLS = 1 << 21
 

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files, with their value labels."""
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -52,7 +53,7 @@ class Statistical(Frame):
             if i not in numeric
         )
 
-    @property
+    @cached_property
     def sample(self) -> pl.DataFrame:
         """All rows. A scale with labels on only some of its values stays numeric."""
         partly = [

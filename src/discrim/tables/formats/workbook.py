@@ -9,17 +9,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from discrim.core.errors import listed
+from discrim.tables.cells import decimal_mark, is_blank, is_trailing
 from discrim.tables.formats.frames import numbered
-from discrim.tables.names import Header, TableError
-from discrim.tables.source import (
-    HEADER_SEARCH_ROWS,
-    ReadOptions,
-    Source,
-    decimal_mark,
-    find_header,
-    is_blank,
-    is_trailing,
-)
+from discrim.tables.names import HEADER_SEARCH_ROWS, Header, TableError, find_header
+from discrim.tables.source import ReadOptions, Source
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
