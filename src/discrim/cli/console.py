@@ -2,16 +2,17 @@
 
 import functools
 import io
+import os
 import signal
 import sys
 import threading
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import typer
 
+from discrim.core.files import Content, check_suffix, check_writable, expand_home, is_stream
+from discrim.core.notes import listening
 from discrim.core.text import printable
 
 
@@ -21,27 +22,38 @@ def say(message: str, label: str = "", color: str | None = None) -> None:
     typer.echo(prefix + printable(message), err=True)
 
 
+def say_warning(message: str) -> None:
+    """Write one warning to standard error."""
+    say(message, "Warning", "yellow")
+
+
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Make a command show each warning once, and end on bad input with a message and status 1."""
 
     @functools.wraps(command)
-    def run(*args: Any, **kwargs: Any) -> None:
+    def run(**arguments: object) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         if threading.current_thread() is threading.main_thread():  # So that drafts are removed.
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        warn_once = functools.cache(lambda text: say(text, "Warning", "yellow"))
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
-            try:
-                command(*args, **kwargs)
-            except BrokenPipeError:
-                raise  # Typer ends quietly when a reader such as `head` has had enough.
-            except (ValueError, OSError, MemoryError) as error:
-                say(_cause(error), "Error", "red")
-                raise typer.Exit(1) from None
+        say_once = functools.cache(say_warning)
+        try:
+            with listening(lambda note: say_once(note.text)):
+                command(**{name: _expanded(value) for name, value in arguments.items()})
+        except BrokenPipeError:
+            raise  # Typer ends quietly when a reader such as `head` has had enough.
+        except (ValueError, OSError, MemoryError) as error:
+            say(_cause(error), "Error", "red")
+            raise typer.Exit(1) from None
 
     return run
+
+
+def _expanded(value: object) -> object:
+    """Expand ~ in every path of a command, since a shell leaves it in `--output=~/file`."""
+    if isinstance(value, list):
+        return [_expanded(item) for item in value]
+    return expand_home(value) if isinstance(value, Path) else value
 
 
 def _cause(error: Exception) -> str:
@@ -50,16 +62,23 @@ def _cause(error: Exception) -> str:
     return str(error) or "There is not enough memory for this job."
 
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse, before any long work, an output that cannot be written or that is an input."""
-    if output and (output.is_dir() or not output.expanduser().parent.is_dir()):
-        problem = "it is a folder" if output.is_dir() else f"there is no folder {output.parent}"
-        raise ValueError(f"Cannot write {output}: {problem}.")
-    refuse_overwrite(output, *inputs)
-
-
-def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse an output that is one of the inputs."""
+def check_output(output: Path | None, content: Content, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work, an output that is an input, is misnamed or cannot be written."""
+    if output is None:
+        return
     for path in inputs:
-        if output and path and output.exists() and path.exists() and output.samefile(path):
+        if repeated([output, path]):
             raise ValueError(f"The output would overwrite the input {path}. Choose another name.")
+    check_writable(output)
+    check_suffix(output, content)
+
+
+def repeated(paths: Iterable[Path | None]) -> Path | None:
+    """Give the first path that leads to the same file as an earlier one, by any kind of link."""
+    seen = set()
+    for path in filter(None, paths):
+        file = (path.stat().st_dev, path.stat().st_ino) if path.exists() else os.path.realpath(path)
+        if file in seen and not is_stream(path):
+            return path
+        seen.add(file)
+    return None

@@ -1,19 +1,19 @@
 """`discrim fit`: fit a model on files, and save it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from discrim.cli import options as opt
-from discrim.cli.console import check_output, say
-from discrim.estimators.registry import model_name
+from discrim.cli.console import check_output, repeated, say, say_warning
 
 if TYPE_CHECKING:
     from discrim.tables.schema import Schema
     from discrim.tables.table import Tally
 
 
+@opt.with_table_options
 def fit(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Tables of the same columns.")],
     target: opt.Target,
@@ -27,15 +27,7 @@ def fit(
         str | None,
         Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the files, one each."),
     ] = None,
-    features: opt.Features = None,
-    exclude: opt.Exclude = None,
-    id: opt.Id = None,
-    weights: opt.Weights = None,
-    categorical: opt.Categorical = None,
-    missing: opt.Missing = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    **reading: Any,
 ) -> None:
     """Fit a model and save it. The Gaussian models stream files of any size.
 
@@ -45,20 +37,22 @@ def fit(
 
     discrim fit logs/*.parquet --target fault --model qda -p shrinkage=0.1 -o fault.discrim
     """
-    check_output(output, *files)
+    check_output(output, "model", files)
+    if again := repeated(files):
+        say_warning(f"The file {again} is named more than once, so its rows count more than once.")
     from discrim.cli.fitting import fit_files
     from discrim.persist import save
     from discrim.tables.infer import Roles
     from discrim.tables.source import ReadOptions
 
     opt.parse_priors(priors)  # A slip in it must not wait for the files to be read.
+    options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))
     estimator, tally = fit_files(
         lambda: opt.build_model(model, priors, param, standardize),
         files,
-        Roles(target, features, exclude, id, weights, categorical, missing),
-        ReadOptions(encoding, sheet, decimal),
-        shard,
-        scatter=None if param else SCATTER.get(model_name(model)),
+        Roles(target, **reading),
+        options,
+        shard=shard,
         scheduler=scheduler,
     )
     save(estimator, output)
@@ -68,7 +62,8 @@ def fit(
 
 def tell_what_was_used(schema: "Schema", tally: "Tally") -> None:
     """Account for the rows and the columns."""
-    from discrim.core.errors import listed
+    from discrim.core.errors import listed, name_columns
+    from discrim.tables.schema import LeftOut
 
     say(
         f"Used {tally.used:,} of {tally.rows:,} rows: {len(schema.classes):,} classes, "
@@ -79,10 +74,10 @@ def tell_what_was_used(schema: "Schema", tally: "Tally") -> None:
         reasons[7:] = [("other reasons", sum(count for _, count in reasons[7:]))]
     for reason, count in [*reasons, (f"{schema.target} is missing", tally.unlabelled)]:
         if count:
-            say(f"Left out {count:,} row{'s' * (count > 1)}: {reason}.")
+            say(f"Left out {count:,} {'rows' if count > 1 else 'row'}: {reason}.")
     if schema.levels:
         say(f"Coded as categories: {listed(schema.levels)}.")
     for reason in dict.fromkeys(schema.left_out.values()):
         names = [name for name, why in schema.left_out.items() if why == reason]
-        why = reason.replace("it ", "each ", 1) if len(names) > 1 else reason
-        say(f"Left out column{'s' * (len(names) > 1)} {listed(names)}: {why}.")
+        why = LeftOut.said_of_several(reason) if len(names) > 1 else reason
+        say(f"Left out {name_columns(range(len(names)), names)}: {why}.")

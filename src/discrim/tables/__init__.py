@@ -1,6 +1,4 @@
-"""Table files, the column schema and model files.
-
-formats -> Source -> (Schema) -> Table
+"""Reading and writing tables, and the schema of their columns.
 
 `formats` opens a file or data frame as a `Source` of raw rows. `infer` decides from its first rows
 what each column is, and records that in a `Schema`. `table` reads any source through a schema, at

@@ -1,13 +1,16 @@
-"""Matching the column names that a user or a model asks for to the ones that a table has."""
+"""Finding a table's header, and in it the columns that a user or a model asks for."""
 
 import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from discrim.core.errors import listed
+
+ROW = "row"  # The column of row numbers in a frame of raw rows.
+HEADER_SEARCH_ROWS = 50
 
 
 class TableError(ValueError):
@@ -17,9 +20,8 @@ class TableError(ValueError):
 @lru_cache(1 << 16)
 def fold(text: str) -> str:
     """Reduce text to what its spellings share: no case, width, underscores or final period."""
-    return (
-        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip().rstrip(".")
-    )
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"[\s_]+", " ", text).strip().rstrip(".")
 
 
 class Header:
@@ -30,7 +32,8 @@ class Header:
         written = [unicodedata.normalize("NFC", str(name)).strip() for name in names]
         self.unnamed = {i for i, name in enumerate(written) if not name}
         self.names = [name or f"column {i + 1}" for i, name in enumerate(written)]
-        self._exact, self._folded = defaultdict(list), defaultdict(list)
+        self._exact = defaultdict(list)
+        self._folded = defaultdict(list)
         for i, name in enumerate(self.names):
             self._exact[name].append(i)
             self._folded[fold(name)].append(i)
@@ -64,6 +67,23 @@ class Header:
             )
         found: dict[int, str] = {}
         for name in names:
-            if (other := found.setdefault(self.find(name), name)) != name:
+            other = found.setdefault(self.find(name), name)
+            if other != name:
                 raise TableError(f"{self.table} has one column for both {other!r} and {name!r}.")
         return list(found)
+
+
+def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> tuple[int, int]:
+    """Find the header below any title: its index, and how many expected names it holds."""
+    filled = [[cell for cell in row if cell and cell.strip()] for row in rows]
+    widest = max(map(len, filled), default=0)
+    wanted = set(map(fold, expected))
+    best, most = 0, -1
+    for i, cells in enumerate(filled):
+        if cells and (2 * len(cells) > widest or len(cells) == len(wanted) > 1):
+            found = len(wanted.intersection(map(fold, cells)))
+            if found > most:
+                best, most = i, found
+            if 2 * found > len(wanted) or not wanted:
+                break
+    return best, most

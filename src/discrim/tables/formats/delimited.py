@@ -5,40 +5,35 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
-from discrim.tables.names import Header, TableError
-from discrim.tables.source import (
-    HEADER_SEARCH_ROWS,
-    ROW,
-    ReadOptions,
-    Source,
-    decimal_mark,
-    find_header,
-    is_blank,
-    is_trailing,
-)
+from discrim.tables.cells import decimal_mark, is_blank, is_trailing
+from discrim.tables.names import HEADER_SEARCH_ROWS, ROW, Header, TableError, find_header
+from discrim.tables.source import ReadOptions, Source
 
 CHUNK_BYTES = 12 << 20
 _LONGEST_CELL = 1 << 20
-_GLANCE = 1 << 17
+_PREVIEW_BYTES = 1 << 17
+_records = partial(csv.reader, skipinitialspace=True)
 
 
 class Delimited(Source):
     """A text file. Rows are numbered as a spreadsheet shows them, so the header is usually 1."""
 
     def __init__(self, path: Path, expected: Collection[str], options: ReadOptions) -> None:
-        self.path, self.encoding = path, options.encoding or "utf-8"
+        self.path = path
+        self.encoding = options.encoding or "utf-8"
         with self._errors():
             start = next(self._chunks(), b"")
             top = list(islice(io.BytesIO(start), HEADER_SEARCH_ROWS))
-            wide = sum(map(len, top[:8])) > _GLANCE
+            wide = sum(map(len, top[:8])) > _PREVIEW_BYTES
             lines = [line.decode() for line in (top[:8] if wide else top)]
         layouts = {separator: _layout(lines, separator, expected) for separator in ",;\t|"}
         self.separator = max(layouts, key=lambda separator: layouts[separator][0])
@@ -49,28 +44,31 @@ class Delimited(Source):
         self.skipped = sum(any(row) for row in rows[:index])
         self.keys = [str(i) for i in range(len(self.header.names))]
         self.first_row = index + 2
-        reader = _records(lines, self.separator)
+        reader = _records(lines, delimiter=self.separator)
         list(islice(reader, index + 1))
         self.header_bytes = sum(map(len, top[: reader.line_num]))
         self.decimal = options.decimal or "."
         if not options.decimal and (self.separator != "," or b'"' in start):
             with self._errors():
-                glance = _chunk(io.BytesIO(start[self.header_bytes :]), _GLANCE)
-                text = self._parse(glance, self.first_row, ())
+                preview = _chunk(io.BytesIO(start[self.header_bytes :]), _PREVIEW_BYTES)
+                text = self._parse(preview, self.first_row, ())
             self.decimal = decimal_mark(self.name, text, self.separator)
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        row, skip = self.first_row, self.header_bytes
+        row = self.first_row
+        skip = self.header_bytes
         with self._errors():
             for chunk in self._chunks():
-                chunk, skip = chunk[skip:], 0
+                chunk = chunk[skip:]
+                skip = 0
                 frame = self._parse(chunk, row, numeric)
                 row += frame.height
                 yield frame if pl.Float64 in frame.dtypes else self._without_gaps(frame, chunk)
 
     def _without_gaps(self, frame: pl.DataFrame, chunk: bytes) -> pl.DataFrame:
         gaps = is_blank(frame)
-        if self.keep_empty and gaps.any() and len(lines := chunk.splitlines()) == frame.height:
+        lines = chunk.splitlines() if self.keep_empty and gaps.any() else []
+        if lines and len(lines) == frame.height:
             no_cells = pl.Series([len(self.keys) > 1 and not line.strip() for line in lines])
             gaps = no_cells | (is_trailing(gaps) & (self.done == 1))
         return frame.filter(~gaps)
@@ -137,8 +135,9 @@ class Delimited(Source):
 
     def _lenient(self, chunk: str, row: int) -> pl.DataFrame:
         """Read rows with trailing separators or loose quotes, and name a row that is broken."""
-        width, rows = len(self.keys), list[list[str]]()
-        reader = _records(io.StringIO(chunk + "\nend"), self.separator)
+        width = len(self.keys)
+        rows: list[list[str]] = []
+        reader = _records(io.StringIO(chunk + "\nend"), delimiter=self.separator)
         try:
             for cells in reader:
                 if any(cell.strip() for cell in cells[width:]):
@@ -157,10 +156,6 @@ class Delimited(Source):
         return pl.DataFrame(rows, schema=dict.fromkeys(self.keys, pl.String), orient="row")
 
 
-def _records(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
 def _chunk(file: IO[Any], size: int) -> bytes:
     """Read about `size` bytes, up to a line end that is not inside quotes."""
 
@@ -174,11 +169,13 @@ def _chunk(file: IO[Any], size: int) -> bytes:
         data = file.read(size) + file.readline()
         return data.encode() if isinstance(data, str) else data
 
-    parts, extra = [read(size)], 0
+    parts = [read(size)]
+    extra = 0
     quotes = parts[0].count(b'"') if b'"' in parts[0] else 0
     while quotes % 2 and extra < _LONGEST_CELL and (line := read(0)):
         parts.append(line)
-        quotes, extra = quotes + line.count(b'"'), extra + len(line)
+        quotes += line.count(b'"')
+        extra += len(line)
     chunk = b"".join(parts)
     return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
 
@@ -189,7 +186,7 @@ def _layout(
     """Split the first lines at a separator: how well it suits, the header's index, the rows."""
     rows: list[list[str]] = []
     with suppress(csv.Error):  # With the wrong separator, a wide line is one oversized cell.
-        rows.extend(_records(lines, separator))
+        rows.extend(_records(lines, delimiter=separator))
     index, found = find_header(rows, expected)
     width = len(rows[index]) if rows else 0
     return (found, width > 1, sum(len(row) == width for row in rows), width), index, rows
