@@ -1,36 +1,38 @@
 """Canonical scores, and how the features load on them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import as_float, reciprocal, to_host
 from discrim.core.blocks import block, block_size, spans
+from discrim.core.inputs import Data
 from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
 from discrim.estimators.lda import LDA
 from discrim.moments.moments import Moments
-from discrim.plot import marks
+from discrim.plot import marks, style
 from discrim.plot.rules import Rule, call
-from discrim.plot.style import INK, Key, axes, legend, name_axes, name_point, name_ticks, shortened
+from discrim.plot.style import INK, Entries
 from discrim.plot.view import View, canonical_model, canonical_names, feature_names, read, tuned
 
 _GREYS = (INK, "#AAAAAA")
 
 
 def projection(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: Data,
+    y: ArrayLike,
     *,
     components: tuple[int, int] = (0, 1),
     loadings: int = 6,
     ellipses: float | None = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the canonical scores of the rows, with an ellipse for each class and the loadings.
@@ -53,10 +55,6 @@ def projection(
     sample_weight : array-like of shape (n,), optional
     ax : matplotlib.axes.Axes, optional
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> from sklearn.datasets import load_wine
@@ -67,36 +65,34 @@ def projection(
     """
     check_number("loadings", loadings, 0)
     check_number("ellipses", ellipses, 0.0, 0.9999, [None])
-    rows, model = read(model, X, y, sample_weight), tuned(model)
-    scores, names = _scores(model, rows, X, components)
-    ax = axes(ax)
+    rows = read(model, X, y, sample_weight)
+    scores, names = _scores(tuned(model), rows, X, components)
+    ax = style.axes(ax)
     if len(names) == 1:
-        key = marks.histograms(ax, scores, np.ones(len(rows.classes)))
-        key += _cut(ax, model, rows, scores, X)
-        name_axes(ax, names[0], "Density within class")
+        entries = marks.histograms(ax, scores, np.ones(len(rows.classes)))
+        entries += _cut(ax, tuned(model), rows, scores, X)
+        style.name_axes(ax, names[0], "Density within class")
     else:
-        key, (means, covariances) = (
-            marks.points(ax, marks.sample(scores)),
-            marks.class_moments(scores),
-        )
-        key += marks.ellipses(ax, means, covariances, ellipses)
+        means, covariances = marks.class_moments(scores)
+        entries = marks.points(ax, marks.sample(scores))
+        entries += marks.ellipses(ax, means, covariances, ellipses)
         marks.centres(ax, scores, means)
         ax.autoscale_view()
         if loadings:
             _arrows(ax, *_strongest(rows, scores, loadings))
-        name_axes(ax, *names)
-    legend(ax, key)
+        style.name_axes(ax, *names)
+    style.legend(ax, entries)
     return ax
 
 
 def loadings(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: Data,
+    y: ArrayLike,
     *,
     components: tuple[int, int] = (0, 1),
     most: int = 15,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw bars for the pooled within-class correlation of features with the canonical scores.
@@ -110,10 +106,6 @@ def loadings(
     most : int, default=15
         How many features to draw, strongest first.
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -123,23 +115,27 @@ def loadings(
     3
     """
     check_number("most", most, 1)
-    rows, model = read(model, X, y, sample_weight), tuned(model)
-    scores, names = _scores(model, rows, X, components)
+    rows = read(model, X, y, sample_weight)
+    scores, names = _scores(tuned(model), rows, X, components)
     features, values = _strongest(rows, scores, most)
-    ax, at, height = axes(ax), np.arange(len(features)), 0.75 / len(names)
+    ax = style.axes(ax)
+    at = np.arange(len(features))
+    height = 0.75 / len(names)
     for j, column in enumerate(values.T):
         ax.barh(at + height * (j - (len(names) - 1) / 2), column, height, color=_GREYS[j])
     ax.axvline(0, color=INK, lw=0.6)
     ax.set(xlim=(-1, 1), ylim=(len(features) - 0.4, -0.6))
-    name_ticks(ax.yaxis, at, features)
+    style.name_ticks(ax.yaxis, at, features)
     p = rows.X.shape[1]
-    name_axes(ax, "Correlation within classes", f"Strongest {most} of {p:,}" if p > most else "")
-    legend(ax, [(Patch(color=grey), name) for grey, name in zip(_GREYS, names, strict=False)])
+    style.name_axes(
+        ax, "Correlation within classes", f"Strongest {most} of {p:,}" if p > most else ""
+    )
+    style.legend(ax, [(Patch(color=grey), name) for grey, name in zip(_GREYS, names, strict=False)])
     return ax
 
 
 def _scores(
-    model: Any, rows: Rows, original: Any, components: tuple[int, int]
+    model: BaseEstimator, rows: Rows, original: Data, components: tuple[int, int]
 ) -> tuple[Rows, list[str]]:
     """Return the rows' scores on one or two axes, and the names of the axes."""
     if isinstance(model, LDA) or not hasattr(model, "transform"):
@@ -147,7 +143,7 @@ def _scores(
         names = canonical_names(lda)
         chosen = _chosen(components, len(names))
         weights = to_host(lda.scalings_)[:, chosen]
-        Z = View(to_host(lda.xbar_), weights, weights, names).project(rows.X)
+        Z = View(to_host(lda.xbar_), weights, patterns=weights, names=names).project(rows.X)
     else:
         Z = as_float(call(model, "transform", rows.X, original))
         names = [f"Discriminant score {j + 1}" for j in range(Z.shape[1])]
@@ -164,35 +160,35 @@ def _chosen(components: tuple[int, int], count: int) -> list[int]:
     return list(components)
 
 
-def _cut(ax: Axes, model: Any, rows: Rows, scores: Rows, original: Any) -> Key:
+def _cut(ax: Axes, model: BaseEstimator, rows: Rows, scores: Rows, original: Data) -> Entries:
     """Draw where the prediction changes, if the model is linear and its score decides it."""
     if not (hasattr(model, "transform") and hasattr(model, "coef_") and len(model.classes_) == 2):
         return []
     ends = [scores.X.argmin(), scores.X.argmax()]
-    (low, high), (first, last) = scores.X[ends, 0], as_float(rows.X[ends])
+    low, high = scores.X[ends, 0]
     if low == high:
         return []
-    pattern = ((last - first) / (high - low))[:, None]
-    line = View(first - low * pattern[:, 0], pattern, pattern, [""])
+    # Ask the model along the line from the row of lowest score to that of highest.
+    first, last = as_float(rows.X[ends])
+    slope = ((last - first) / (high - low))[:, None]
+    view = View(centre=first - low * slope[:, 0], weights=slope, patterns=slope, names=[""])
     z = np.linspace(low, high, 2001)
-    labels = Rule(model, line, original)("predict", z[:, None])
-    return [
-        (ax.axvline(cut, color=INK, lw=1.2, label="_boundary"), "Cut")
-        for cut in ((z[1:] + z[:-1]) / 2)[labels[1:] != labels[:-1]]
-    ]
+    predicted = Rule(model, view, original)("predict", z[:, None])
+    return [(line, "Cut") for line in marks.cuts(ax, z, predicted).values()]
 
 
 def _strongest(rows: Rows, scores: Rows, most: int) -> tuple[list[str], np.ndarray]:
     """Return the features that correlate most with the scores within classes, and how much."""
     moments = Moments.of(rows, "diagonal")
     Z = scores.X - marks.class_moments(scores)[0][rows.codes]
-    weighted = Z if rows.weights is None else Z * rows.weights[:, None]
+    weighted = Z * rows.frequencies[:, None]
     products = sum(
         (as_float(block(rows.X, b)) - moments.grand_mean).T @ weighted[b]
         for b in spans(len(Z), block_size(rows.X, rows.X.shape[1]))
     )
     squares = np.outer(moments.scatter.squares.sum(axis=0), (Z * weighted).sum(axis=0))
-    correlations, names = products * reciprocal(np.sqrt(squares)), feature_names(rows)
+    correlations = products * reciprocal(np.sqrt(squares))
+    names = feature_names(rows)
     order = np.argsort(-np.linalg.norm(correlations, axis=1), kind="stable")[:most]
     return [names[j] for j in order], correlations[order]
 
@@ -205,17 +201,18 @@ def _arrows(ax: Axes, features: list[str], correlations: np.ndarray) -> None:
     origin = np.where(limits.prod(axis=1) < 0, 0, limits.mean(axis=1))
     room = np.where(correlations > 0, limits[:, 1] - origin, origin - limits[:, 0])
     tips = origin + 0.7 * correlations / np.max(abs(correlations) / room)
-    labels, (width, height) = shortened(features, 24), np.ptp(limits, axis=1)
+    labels = style.shortened(features, 24)
+    width, height = np.ptp(limits, axis=1)
+    arrow = {"arrowstyle": "->", "color": INK, "shrinkA": 0}
     placed: list[tuple[float, float]] = []
     for i in np.argsort(abs(tips[:, 1] - origin[1])):
-        (x, y), up = tips[i], np.copysign(0.04 * height, tips[i, 1] - origin[1])
-        ax.annotate(
-            "", (x, y), tuple(origin), arrowprops={"arrowstyle": "->", "color": INK, "shrinkA": 0}
-        )
-        level = y + up * 0.7
-        while any(abs(x - u) < 0.22 * width and abs(level - v) < abs(up) for u, v in placed):
-            level += up / 2
-        if level != y + up * 0.7:
+        x, y = tips[i]
+        ax.annotate("", (x, y), tuple(origin), arrowprops=arrow)
+        step = np.copysign(0.04 * height, y - origin[1])  # a line of text, away from the origin
+        level = y + step * 0.7
+        while any(abs(x - u) < 0.22 * width and abs(level - v) < abs(step) for u, v in placed):
+            level += step / 2
+        if level != y + step * 0.7:
             ax.add_line(Line2D([x, x], [y, level], color=INK, lw=0.5, ls=":"))
         placed.append((x, level))
-        name_point(ax, labels[i], x, level)
+        style.name_point(ax, labels[i], x, level)

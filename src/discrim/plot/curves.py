@@ -6,19 +6,22 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from numpy.typing import ArrayLike
 from scipy import ndimage
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from discrim.core.errors import listed
 from discrim.core.parameters import check_number
-from discrim.plot.style import INK, SLANTED, Key, axes, colour, legend, name_axes, name_ticks, short
+from discrim.plot import style
+from discrim.plot.style import INK, Entries
 
 _MOST_TICKS = 10
-_SCORES = {"auc": "AUC", "roc_auc": "AUC"}
 _BEST: dict[str, Any] = {"marker": "*", "ms": 14, "ls": "", "color": "white", "mec": INK}
 
 
-def path(search: Any, *, parameters: str | Sequence[str] = (), ax: Axes | None = None) -> Axes:
+def path(search: BaseEstimator, *, parameters: Sequence[str] = (), ax: Axes | None = None) -> Axes:
     """Draw the scores of a tuning run: a curve for one parameter, or a surface for two.
 
     Parameters
@@ -29,10 +32,6 @@ def path(search: Any, *, parameters: str | Sequence[str] = (), ax: Axes | None =
         The parameters to draw; by default the two that take the most values. Each point shows the
         best score over any others.
     ax : matplotlib.axes.Axes, optional
-
-    Returns
-    -------
-    matplotlib.axes.Axes
 
     Examples
     --------
@@ -52,28 +51,29 @@ def path(search: Any, *, parameters: str | Sequence[str] = (), ax: Axes | None =
         raise ValueError(f"parameters must be one or two of {listed(tried)}; got {listed(names)}.")
 
     values, places = zip(*(levels[name] for name in names), strict=True)
-    table = np.full((2, *map(len, values)), np.nan)
+    table = np.full((2, *map(len, values)), np.nan)  # the scores, and their standard errors
     for i in np.argsort(np.nan_to_num(scores, nan=-np.inf)):  # the best of each cell comes last
         table[:, *(place[i] for place in places)] = scores[i], errors[i]
-    ax, chosen = axes(ax), [place[best] for place in places]
+    chosen = [place[best] for place in places]
+    ax = style.axes(ax)
     if len(names) == 1:
         x = _scale(ax, values[0])
-        key = _curve(ax, x, table[0], table[1], "Mean over folds", ".-")
+        entries = _curve(ax, x, table[0], error=table[1], name="Mean over folds", fmt=".-")
         (star,) = ax.plot(x[chosen[0]], scores[best], **_BEST)
-        name_axes(ax, names[0], measure)
-        legend(ax, [*key, (star, f"Chosen: {short(_text(values[0][chosen[0]]))}")])
+        style.name_axes(ax, names[0], measure)
+        style.legend(ax, [*entries, (star, f"Chosen: {style.short(_text(values[0][chosen[0]]))}")])
     else:
         image = ax.imshow(table[0].T, origin="lower", aspect="auto", interpolation="nearest")
         ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1)), label=measure)
         ax.plot(*chosen, **_BEST)
-        _categories(ax.xaxis, values[0], **SLANTED)
+        _categories(ax.xaxis, values[0], **style.SLANTED)
         _categories(ax.yaxis, values[1])
-        name_axes(ax, *names)
+        style.name_axes(ax, *names)
     return ax
 
 
 def time_course(
-    result: Any, times: Any = None, *, alpha: float = 0.05, ax: Axes | None = None
+    result: Any, times: ArrayLike | None = None, *, alpha: float = 0.05, ax: Axes | None = None
 ) -> Axes:
     """Draw the score at each time point, and shade the stretches that beat chance.
 
@@ -86,10 +86,6 @@ def time_course(
     alpha : float, default=0.05
         The level for the p-values, which are corrected for testing every time point.
     ax : matplotlib.axes.Axes, optional
-
-    Returns
-    -------
-    matplotlib.axes.Axes
 
     Examples
     --------
@@ -112,39 +108,40 @@ def time_course(
     if t.shape != score.shape or not (np.diff(t) > 0).all():
         raise ValueError(f"times must be {len(score)} increasing numbers; got shape {t.shape}.")
 
-    ax, measure = axes(ax), _measure(result.scoring if tested else "accuracy")
+    ax = style.axes(ax)
     if tested:
-        key = _curve(ax, t, score, np.nan, "True labels")
+        entries = _curve(ax, t, score, np.nan, "True labels")
         low, high = np.quantile(result.null, [0.025, 0.975], axis=0)
         band = ax.fill_between(t, low, high, color="#999999", alpha=0.25, lw=0)
-        key.append((band, "95% of shuffled labels"))
+        entries.append((band, "95% of shuffled labels"))
         edges = np.r_[t[0], (t[1:] + t[:-1]) / 2, t[-1]]
         stretches = ndimage.find_objects(ndimage.label(result.corrected_p_value <= alpha)[0])
-        spans = [
-            ax.axvspan(edges[s.start], edges[s.stop], color=colour(1), alpha=0.25, lw=0, zorder=0)
-            for (s,) in stretches
-        ]
-        key += [(span, f"Corrected p ≤ {alpha:g}") for span in spans[:1]]
+        shade: dict = {"color": style.colour(1), "alpha": 0.25, "lw": 0, "zorder": 0}
+        spans = [ax.axvspan(edges[s.start], edges[s.stop], **shade) for (s,) in stretches]
+        entries += [(span, f"Corrected p ≤ {alpha:g}") for span in spans[:1]]
     else:
-        folds, counts = result.fold_scores, result.confusion[0].sum(axis=1)
+        folds = result.fold_scores
         error = folds.std(axis=0, ddof=1) / np.sqrt(len(folds)) if len(folds) > 1 else np.nan
-        key = _curve(ax, t, score, error, "Held-out trials")
+        entries = _curve(ax, t, score, error, "Held-out trials")
+        counts = result.confusion[0].sum(axis=1)
         chance = ax.axhline(counts.max() / counts.sum(), color="#777777", lw=0.8, ls=":")
-        key.append((chance, "Always the largest class"))
+        entries.append((chance, "Always the largest class"))
     ax.margins(x=0)
-    name_axes(ax, "Time point" if times is None else "Time", measure)
-    legend(ax, key)
+    measure = _measure(result.scoring if tested else "accuracy")
+    style.name_axes(ax, "Time point" if times is None else "Time", measure)
+    style.legend(ax, entries)
     return ax
 
 
-def _results(search: Any) -> tuple[list[dict[str, Any]], np.ndarray, np.ndarray, int, str]:
+def _results(search: BaseEstimator) -> tuple[list[dict], np.ndarray, np.ndarray, int, str]:
     """Return the candidates, their scores and standard errors, the best, and the score's name."""
     check_is_fitted(search)
     if hasattr(search, "cv_scores_"):
-        thresholds, best = search.thresholds_, abs(search.thresholds_ - search.threshold_).argmin()
-        candidates = [{"threshold": threshold} for threshold in thresholds]
-        return candidates, search.cv_scores_, thresholds * np.nan, best, "Brier score"
-    if "mean_test_score" not in (results := getattr(search, "cv_results_", {})):
+        candidates = [{"threshold": threshold} for threshold in search.thresholds_]
+        best = abs(search.thresholds_ - search.threshold_).argmin()
+        return candidates, search.cv_scores_, np.full(len(candidates), np.nan), best, "Brier score"
+    results = getattr(search, "cv_results_", {})
+    if "mean_test_score" not in results:
         raise TypeError(f"{search!r} has no tuning scores to draw; fit a DiscriminantCV.")
     folds = sum(key.startswith("split") and key.endswith("_test_score") for key in results)
     errors = results["std_test_score"] / np.sqrt(folds - 1 if folds > 1 else np.nan)
@@ -152,13 +149,13 @@ def _results(search: Any) -> tuple[list[dict[str, Any]], np.ndarray, np.ndarray,
     return results["params"], scores, errors, search.best_index_, _measure(search.scoring)
 
 
-def _measure(scoring: Any) -> str:
+def _measure(scoring: object) -> str:
     if not isinstance(scoring, str):
         return "Score"
-    return _SCORES.get(scoring, scoring.replace("_", " ").capitalize())
+    return "AUC" if scoring in ("auc", "roc_auc") else scoring.replace("_", " ").capitalize()
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
@@ -174,9 +171,9 @@ def _levels(values: list[Any]) -> tuple[list[Any], list[int]]:
     return distinct, [position[key] for key in keys]
 
 
-def _categories(axis: Any, values: list[Any], **style: Any) -> None:
-    at = range(0, len(values), -(-len(values) // _MOST_TICKS))
-    name_ticks(axis, at, (_text(values[i]) for i in at), **style)
+def _categories(axis: Axis, values: list[Any], **text_style: Any) -> None:
+    at = range(0, len(values), style.stride(len(values), _MOST_TICKS))
+    style.name_ticks(axis, at, (_text(values[i]) for i in at), **text_style)
 
 
 def _scale(ax: Axes, values: list[Any]) -> np.ndarray:
@@ -189,14 +186,16 @@ def _scale(ax: Axes, values: list[Any]) -> np.ndarray:
         if x[0] > 0 and np.allclose(x[1:] / x[:-1], x[1] / x[0]):
             ax.set_xscale("log")
             return x
-    _categories(ax.xaxis, values, **SLANTED)
+    _categories(ax.xaxis, values, **style.SLANTED)
     return np.arange(len(values))
 
 
-def _curve(ax: Axes, x: np.ndarray, y: np.ndarray, error: Any, name: str, style: str = "-") -> Key:
+def _curve(
+    ax: Axes, x: np.ndarray, y: np.ndarray, error: np.ndarray | float, name: str, fmt: str = "-"
+) -> Entries:
     """Draw a score with its standard error, where that is known."""
-    key: Key = [(ax.plot(x, y, style, color=colour(0))[0], name)]
+    entries: Entries = [(ax.plot(x, y, fmt, color=style.colour(0))[0], name)]
     if np.isfinite(error).any():
-        band = ax.fill_between(x, y - error, y + error, color=colour(0), alpha=0.18, lw=0)
-        key.append((band, "One standard error"))
-    return key
+        band = ax.fill_between(x, y - error, y + error, color=style.colour(0), alpha=0.18, lw=0)
+        entries.append((band, "One standard error"))
+    return entries

@@ -6,32 +6,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
 
 from discrim.core.arrays import reciprocal, to_host
 from discrim.core.errors import listed, name_classes
 from discrim.core.inputs import as_weights
 from discrim.core.labels import encode, union
 from discrim.core.rows import require_two_classes
-from discrim.plot.style import (
-    INK,
-    PALETTE,
-    SLANTED,
-    Key,
-    axes,
-    colour,
-    crowded,
-    legend,
-    name_axes,
-    name_ticks,
-    shortened,
-)
+from discrim.plot import style
+from discrim.plot.style import INK, Entries
 
-_SHADES = LinearSegmentedColormap.from_list("discrim", ["white", PALETTE[0]])
-_MOST_COUNTED, _MOST_NAMED = 30, 40
-_STEPS = 1000
+_SHADES = LinearSegmentedColormap.from_list("discrim", ["white", style.PALETTE[0]])
+_MOST_COUNTED = 30  # With more classes, a colour bar replaces the counts.
+_MOST_NAMED = 40
+_STEPS = 1000  # the resolution at which an ROC curve is drawn
 
 
-def confusion(*source: Any, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
+def confusion(*source: Any, sample_weight: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
     """Draw the confusion matrix: true classes in rows, shaded by their share of the row.
 
     Parameters
@@ -42,10 +33,6 @@ def confusion(*source: Any, sample_weight: Any = None, ax: Axes | None = None) -
         An evaluation brings its own.
     ax : matplotlib.axes.Axes, optional
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> from discrim import plot
@@ -54,39 +41,44 @@ def confusion(*source: Any, sample_weight: Any = None, ax: Axes | None = None) -
     ['1', '1', '0', '1']
     """
     y, predicted, known, sample_weight = _outcomes(source, "predicted", sample_weight)
-    (true, rows), (chosen, columns) = encode(y), encode(predicted)
+    true, rows = encode(y)
+    chosen, columns = encode(predicted)
     _require_same_length(rows, columns)
     classes = union(union(true, chosen), true if known is None else known)
-    K, weights = len(classes), as_weights(sample_weight, to_host(rows)[:, None])
+    K = len(classes)
+    weights = as_weights(sample_weight, to_host(rows)[:, None])
     cells = K * classes.searchsorted(true)[rows] + classes.searchsorted(chosen)[columns]
     counts = np.bincount(cells, weights, K * K).reshape(K, K)
     shares = counts * reciprocal(counts.sum(axis=1, keepdims=True))
 
-    ax = axes(ax)
+    ax = style.axes(ax)
     image = ax.imshow(shares, cmap=_SHADES, vmin=0, vmax=1, interpolation="nearest")
     cell = min(ax.bbox.width, ax.bbox.height) * 72 / ax.figure.dpi / K  # in points
     texts = {at: _count(n) for at, n in np.ndenumerate(counts[:_MOST_COUNTED, :_MOST_COUNTED])}
     size = min(11, 1.5 * cell / max(2, *map(len, texts.values())))
     if K <= _MOST_COUNTED and size >= 4.5:
         for (i, j), text in texts.items():
-            if counts[i, j] or not crowded(classes):
+            if counts[i, j] or not style.crowded(classes):
                 ink = "white" if shares[i, j] > 0.6 else INK
                 ax.text(j, i, text, ha="center", va="center", size=size, color=ink, in_layout=False)
     else:
         bar = ax.inset_axes((1.03, 0, 0.04, 1))
         ax.figure.colorbar(image, bar, format=PercentFormatter(1), label="Share of true class")
-    at = range(0, K, -(-K // _MOST_NAMED))
+    at = range(0, K, style.stride(K, _MOST_NAMED))
     size = min(10, 0.85 * cell * at.step)
-    upright = max(map(len, shortened(classes[at], 24))) * 0.6 * size < cell * at.step
-    slant = {} if upright else SLANTED
-    name_ticks(ax.xaxis, at, classes[at], size=size, **slant)
-    name_ticks(ax.yaxis, at, classes[at], size=size)
-    name_axes(ax, "Predicted class", "True class")
+    upright = max(map(len, style.shortened(classes[at], 24))) * 0.6 * size < cell * at.step
+    slant = {} if upright else style.SLANTED
+    style.name_ticks(ax.xaxis, at, classes[at], size=size, **slant)
+    style.name_ticks(ax.yaxis, at, classes[at], size=size)
+    style.name_axes(ax, "Predicted class", "True class")
     return ax
 
 
 def roc(
-    *source: Any, positive: Any = None, sample_weight: Any = None, ax: Axes | None = None
+    *source: Any,
+    positive: object = None,
+    sample_weight: ArrayLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the ROC curve with its area: one for two classes, else each class against the rest.
 
@@ -101,10 +93,6 @@ def roc(
         An evaluation brings its own.
     ax : matplotlib.axes.Axes, optional
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> from discrim import plot
@@ -113,9 +101,10 @@ def roc(
     'yes (AUC 0.750)'
     """
     y, scores, known, sample_weight = _outcomes(source, "scores", sample_weight)
-    (present, codes), scores = encode(y), to_host(scores)
+    present, codes = encode(y)
+    codes, scores = to_host(codes), to_host(scores)
     _require_same_length(codes, scores)
-    codes, classes = to_host(codes), (present if known is None else known).tolist()
+    classes = (present if known is None else known).tolist()
     weights = as_weights(sample_weight, codes[:, None])
     if positive is not None and positive not in classes:
         raise ValueError(f"positive is {positive!r}, but the classes are {listed(classes)}.")
@@ -131,7 +120,8 @@ def roc(
         )
     if np.isnan(scores).any():
         raise ValueError(f"The scores contain NaN at row {np.argwhere(np.isnan(scores))[0, 0]}.")
-    wanted = [positive] if positive is not None else classes[len(classes) == 2 :]
+    by_default = classes[1:] if len(classes) == 2 else classes
+    wanted = by_default if positive is None else [positive]
     code = dict(zip(present[seen].tolist(), seen, strict=True))
     curves = {
         k: _curve(codes == code[label], scores[:, k], weights)
@@ -141,22 +131,25 @@ def roc(
     if not curves:
         raise ValueError(f"y has no rows of {name_classes(wanted)}.")
 
-    ax, key, areas = axes(ax), Key(), {k: np.trapezoid(y, x) for k, (x, y) in curves.items()}
-    labels = shortened(classes)
+    areas = {k: np.trapezoid(y, x) for k, (x, y) in curves.items()}
+    labels = style.shortened(classes)
+    entries: Entries = []
+    ax = style.axes(ax)
     ax.plot([0, 1], [0, 1], color="#999999", lw=0.8, ls=":")
-    named = sorted(areas, key=areas.__getitem__)[:5] if crowded(curves) else list(areas)
+    named = sorted(areas, key=areas.__getitem__)[:5] if style.crowded(curves) else list(areas)
     for k, (false, true) in curves.items():
         moved = np.diff(np.floor((false + true) * _STEPS)) > 0  # the rest would not show
         shown = np.r_[True, moved] | np.r_[moved, True]
         (line,) = ax.plot(false[shown], true[shown], color="#BBBBBB", lw=0.7)
         if k in named:
-            line.set(color=colour(named.index(k) if crowded(curves) else k), lw=1.8, zorder=3)
-            key.append((line, f"{labels[k]} (AUC {areas[k]:.3f})"))
+            colour = style.colour(named.index(k) if style.crowded(curves) else k)
+            line.set(color=colour, lw=1.8, zorder=3)
+            entries.append((line, f"{labels[k]} (AUC {areas[k]:.3f})"))
         else:
             rest = line, f"{len(areas) - len(named)} classes with a higher AUC"
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
-    name_axes(ax, "False positive rate", "True positive rate")
-    legend(ax, [*key, rest] if crowded(curves) else key, "lower right")
+    style.name_axes(ax, "False positive rate", "True positive rate")
+    style.legend(ax, [*entries, rest] if style.crowded(curves) else entries, "lower right")
     return ax
 
 
@@ -165,14 +158,17 @@ def _curve(hit: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> l
 
     scikit-learn's `roc_curve` refuses infinite log odds, and takes several times as long.
     """
-    cuts, rates = np.unique(scores[hit]), []
+    cuts = np.unique(scores[hit])
+    rates = []
     for side in (~hit, hit):
         values = scores[side]
         if weights is None:
-            values, below = np.sort(values), np.arange(len(values) + 1)
+            values = np.sort(values)
+            below = np.arange(len(values) + 1)
         else:
             order = values.argsort()
-            values, below = values[order], np.r_[0, weights[side][order].cumsum()]
+            values = values[order]
+            below = np.r_[0, weights[side][order].cumsum()]
         at = np.column_stack([values.searchsorted(cuts), values.searchsorted(cuts, "right")])
         rates.append(np.r_[0, 1 - below[at.ravel()[::-1]] / below[-1], 1])
     return rates
@@ -197,10 +193,10 @@ def _outcomes(source: tuple[Any, ...], what: str, weights: Any) -> tuple[Any, An
     raise TypeError("Pass an evaluation; or y and the predictions; or a fitted model, X and y.")
 
 
-def _require_same_length(y: Any, outcome: Any) -> None:
+def _require_same_length(y: np.ndarray, outcome: np.ndarray) -> None:
     if len(y) != len(outcome):
         raise ValueError(f"y has {len(y)} labels, but there are {len(outcome)} predictions.")
 
 
-def _count(n: Any) -> str:
+def _count(n: float | np.integer) -> str:
     return f"{n:,.0f}" if n % 1 == 0 or n >= 100 else f"{n:.3g}"

@@ -2,22 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 from scipy import ndimage
+from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import to_host
+from discrim.core.inputs import Data
 from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.plot import marks
 from discrim.plot.margins import innermost, margins
 from discrim.plot.rules import Rule
-from discrim.plot.style import INK, Key, axes, colour, crowded, legend, name_axes, short
+from discrim.plot.style import INK, Entries, axes, colour, crowded, legend, name_axes, short
 from discrim.plot.view import View, read, require_columns, tuned
 
 _TINT = 0.13
@@ -25,13 +27,13 @@ _DASHES = ("--", ":", "-.")
 
 
 def boundaries(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: Data,
+    y: ArrayLike,
     *,
-    compare: Any = None,
+    compare: BaseEstimator | Mapping[str, BaseEstimator] | None = None,
     ellipses: float | None = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the regions in which a fitted classifier predicts each class, with the rows.
@@ -54,10 +56,6 @@ def boundaries(
     sample_weight : array-like of shape (n,), optional
     ax : matplotlib.axes.Axes, optional
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -68,33 +66,35 @@ def boundaries(
     'Canonical axis 1 (99.1%)'
     """
     check_number("ellipses", ellipses, 0.0, 0.9999, [None])
-    rows, model = read(model, X, y, sample_weight), tuned(model)
-    view = View.of(model, rows)
-    rule, scores = Rule(model, view, X), replace(rows, X=view.project(rows.X))
+    rows = read(model, X, y, sample_weight)
+    view = View.of(tuned(model), rows)
+    rule = Rule(tuned(model), view, original=X)
+    scores = replace(rows, X=view.project(rows.X))
     if not isinstance(compare, Mapping):
         compare = {} if compare is None else {_name(compare): compare}
     for other in compare.values():
         require_columns(other, rows)
     ax = axes(ax)
     if len(view.names) == 1:
-        key, limits = _line(ax, rule, scores)
+        entries, limits = _line(ax, rule, scores)
     else:
-        key, limits = _plane(ax, rule, scores, ellipses)
-        key += margins(ax, rule, rows, limits)
+        entries, limits = _plane(ax, rule, scores, ellipses)
+        entries += margins(ax, rule, rows, limits)
     if compare:
-        key.append((Line2D([], [], color=INK, lw=1), _name(model)))
+        entries.append((Line2D([], [], color=INK, lw=1), _name(model)))
     for i, (name, other) in enumerate(compare.items()):
-        rival, style = Rule(tuned(other), view, X), _DASHES[i % len(_DASHES)]
+        other_rule = Rule(tuned(other), view, original=X)
+        dashes = _DASHES[i % len(_DASHES)]
         if len(view.names) == 1:
-            _cuts(ax, limits[0], rival.chooser()(limits.T), style)
+            marks.cuts(ax, limits[0], other_rule.classify(limits.T), dashes)
         else:
-            _outline(ax, rival.regions(limits), limits, style, 1.5)
-        key.append((Line2D([], [], color=INK, ls=style), short(name)))
-    legend(ax, key)
+            _outline(ax, other_rule.regions(limits), limits, dashes, width=1.5)
+        entries.append((Line2D([], [], color=INK, ls=dashes), short(name)))
+    legend(ax, entries)
     return ax
 
 
-def _name(model: Any) -> str:
+def _name(model: BaseEstimator) -> str:
     return type(innermost(tuned(model))).__name__
 
 
@@ -105,10 +105,12 @@ def _limits(Z: np.ndarray, margin: float) -> np.ndarray:
     return np.column_stack([low - pad, high + pad])
 
 
-def _line(ax: Axes, rule: Rule, rows: Rows) -> tuple[Key, np.ndarray]:
+def _line(ax: Axes, rule: Rule, rows: Rows) -> tuple[Entries, np.ndarray]:
     """Draw one dimension. Return the legend, and the points at which the model was asked."""
-    model, (low, high) = rule.model, _limits(rows.X, 0.1)[0]
-    x, areas = np.linspace(low, high, 2001), rows.counts / rows.counts.sum()
+    model = rule.model
+    low, high = _limits(rows.X, margin=0.1)[0]
+    x = np.linspace(low, high, 2001)
+    areas = rows.counts / rows.counts.sum()
     curves = rule.view.complete and hasattr(model, "priors_") and hasattr(model, "score_samples")
     if curves:
         density = np.exp(rule("score_samples", x[:, None]))
@@ -118,53 +120,44 @@ def _line(ax: Axes, rule: Rule, rows: Rows) -> tuple[Key, np.ndarray]:
         for k, joint in enumerate(rule("predict_proba", x[:, None]).T * density):
             ax.plot(x, joint, ".-" if len(x) < 200 else "-", color=colour(k), lw=1.8)
         areas[: len(model.priors_)] = to_host(model.priors_)
-    key = marks.histograms(ax, rows, areas, 0.3 if curves else 0.5)
-    codes = rule.chooser()(x[:, None])
-    edges = [low, *_cuts(ax, x, codes, "-"), high]
+    entries = marks.histograms(ax, rows, areas, alpha=0.3 if curves else 0.5)
+    codes = rule.classify(x[:, None])
+    edges = [low, *marks.cuts(ax, x, codes), high]
     for i, k in enumerate(codes[np.diff(codes, prepend=-1) != 0]):
         ax.axvspan(edges[i], edges[i + 1], color=colour(k), alpha=_TINT / 2, lw=0, zorder=0)
     ax.set_xlim(low, high)
     name_axes(ax, rule.view.names[0], "Prior \N{MULTIPLICATION SIGN} density")
-    return key, x[None]
+    return entries, x[None]
 
 
-def _cuts(ax: Axes, x: np.ndarray, codes: np.ndarray, style: str) -> np.ndarray:
-    cuts = ((x[1:] + x[:-1]) / 2)[codes[1:] != codes[:-1]]
-    for cut in cuts:
-        ax.axvline(cut, color=INK, ls=style, lw=1.2, label="_boundary")
-    return cuts
-
-
-def _plane(ax: Axes, rule: Rule, rows: Rows, coverage: float | None) -> tuple[Key, np.ndarray]:
+def _plane(ax: Axes, rule: Rule, rows: Rows, coverage: float | None) -> tuple[Entries, np.ndarray]:
     """Draw two dimensions. Return the legend and the limits."""
-    shown, (means, covariances) = marks.sample(rows), marks.class_moments(rows)
+    shown = marks.sample(rows)
+    means, covariances = marks.class_moments(rows)
     if isinstance(rule.model, GaussianClassifier):
         K = len(rule.model.classes_)
         means[:K], covariances[:K] = rule.view.gaussians(rule.model)
         means[:K][rule.model.moments_.counts == 0] = np.nan
-    limits = _limits(np.vstack([shown.X, means]), 0.08)
+    limits = _limits(np.vstack([shown.X, means]), margin=0.08)
     codes = rule.regions(limits)
     tints = to_rgba_array([colour(k) for k in range(len(rows.classes))], _TINT)
-    ax.imshow(
-        (255 * tints).round().astype(np.uint8)[codes],
-        extent=tuple(limits.ravel()),
-        origin="lower",
-        aspect="auto",
-        interpolation="nearest",
-    )
-    _outline(ax, codes, limits, "-", 0.5 if crowded(rows.classes) else 1)
-    key = marks.points(ax, shown)
-    key += marks.ellipses(ax, means, covariances, coverage)
+    image = (255 * tints).round().astype(np.uint8)[codes]
+    extent = tuple(limits.ravel())
+    ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
+    _outline(ax, codes, limits, "-", width=0.5 if crowded(rows.classes) else 1)
+    entries = marks.points(ax, shown)
+    entries += marks.ellipses(ax, means, covariances, coverage)
     if coverage != 0 or crowded(rows.classes):
         marks.centres(ax, rows, means)
     ax.set(xlim=limits[0], ylim=limits[1])
     name_axes(ax, *rule.view.names)
-    return key, limits
+    return entries, limits
 
 
-def _outline(ax: Axes, codes: np.ndarray, limits: np.ndarray, style: str, width: float) -> None:
+def _outline(ax: Axes, codes: np.ndarray, limits: np.ndarray, dashes: str, width: float) -> None:
     """Draw each boundary once: that of every class with the classes after it."""
     x, y = (np.linspace(a, b, len(codes)) for a, b in limits)
+    style: dict = {"colors": INK, "linestyles": dashes, "linewidths": width}
     for k, box in enumerate(ndimage.find_objects(codes + 1)):
         if box is None:
             continue
@@ -173,7 +166,4 @@ def _outline(ax: Axes, codes: np.ndarray, limits: np.ndarray, style: str, width:
         side = ndimage.gaussian_filter(1.0 * (near == k) - (near > k), 1.5)  # evens out the steps
         side = np.ma.masked_where(near < k, side)
         if side.min() < 0 < side.max():
-            line = ax.contour(
-                x[across], y[up], side, [0], colors=INK, linestyles=style, linewidths=width
-            )
-            line.set(label="_boundary", zorder=4)
+            ax.contour(x[across], y[up], side, [0], **style).set(label="_boundary", zorder=4)

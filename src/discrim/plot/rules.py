@@ -1,60 +1,54 @@
 """What any classifier decides at the points of a view."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from scipy import ndimage
+from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import like, to_host
 from discrim.core.blocks import spans
+from discrim.core.inputs import Data
+from discrim.core.notes import collecting_notes
 from discrim.estimators.gaussian import GaussianClassifier
-from discrim.plot.view import View, quietly
+from discrim.plot.view import View
 
-_CELLS = 2**22
-_COARSE, _REFINEMENTS = 129, 2
+_BLOCK_CELLS = 2**22
+_COARSE_GRID = 129
+_REFINEMENTS = 2
 
 
-def call(model: Any, method: str, X: Any, original: Any) -> np.ndarray:
+def call(model: BaseEstimator, method: str, X: Data, original: Data) -> np.ndarray:
     """Call a model's method on a matrix, given in the form of the `original` X or of the fit."""
     if isinstance(model, GaussianClassifier) and isinstance(X, np.ndarray):
         X = like(X, model.means_)
-    if (names := getattr(model, "feature_names_in_", None)) is not None:
-        backend: Any = (
-            nw.get_native_namespace(original) if hasattr(original, "columns") else "polars"
-        )
-        X = nw.from_numpy(X, list(names), backend=backend).to_native()
-    with quietly():
+    if hasattr(model, "feature_names_in_"):
+        backend: Any = "polars"
+        if hasattr(original, "columns"):
+            backend = nw.get_native_namespace(original)
+        X = nw.from_numpy(X, list(model.feature_names_in_), backend=backend).to_native()
+    with collecting_notes():  # They would be about points that only serve the drawing.
         return to_host(getattr(model, method)(X))
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A classifier seen in a view.
+    """A classifier seen in a view."""
 
-    Attributes
-    ----------
-    model : classifier
-    view : View
-    original : array-like or data frame
-        The X that the caller gave.
-    """
-
-    model: Any
+    model: BaseEstimator
     view: View
-    original: Any
+    original: Data  # the X that the caller gave
 
     def __call__(self, method: str, Z: np.ndarray) -> np.ndarray:
         """Return a method of the model at points of the view."""
-        blocks = spans(len(Z), max(1, _CELLS // (len(self.view.centre) + len(self.model.classes_))))
-        return np.concatenate(
-            [call(self.model, method, self.view.lift(Z[b]), self.original) for b in blocks]
-        )
+        size = max(1, _BLOCK_CELLS // (len(self.view.centre) + len(self.model.classes_)))
+        blocks = (self.view.lift(Z[b]) for b in spans(len(Z), size))
+        return np.concatenate([call(self.model, method, X, self.original) for X in blocks])
 
-    def chooser(self) -> Callable[[np.ndarray], np.ndarray]:
-        """Return the function from points to positions in `classes_`.
+    def classify(self, Z: np.ndarray) -> np.ndarray:
+        """Return the position in `classes_` that is predicted at each point.
 
         A Gaussian model can say what it would decide knowing only the coordinates drawn. Any other
         is asked about the average row with those coordinates.
@@ -64,30 +58,28 @@ class Rule:
         if self.view.complete or reduced or not isinstance(model, GaussianClassifier):
             classes = to_host(model.classes_)
             order = classes.argsort()
-            return lambda Z: order[classes.searchsorted(self("predict", Z), sorter=order)]
+            return order[classes.searchsorted(self("predict", Z), sorter=order)]
         means, covariances = self.view.gaussians(model)
-        precisions, logdets = np.linalg.inv(covariances), np.linalg.slogdet(covariances)[1]
-
-        def choose(Z: np.ndarray) -> np.ndarray:
-            D = Z - means[:, None]
+        precisions = np.linalg.inv(covariances)
+        logdets = np.linalg.slogdet(covariances).logabsdet
+        codes = []
+        for b in spans(len(Z), max(1, _BLOCK_CELLS // len(means))):
+            D = Z[b] - means[:, None]
             distances = np.einsum("kni,kni->nk", D @ precisions, D)
-            return model._fitted.decision.choose(-(distances + logdets) / 2)
-
-        size = max(1, _CELLS // len(means))
-        return lambda Z: np.concatenate([choose(Z[b]) for b in spans(len(Z), size)])
+            codes.append(model._fitted.decision.choose(-(distances + logdets) / 2))
+        return np.concatenate(codes)
 
     def regions(self, limits: np.ndarray) -> np.ndarray:
         """Return the class code at each point of a fine grid over `limits`, of shape (2, 2).
 
         The grid is refined only along the boundaries, so a slow model is asked about few points.
         """
-        choose = self.chooser()
-        codes = choose(grid(limits, _COARSE).reshape(-1, 2)).reshape(_COARSE, _COARSE)
+        codes = self.classify(grid(limits, _COARSE_GRID).reshape(-1, 2)).reshape(_COARSE_GRID, -1)
         for _ in range(_REFINEMENTS):
             codes = codes.repeat(2, axis=0).repeat(2, axis=1)[:-1, :-1]
             near = ndimage.maximum_filter(codes, 5) != ndimage.minimum_filter(codes, 5)
             if near.any():
-                codes[near] = choose(grid(limits, len(codes))[near])
+                codes[near] = self.classify(grid(limits, len(codes))[near])
         return codes
 
 

@@ -1,8 +1,9 @@
 """What all figures share: axes, the palette, and text that stays text."""
 
 from collections.abc import Iterable, Sized
+from math import ceil
 from os.path import commonprefix
-from typing import Any
+from typing import Any, Literal
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _BACKING = {"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.65, "linewidth": 0}
 
-Key = list[tuple[Artist, str]]
+Entries = list[tuple[Artist, str]]  # of a legend: what is drawn, and its label
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -45,18 +46,24 @@ def crowded(classes: Sized) -> bool:
     return len(classes) > len(PALETTE)
 
 
-def short(label: Any, most: int = 32) -> str:
+def stride(count: int, most: int) -> int:
+    """Return the least step that picks no more than `most` of `count` things."""
+    return ceil(count / most)
+
+
+def short(label: object, most: int = 32) -> str:
     """Return a label on one line, without its middle if it is long."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(label)).split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def shortened(labels: Iterable[Any], most: int = 32) -> list[str]:
+def shortened(labels: Iterable[object], most: int = 32) -> list[str]:
     """Shorten labels but keep them apart: drop the beginning that they share, or else nothing."""
     texts = list(map(str, labels))
     shared = commonprefix(texts)  # noqa: RUF071 (these are not paths)
     for option in (texts, [f"…{text.removeprefix(shared)}" for text in texts]):
-        if len(set(brief := [short(text, most) for text in option])) == len(set(texts)):
+        brief = [short(text, most) for text in option]
+        if len(set(brief)) == len(set(texts)):
             return brief
     return [short(text, len(text)) for text in texts]
 
@@ -67,7 +74,7 @@ def name_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(short(y, 60), **LITERAL)
 
 
-def name_ticks(axis: Axis, positions: Iterable[float], labels: Iterable[Any], **style: Any) -> None:
+def name_ticks(axis: Axis, positions: Iterable[float], labels: Iterable, **style: Any) -> None:
     """Put labels at positions along an axis."""
     axis.set_ticks(list(positions), shortened(labels, 24), **LITERAL, **style)
 
@@ -78,12 +85,12 @@ def name_point(ax: Axes, label: str, x: float, y: float, **style: Any) -> None:
     ax.text(x, y, label, zorder=6, clip_on=True, bbox=_BACKING, **LITERAL, **style)
 
 
-def legend(ax: Axes, key: Key, loc: Any = "best") -> None:
-    """Draw a legend of (artist, label) pairs."""
-    if not key:
+def legend(ax: Axes, entries: Entries, loc: Literal["best", "lower right"] = "best") -> None:
+    """Draw a legend, if it has any entries."""
+    if not entries:
         return
-    handles = [handle for handle, _ in key]
+    handles, labels = zip(*entries, strict=True)
     # The labels go in afterwards, since Matplotlib drops those that begin with an underscore.
-    box = ax.legend(handles, [""] * len(key), loc=loc, fontsize="small", framealpha=0.85)
-    for text, (_, label) in zip(box.get_texts(), key, strict=True):
+    box = ax.legend(handles, [""] * len(labels), loc=loc, fontsize="small", framealpha=0.85)
+    for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=label, **LITERAL)

@@ -1,65 +1,59 @@
 """The line or plane through feature space in which rows and models are drawn."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
+from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
-from discrim.core.arrays import Array, as_float, like, on_host, reciprocal, to_host
+from discrim.core.arrays import Array, as_float, like, reciprocal, to_host
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.inputs import require_finite, require_same_names
-from discrim.core.labels import union
-from discrim.core.notes import DiscrimWarning
+from discrim.core.inputs import Data, require_finite, require_same_names
+from discrim.core.labels import positions_in, union
+from discrim.core.notes import collecting_notes
 from discrim.core.rows import Rows
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.estimators.lda import LDA
 from discrim.plot.marks import sample
 
 
-def read(model: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
+def read(model: BaseEstimator, X: Data, y: ArrayLike, sample_weight: ArrayLike | None) -> Rows:
     """Return the rows that have weight, on the host, coded so that the model's classes come first.
 
     A class then keeps its colour in every figure of a model, whichever rows are drawn.
     """
-    rows, names = Rows.read(X, y, sample_weight), getattr(model, "feature_names_in_", None)
+    rows = Rows.read(X, y, sample_weight).off_device()
     require_columns(model, rows)
-    if not on_host(rows.X):
-        weights = None if rows.weights is None else to_host(rows.weights)
-        rows = replace(rows, X=to_host(rows.X), codes=to_host(rows.codes), weights=weights)
     require_finite(rows.X, rows.names, rows.weights)
     if rows.weights is not None and not rows.weights.all():
         if not rows.weights.any():
             raise ValueError("sample_weight is zero for every row: nothing is left to draw.")
         rows = rows.take(rows.weighted())
-    known = to_host(model.classes_).tolist()
-    union(to_host(model.classes_), rows.classes)  # refuses text labels for a model of numbers
-    code = {label: k for k, label in enumerate(dict.fromkeys(known + rows.classes.tolist()))}
-    return replace(
-        rows,
-        codes=np.array([code[label] for label in rows.classes.tolist()])[rows.codes],
-        classes=np.fromiter(code, object, len(code)),
-        names=rows.names if names is None else tuple(names),
-    )
+    known = to_host(model.classes_)
+    union(known, rows.classes)  # This refuses text labels for a model of numbers.
+    classes = np.fromiter(dict.fromkeys(known.tolist() + rows.classes.tolist()), object)
+    codes = positions_in(classes, rows.classes)[rows.codes]
+    names = tuple(model.feature_names_in_) if hasattr(model, "feature_names_in_") else rows.names
+    return replace(rows, codes=codes, classes=classes, names=names)
 
 
-def require_columns(model: Any, rows: Rows) -> None:
+def require_columns(model: BaseEstimator, rows: Rows) -> None:
     """Refuse a model that is not fitted to the columns of the rows."""
     check_is_fitted(model)
     if hasattr(model, "feature_names_in_") and rows.names is not None:
         require_same_names(rows.names, model.feature_names_in_)
-    if (p := rows.X.shape[1]) != getattr(model, "n_features_in_", p):
+    p = rows.X.shape[1]
+    if p != getattr(model, "n_features_in_", p):
         raise ValueError(
             f"X has {p} features, but {type(model).__name__} is expecting {model.n_features_in_}."
         )
 
 
-def tuned(model: Any) -> Any:
+def tuned(model: BaseEstimator) -> BaseEstimator:
     """Return the model that a search chose, or else the model itself."""
     return getattr(model, "best_estimator_", model)
 
@@ -69,19 +63,11 @@ def feature_names(rows: Rows) -> list[str]:
     return list(rows.names or (f"x{j}" for j in range(rows.X.shape[1])))
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Silence warnings about the fits and grids that only serve the drawing."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DiscrimWarning)
-        yield
-
-
-def canonical_model(model: Any, rows: Rows) -> LDA:
+def canonical_model(model: BaseEstimator, rows: Rows) -> LDA:
     """Return the model if it is an LDA, or else an LDA of the rows."""
     if isinstance(model, LDA):
         return model
-    with quietly():
+    with collecting_notes():  # This fit only serves the drawing, so its notes would mislead.
         return LDA().fit(rows.X, rows.codes, rows.weights)
 
 
@@ -96,42 +82,36 @@ def canonical_names(lda: LDA) -> list[str]:
 
 def covariance_times(model: GaussianClassifier, weights: np.ndarray) -> np.ndarray:
     """Return Sigma_k @ weights, of shape (1 or K, p, d), without forming Sigma for wide data."""
-    A: Array = like(weights.T[None], model.means_)
-    return to_host(model._model.estimate.blend.times(A)).mT
+    return to_host(model._model.estimate.blend.times(like(weights.T[None], model.means_))).mT
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Coordinates z = (x - centre) @ weights, and the way back from them.
+    """Coordinates z = (x - centre) @ weights, and the way back from them."""
 
-    Attributes
-    ----------
-    centre : ndarray of shape (p,)
-    weights, patterns : ndarray of shape (p, d)
-    names : list of str
-        The names of the d axes.
-    means : ndarray of shape (K, p), or None
-        The class means, where some lie off the plane.
-    """
-
-    centre: np.ndarray
-    weights: np.ndarray
-    patterns: np.ndarray
-    names: list[str]
-    means: np.ndarray | None = None
+    centre: np.ndarray  # (p,)
+    weights: np.ndarray  # (p, d)
+    patterns: np.ndarray  # (p, d): how x moves with z
+    names: list[str]  # of the d axes
+    means: np.ndarray | None = None  # (K, p): the class means, where some lie off the plane
 
     @classmethod
-    def of(cls, model: Any, rows: Rows) -> Self:
+    def of(cls, model: BaseEstimator, rows: Rows) -> Self:
         """Return the features themselves if there are one or two, or else the canonical plane."""
-        if (p := rows.X.shape[1]) <= 2:
-            return cls(np.zeros(p), np.eye(p), np.eye(p), feature_names(rows))
+        p = rows.X.shape[1]
+        if p <= 2:
+            return cls(np.zeros(p), np.eye(p), patterns=np.eye(p), names=feature_names(rows))
         lda = canonical_model(model, rows)
-        weights, names = to_host(lda.scalings_)[:, :2], canonical_names(lda)[:2]
-        if len(names) == 1 and (second := _remainder(lda, sample(rows))) is not None:
-            weights, names = np.hstack([weights, second]), [*names, "Largest remaining variation"]
-        means = to_host(lda.means_)[lda.moments_.counts > 0]
+        weights = to_host(lda.scalings_)[:, :2]
+        names = canonical_names(lda)[:2]
+        second = _second_axis(lda, sample(rows)) if len(names) == 1 else None
+        if second is not None:
+            weights = np.hstack([weights, second])
+            names.append("Largest remaining variation")
+        centre = to_host(lda.xbar_)
         patterns = covariance_times(lda, weights)[0]
-        return cls(to_host(lda.xbar_), weights, patterns, names, means if len(means) > 3 else None)
+        means = to_host(lda.means_)[lda.moments_.counts > 0]
+        return cls(centre, weights, patterns, names, means=means if len(means) > 3 else None)
 
     @property
     def complete(self) -> bool:
@@ -141,9 +121,7 @@ class View:
     def project(self, X: Array) -> np.ndarray:
         """Return the coordinates of rows."""
         blocks = spans(X.shape[0], block_size(X, X.shape[1]))
-        return np.concatenate(
-            [(as_float(block(X, b)) - self.centre) @ self.weights for b in blocks]
-        )
+        return np.vstack([(as_float(block(X, b)) - self.centre) @ self.weights for b in blocks])
 
     def lift(self, Z: np.ndarray) -> np.ndarray:
         """Return the average row that has the coordinates Z, as LDA with equal priors expects it.
@@ -163,12 +141,13 @@ class View:
         return means, np.broadcast_to(covariances, (len(means), *covariances.shape[1:]))
 
 
-def _remainder(lda: LDA, rows: Rows) -> np.ndarray | None:
+def _second_axis(lda: LDA, rows: Rows) -> np.ndarray | None:
     """Return a second axis for two classes: the first principal component of what the first leaves.
 
     Like a canonical axis, it has unit variance within classes and is uncorrelated with the first.
     """
-    first, pattern = to_host(lda.scalings_), to_host(lda.patterns_)
+    first = to_host(lda.scalings_)
+    pattern = to_host(lda.patterns_)
     D = as_float(rows.X) - to_host(lda.xbar_)
     scale = reciprocal(D.std(axis=0))
     component = randomized_svd((D - D @ first @ pattern.T) * scale, 1, random_state=0)[2] * scale
