@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
 from html import unescape
 from xml.etree import ElementTree
 
@@ -72,6 +73,16 @@ def test_users_text_stays_text(reports):
         for svg in re.findall(r'base64,([^"]+)', page)
     ]
     assert ODD[1] in drawn[0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_notes_and_missing_glyphs_give_no_warning_and_hide_no_other(reports):
+    report = analyze(table(*blobs(counts=(10, 10), p=50)), "group")
+    assert "shrinkage" in report.cautions[0]
+    report.to_html()
+    reports["odd"].to_html()
+    with pytest.raises(UserWarning):
+        warnings.warn("Glyph 1 is missing from the caller's own figure", stacklevel=1)
 
 
 def test_a_group_may_have_the_name_of_a_column():

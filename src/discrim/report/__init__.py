@@ -1,7 +1,7 @@
 """The analysis as data, and its text, HTML and JSON forms.
 
-Table -> Study -> sections of Exhibits -> Report -> render
+Table -> Study -> sections of Exhibits -> Document -> render
 
 `study` fits and validates the model. Each file in `sections` turns a part of the study into tables.
-`render` shows those tables, and computes nothing.
+`render` shows those tables, and computes nothing. A `Report` is a document that can render itself.
 """

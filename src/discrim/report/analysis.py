@@ -1,17 +1,17 @@
 """`analyze`: from a table to a report."""
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 
-import discrim
-from discrim.core.notes import DiscrimWarning
+from discrim.core.inputs import Data
+from discrim.core.notes import collecting_notes
 from discrim.core.progress import progress
 from discrim.estimators.registry import make_model
+from discrim.estimators.selection import StepwiseSelector
 from discrim.report import summary
 from discrim.report.report import Report
 from discrim.report.sections import cases, classification, data, functions, stepwise, tests
@@ -29,23 +29,22 @@ SECTIONS = (
     classification.section,
     cases.section,
 )
-# The confusion matrices and the distances grow with its square.
-MAX_GROUPS = 1_000
+MAX_CLASSES = 1_000  # The confusion matrices and the distances grow with its square.
 
 
 def analyze(
-    table: Any,
+    table: Data,
     target: str,
     *,
     features: Iterable[str] | None = None,
     exclude: Iterable[str] | None = None,
     id: str | None = None,
     weights: str | None = None,
-    priors: Any = None,
-    model: Any = "lda",
-    stepwise: Any = False,
+    priors: ArrayLike | Mapping | None = None,
+    model: str | BaseEstimator = "lda",
+    stepwise: bool | StepwiseSelector = False,
     cv: int | str | None = None,
-    test: Any = None,
+    test: Data = None,
     categorical: Iterable[str] | None = None,
     missing: Iterable[str] | None = None,
     encoding: str | None = None,
@@ -93,10 +92,6 @@ def analyze(
     decimal : {".", ","}, optional
         The decimal mark, where the file leaves it in doubt.
 
-    Returns
-    -------
-    Report
-
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -107,7 +102,8 @@ def analyze(
     """
     if not (cv is None or cv == "loo" or (isinstance(cv, int | np.integer) and cv > 1)):
         raise ValueError(f"cv must be a number of folds from 2 up, or 'loo'; got {cv!r}.")
-    learner, selector = _learner(model, priors), _selector(stepwise)
+    learner = _learner(model, priors)
+    selector = _selector(stepwise)
     options = ReadOptions(encoding, sheet, decimal)
     with progress("Analysing", len(SECTIONS) + 1) as advance:
         rows = read_table(
@@ -121,25 +117,25 @@ def analyze(
             missing=missing,
             options=options,
         )
-        study = Study(rows, _test(test, rows, options), learner, selector, cv)
+        test_rows = None if test is None else _read_test(test, rows, options)
+        study = Study(table=rows, test=test_rows, learner=learner, selector=selector, cv=cv)
         _check_size(study)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DiscrimWarning)
-            _ = study.model
+        with collecting_notes() as notes:
+            _ = study.model  # The model is fitted on first use.
         sections = []
-        with warnings.catch_warnings():  # Each fold would repeat what the model has just said.
-            warnings.simplefilter("ignore", DiscrimWarning)
+        with collecting_notes():  # Each fold would repeat what the model has just said.
             for section in SECTIONS:
                 advance(1)
                 sections.append(section(study))
     title = f"Discriminant analysis of {rows.schema.target}"
-    title += f" in {PurePath(table).name}" if isinstance(table, str | PurePath) else ""
-    cautions = [*dict.fromkeys(str(each.message) for each in caught), *summary.cautions(study)]
+    if isinstance(table, str | PurePath):
+        title += f" in {PurePath(table).name}"
+    cautions = [*(note.text for note in notes.values()), *summary.cautions(study)]
     sections = [section for section in sections if section.exhibits]
     return Report(title, summary.findings(study), cautions, sections, study)
 
 
-def _learner(model: Any, priors: Any) -> Any:
+def _learner(model: str | BaseEstimator, priors: ArrayLike | Mapping | None) -> BaseEstimator:
     if not isinstance(model, str) and (isinstance(model, type) or not hasattr(model, "predict")):
         raise ValueError(f"model must be a name, such as 'qda', or a classifier; got {model!r}.")
     learner = make_model(model) if isinstance(model, str) else clone(model)
@@ -151,17 +147,15 @@ def _learner(model: Any, priors: Any) -> Any:
     return learner.set_params(priors=None if proportional else priors)
 
 
-def _selector(stepwise: Any) -> Any:
+def _selector(stepwise: bool | StepwiseSelector) -> StepwiseSelector | None:
     if not stepwise:
         return None
-    if not isinstance(stepwise, bool | discrim.StepwiseSelector):
+    if not isinstance(stepwise, bool | StepwiseSelector):
         raise ValueError(f"stepwise must be True, False or a StepwiseSelector; got {stepwise!r}.")
-    return discrim.StepwiseSelector() if stepwise is True else clone(stepwise)
+    return StepwiseSelector() if stepwise is True else clone(stepwise)
 
 
-def _test(test: Any, table: Table, options: ReadOptions) -> Table | None:
-    if test is None:
-        return None
+def _read_test(test: Data, table: Table, options: ReadOptions) -> Table:
     rows = read_like(test, table.schema, options)
     if not rows.complete.any():
         why = "".join(f" In {n:,}, {reason}." for reason, n in rows.tally.left_out.most_common(3))
@@ -170,15 +164,14 @@ def _test(test: Any, table: Table, options: ReadOptions) -> Table | None:
 
 
 def _check_size(study: Study) -> None:
-    table, K = study.table, len(study.groups)
+    table = study.table
+    names = study.class_names
     where = f"{table.name}: the target {table.schema.target!r} has"
-    if K < 2:
+    if len(names) < 2:
+        raise TableError(f"{where} only {names[0]!r} in the rows used; two groups are needed.")
+    if len(names) > MAX_CLASSES:
         raise TableError(
-            f"{where} only {study.groups[0]!r} in the rows used; two groups are needed."
-        )
-    if K > MAX_GROUPS:
-        raise TableError(
-            f"{where} {K:,} groups, and a report takes up to {MAX_GROUPS:,}. "
+            f"{where} {len(names):,} groups, and a report takes up to {MAX_CLASSES:,}. "
             "The commands fit and compare take more."
         )
     if not table.schema.features:

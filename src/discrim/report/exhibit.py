@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from discrim.report.wording import Style
-from discrim.stats.significance import FTest
+from discrim.stats.significance import FTest, UndefinedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +16,7 @@ class Column:
     """A column's name in data, its values, how they are written, and its heading for readers."""
 
     name: str
-    values: Any
+    values: Sequence | np.ndarray | pl.Series
     style: Style = "text"
     heading: str | None = None
 
@@ -36,37 +35,18 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Exhibit:
-    """A table, or the reason why there is none.
+    """A table, or the reason why there is none."""
 
-    Attributes
-    ----------
-    name, title, note : str
-        Its key in `Report.tables`, its caption, and how to read it.
-    columns : sequence of Column
-    undefined : str or None
-        Why these data do not define it.
-    stubs : int
-        The leading columns that name a row. They are repeated when a wide table is split.
-    priority : ndarray or None
-        A number for each row. Where there is no room for all, those with the largest are shown.
-    chosen : str
-        What to call the rows that are then shown.
-    square : bool
-        The first columns of values answer to the rows, and are shown with them.
-    shown : bool
-        False for a table that is given as data alone.
-    """
-
-    name: str
+    name: str  # its key in `Report.tables`
     title: str
     columns: Sequence[Column] = ()
-    note: str = ""
-    undefined: str | None = None
-    stubs: int = 1
-    priority: np.ndarray | None = None
-    chosen: str = "the first"
-    square: bool = False
-    shown: bool = True
+    note: str = ""  # how to read it
+    undefined: str | None = None  # why these data do not define it
+    stubs: int = 1  # the leading columns that name a row, repeated when a wide table is split
+    priority: np.ndarray | None = None  # Without room for all rows, those of the largest are shown.
+    chosen: str = "the first"  # what to call the rows that are then shown
+    square: bool = False  # The first columns of values match the rows, and are shown with them.
+    shown: bool = True  # False for a table that is given as data alone
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -94,26 +74,25 @@ class Section:
         return shown
 
 
-def matrix(names: Iterable[Any], values: np.ndarray, style: Style) -> list[Column]:
+def undefined(titles: dict[str, str], reason: UndefinedError) -> list[Exhibit]:
+    """Give the reason in place of each of some tables, whose titles are given by name."""
+    return [Exhibit(name, title, undefined=str(reason)) for name, title in titles.items()]
+
+
+def matrix(names: Iterable[str], values: np.ndarray, style: Style) -> list[Column]:
     """Give a column for each column of a matrix."""
-    return [Column(str(name), values[:, j], style, str(name)) for j, name in enumerate(names)]
+    return [Column(name, values[:, j], style, heading=name) for j, name in enumerate(names)]
 
 
 def f_columns(test: FTest) -> list[Column]:
     """Give the columns F, df1, df2 and p."""
-    F, df1, df2, p = map(
-        np.array, np.broadcast_arrays(np.ravel(test.F), test.df1, test.df2, test.p)
-    )
-    return [
-        Column("F", F, "statistic"),
-        Column("df1", df1, "count"),
-        Column("df2", df2, "count"),
-        Column("p", p, "p"),
-    ]
+    values = np.broadcast_arrays(np.ravel(test.F), test.df1, test.df2, test.p)
+    styles: dict[str, Style] = {"F": "statistic", "df1": "count", "df2": "count", "p": "p"}
+    return [Column(name, values[j].copy(), styles[name]) for j, name in enumerate(styles)]
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Add underscores to a name that is taken, as when a group is called "total"."""
+    """Add underscores to a name that is taken, as when a class is called "total"."""
     taken: dict[str, None] = {}
     for name in names:
         while name in taken:

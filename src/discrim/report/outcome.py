@@ -1,6 +1,5 @@
 """Rows that have labels, and what a model makes of them."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from discrim.core.labels import encode
+from discrim.core.notes import collecting_notes
 from discrim.evaluation import scores
 
 
 def call(model: Any, method: str, *arguments: Any) -> Any:
     """Call a fitted model on rows whose columns the schema has matched already."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
+    with collecting_notes():  # The model would note that the rows have no column names.
         return getattr(model, method)(*arguments)
 
 
@@ -26,22 +25,12 @@ def positions(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """The groups given to some rows.
+    """The classes predicted for some rows."""
 
-    Attributes
-    ----------
-    groups : list of str
-        The model's groups, then any that only these rows have.
-    truth, predicted : ndarray of shape (n,)
-        Positions in `groups`. The truth is -1 for a row without a label.
-    posterior : ndarray of shape (n, K), or None for a model that has none
-    weights : ndarray of shape (n,), or None
-    """
-
-    groups: list[str]
-    truth: np.ndarray
-    predicted: np.ndarray
-    posterior: np.ndarray | None
+    groups: list[str]  # the model's classes, then any that only these rows have
+    truth: np.ndarray  # (n,): positions in `groups`, or -1 for a row without a label
+    predicted: np.ndarray  # (n,): positions in `groups`
+    posterior: np.ndarray | None  # (n, K), for a model that has any
     weights: np.ndarray | None
 
     @classmethod

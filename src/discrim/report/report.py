@@ -3,24 +3,19 @@
 import io
 import os
 import shutil
-from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import polars as pl
+from sklearn.base import BaseEstimator
 
 from discrim.core.errors import listed
 from discrim.core.files import atomic_write
-from discrim.report.exhibit import Exhibit, Section
+from discrim.report.document import Document
 from discrim.report.render import json, text
-from discrim.report.sections.cases import every_row
-from discrim.report.study import Study
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(Document):
     """What `analyze` found. Print it, show it in a notebook, or take a table: `report["manova"]`.
 
     Attributes
@@ -40,40 +35,23 @@ class Report:
     [32.192, 0.285]
     """
 
-    title: str
-    summary: list[str]
-    cautions: list[str]
-    sections: list[Section]
-    study: Study
-
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> BaseEstimator:
         """The model, fitted on all the rows used.
 
         Unless a stepwise selection dropped variables, it takes tables like the one analysed.
         """
-        model, schema = copy(self.study.model), self.study.table.schema
+        model = copy(self.study.model)
+        schema = self.study.table.schema
         if list(getattr(model, "feature_names_in_", ())) == list(schema.feature_names):
             model.schema_ = schema
         return model
 
-    @cached_property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """Each table that is defined, whole and at full precision, as a Polars data frame."""
-        frames = {each.name: each.frame for each in self._exhibits() if not each.undefined}
-        return frames | every_row(self.study)
-
-    @property
-    def undefined(self) -> dict[str, str]:
-        """The reason for each table that these data do not define."""
-        return {each.name: each.undefined for each in self._exhibits() if each.undefined}
-
     def __getitem__(self, name: str) -> pl.DataFrame:
-        for each in self._exhibits():
-            if each.name == name and each.undefined:
-                raise KeyError(f"The table {name} is undefined. {each.undefined}")
-            if each.name == name:
-                return each.frame
+        if name in self.undefined:
+            raise KeyError(f"The table {name} is undefined. {self.undefined[name]}")
+        if name in self._exhibits:  # This spares making the tables of every row.
+            return self._exhibits[name].frame
         if name not in self.tables:
             raise KeyError(f"There is no table {name!r}. There are {listed(self.tables, 99)}.")
         return self.tables[name]
@@ -93,7 +71,7 @@ class Report:
         """Return one self-contained page with the figures, and write it to `path` if given."""
         from discrim.report.render import html
 
-        page = html.page(self)
+        page = html.render(self, "page.html")
         if path is not None:
             with atomic_write(path) as file:
                 file.write(page.encode())
@@ -105,7 +83,4 @@ class Report:
     def _repr_html_(self) -> str:
         from discrim.report.render import html
 
-        return html.fragment(self)
-
-    def _exhibits(self) -> Iterator[Exhibit]:
-        return (exhibit for section in self.sections for exhibit in section.exhibits)
+        return html.render(self, "report.html")

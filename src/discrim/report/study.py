@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
-import discrim
+from discrim.core.labels import encode, positions_in
 from discrim.core.rows import Rows
 from discrim.estimators.base import Estimator
 from discrim.estimators.gaussian import GaussianClassifier
+from discrim.estimators.lda import LDA
+from discrim.estimators.qda import QDA
+from discrim.estimators.selection import StepwiseSelector
 from discrim.evaluation.cross_validation import evaluate
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.refit import fit_parameters
@@ -28,43 +30,31 @@ from discrim.tables.table import Table
 
 SIGNIFICANT = 0.05
 # Without a formula, leave-one-out refits for each row: by default only up to this size.
-_FEW_ROWS, _FEW_COLUMNS, _FOLDS = 200, 50, 10
+_FEW_ROWS, _FEW_COLUMNS = 200, 50
+_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """An analysis. Where the data do not define a part, that part is an `UndefinedError`.
-
-    Attributes
-    ----------
-    table : Table
-    test : Table or None
-    learner : estimator
-        The classifier, not fitted.
-    selector : StepwiseSelector or None
-        Not fitted either.
-    cv : int, "loo" or None
-    """
+    """An analysis. Where the data do not define a part, that part is an `UndefinedError`."""
 
     table: Table
     test: Table | None
-    learner: Any
-    selector: Any
-    cv: Any
+    learner: BaseEstimator  # the classifier, not fitted
+    selector: StepwiseSelector | None  # not fitted either
+    cv: int | str | None
 
     @cached_property
     def rows(self) -> Rows:
-        """The rows used, in the groups that have any."""
-        table, used = self.table, self.table.used
-        (present,) = np.bincount(table.codes[used]).nonzero()
-        X, _, weights = table.training()
-        names = tuple(distinct(table.schema.feature_names))
-        classes = table.classes[present]
-        return Rows(X, present.searchsorted(table.codes[used]), weights, classes, names)
+        """The rows used, in the classes that have any."""
+        X, _, weights = self.table.training()
+        present, codes = encode(self.table.codes[self.table.used])
+        names = tuple(distinct(self.table.schema.feature_names))
+        return Rows(X, codes, weights, classes=self.table.classes[present], names=names)
 
     @cached_property
-    def groups(self) -> list[str]:
-        """The labels of the groups, as text."""
+    def class_names(self) -> list[str]:
+        """The labels of the classes, as text."""
         return [str(label) for label in self.rows.classes.tolist()]
 
     @cached_property
@@ -75,7 +65,7 @@ class Study:
     @cached_property
     def moments(self) -> Moments:
         """The moments of every variable."""
-        return self._summarise(self.rows)
+        return _moments(self.rows)
 
     @cached_property
     def univariate(self) -> FTest:
@@ -83,7 +73,7 @@ class Study:
         return equality_of_means(self.moments)
 
     @cached_property
-    def selection(self) -> Any:
+    def selection(self) -> StepwiseSelector | None:
         """The fitted selector, or None."""
         return None if self.selector is None else clone(self.selector).fit_moments(self.moments)
 
@@ -91,7 +81,7 @@ class Study:
     def selected(self) -> np.ndarray:
         """The positions of the variables in the analysis."""
         everything = np.arange(self.moments.n_features)
-        return everything if self.selector is None else everything[self.selection.get_support()]
+        return everything if self.selection is None else everything[self.selection.get_support()]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -111,12 +101,13 @@ class Study:
     @cached_property
     def analysed_moments(self) -> Moments:
         """Their moments."""
-        return self.moments if self.selector is None else self._summarise(self.analysed)
+        return self.moments if self.selector is None else _moments(self.analysed)
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> BaseEstimator:
         """The classifier, fitted on the variables in the analysis."""
-        model, moments = clone(self.learner), self.analysed_moments
+        model = clone(self.learner)
+        moments = self.analysed_moments
         gaussian = Learner.of(model) if isinstance(model, GaussianClassifier) else None
         if gaussian and moments.kind in ("class", gaussian.kind):  # This saves a pass.
             return model.fit_moments(moments)
@@ -155,7 +146,7 @@ class Study:
             return reason
 
     @cached_property
-    def folds(self) -> Any:
+    def folds(self) -> int | str:
         """The `cv` in use."""
         return self.cv or self._default_folds(self.model)
 
@@ -170,30 +161,26 @@ class Study:
             return UndefinedError(str(error))
 
     @cached_property
-    def rivals(self) -> tuple[Any, dict[str, Outcome]] | None:
+    def lda_against_qda(self) -> tuple[int | str, dict[str, Outcome]] | None:
         """Where Box's M is significant: some folds, and LDA's and QDA's predictions on them."""
         if isinstance(self.validated, UndefinedError) or isinstance(self.box, UndefinedError):
             return None
         if not self.box.chi_square.p < SIGNIFICANT:
             return None
         priors = getattr(self.learner, "priors", None)
-        models = {"LDA": discrim.LDA(priors), "QDA": discrim.QDA(priors)}
         assert isinstance(self.textbook, Textbook)
-        folds = self.cv or self._default_folds(
-            clone(models["QDA"]).fit_moments(self.textbook.moments)
-        )
-        return folds, {
-            name: self.validated
-            if folds == self.folds and repr(model) == repr(self.learner)
-            else self._validate(model, folds)
-            for name, model in models.items()
-        }
+        folds = self.cv or self._default_folds(QDA(priors).fit_moments(self.textbook.moments))
+        outcomes = {}
+        for name, model in (("LDA", LDA(priors)), ("QDA", QDA(priors))):
+            done = folds == self.folds and repr(model) == repr(self.learner)
+            outcomes[name] = self.validated if done else self._validate(model, folds)
+        return folds, outcomes
 
     @cached_property
     def resubstituted(self) -> Outcome:
         """The model's predictions for its own training rows."""
         X = self._for_model(self.analysed)
-        return Outcome.of(self.model, X, self.groups, self.rows.codes, self.rows.weights)
+        return Outcome.of(self.model, X, self.class_names, self.rows.codes, self.rows.weights)
 
     @property
     def judged(self) -> Outcome:
@@ -207,48 +194,41 @@ class Study:
 
     def classify(self, table: Table, which: np.ndarray) -> Outcome:
         """Classify some complete rows of a table. Their labels may be new to the model."""
-        labels, codes = [str(label) for label in table.classes.tolist()], table.codes[which]
-        groups = list(
-            dict.fromkeys([*self.groups, *(labels[k] for k in np.unique(codes[codes >= 0]))])
-        )
-        position = {label: k for k, label in enumerate(groups)}
-        truth = np.array([*(position.get(label, -1) for label in labels), -1])[codes]
+        labels = np.array([str(label) for label in table.classes.tolist()], dtype=object)
+        codes = table.codes[which]
+        names = list(dict.fromkeys([*self.class_names, *labels[np.unique(codes[codes >= 0])]]))
+        # A row without a label has the code -1, which picks the -1 at the end.
+        truth = np.append(positions_in(np.array(names, dtype=object), labels), -1)[codes]
         weights = None if table.weights is None else table.weights[which]
         X = self._for_model(replace(self.analysed, X=self.narrowed(table.X[which])))
-        return Outcome.of(self.model, X, groups, truth, weights)
+        return Outcome.of(self.model, X, names, truth, weights)
 
     def typicality(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Give the typicality of each row in one group; NaN for a model that has none."""
+        """Give the typicality of each row in one class; NaN for a model that has none."""
         if not hasattr(self.model, "typicality"):
             return np.full(len(X), np.nan)
         return call(self.model, "typicality", X, self.rows.classes[codes])
 
     @cached_property
     def own_typicality(self) -> np.ndarray:
-        """The typicality of each row used in its own group; left out, where a formula allows."""
-        X, codes, model = self.analysed.X, self.rows.codes, self.model
-        if _has_formula(model):
-            return left_out_typicality(model._model, X, codes)
-        if hasattr(model, "shrinkage") and np.any(getattr(model, "shrinkage_", 0)):
-            return np.full(len(X), np.nan)  # With so many variables, every row seen looks typical.
-        return self.typicality(X, codes)
+        """The typicality of each row used in its own class; left out, where a formula allows."""
+        rows = self.analysed
+        if _has_formula(self.model):
+            return left_out_typicality(self.model._model, rows.X, rows.codes)
+        if hasattr(self.model, "shrinkage") and np.any(getattr(self.model, "shrinkage_", 0)):
+            return np.full(len(rows.X), np.nan)  # With so many variables, all rows look typical.
+        return self.typicality(rows.X, rows.codes)
 
-    @staticmethod
-    def _summarise(rows: Rows) -> Moments:
-        """Keep a scatter for each group, unless they are large and Box's M has no use for them."""
-        p = rows.X.shape[1]
-        return Moments.of(rows, "pooled" if p > max(rows.counts.min(), _FEW_COLUMNS) else "class")
-
-    def _for_model(self, rows: Rows) -> Any:
+    def _for_model(self, rows: Rows) -> np.ndarray | pl.DataFrame:
         """Give a foreign model the names, by which it may pick columns. Wide frames are slow."""
         return rows.X if isinstance(self.learner, Estimator) else _named(rows)
 
-    def _default_folds(self, fitted: Any) -> Any:
+    def _default_folds(self, fitted: BaseEstimator) -> int | str:
         n, p = self.rows.X.shape
         quick = self.selector is None and _has_formula(fitted)
         return "loo" if quick or n < _FOLDS or (n <= _FEW_ROWS and p <= _FEW_COLUMNS) else _FOLDS
 
-    def _validate(self, learner: Any, folds: Any) -> Outcome:
+    def _validate(self, learner: BaseEstimator, folds: int | str) -> Outcome:
         rows = self.rows
         if self.selector is not None:
             from sklearn.pipeline import make_pipeline
@@ -257,13 +237,19 @@ class Study:
         X = self._for_model(rows)
         result = evaluate(learner, X, self.labels, cv=folds, sample_weight=rows.weights)
         predicted = positions(result.predicted, rows.classes)
-        return Outcome(self.groups, rows.codes, predicted, result.posterior, rows.weights)
+        return Outcome(self.class_names, rows.codes, predicted, result.posterior, rows.weights)
+
+
+def _moments(rows: Rows) -> Moments:
+    """Keep a scatter for each class, unless they are large and Box's M has no use for them."""
+    p = rows.X.shape[1]
+    return Moments.of(rows, "pooled" if p > max(rows.counts.min(), _FEW_COLUMNS) else "class")
 
 
 def _named(rows: Rows) -> pl.DataFrame:
     return pl.DataFrame(rows.X, schema=rows.names, orient="row")
 
 
-def _has_formula(model: Any) -> bool:
+def _has_formula(model: BaseEstimator) -> bool:
     """Tell whether a fitted model is textbook LDA or QDA."""
     return isinstance(model, GaussianClassifier) and closed_form(model._model) is not None

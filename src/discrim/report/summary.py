@@ -32,19 +32,20 @@ def cautions(study: Study) -> list[str]:
 
 
 def _used(study: Study) -> str:
-    table, variables = study.table, count(study.moments.n_features, "variable")
-    rows, used = len(table.rows), len(study.rows.codes)
-    unlabelled = int((table.complete & ~table.labelled).sum())
-    text = f"The analysis used {f'{used:,} of' if used < rows else 'all'} {rows:,} rows"
-    text += (
-        f" and {variables}" if study.selector is None else f" and {len(study.names)} of {variables}"
-    )
-    if lost := rows - used - unlabelled:
+    total = len(study.table.rows)
+    used = len(study.rows.codes)
+    rows = f"{used:,} of {total:,}" if used < total else f"all {total:,}"
+    variables = count(study.moments.n_features, "variable")
+    if study.selector is not None:
+        variables = f"{len(study.names)} of {variables}"
+    text = f"The analysis used {rows} rows and {variables}"
+    unlabelled = int((study.table.complete & ~study.table.labelled).sum())
+    lost = total - used - unlabelled
+    if lost:
         text += f"; {lost:,} {'was' if lost == 1 else 'were'} left out"
     if unlabelled:
-        text += (
-            f"; {unlabelled:,} without a label {'was' if unlabelled == 1 else 'were'} classified"
-        )
+        verb = "was" if unlabelled == 1 else "were"
+        text += f"; {unlabelled:,} without a label {verb} classified"
     return text + "."
 
 
@@ -52,7 +53,7 @@ def _difference(study: Study) -> str:
     if not isinstance(study.textbook, Textbook):
         return f"The multivariate tests are undefined. {study.textbook}"
     test = manova(study.textbook)["wilks"]
-    groups = f"{len(study.groups):,} groups of {study.table.schema.target}"
+    groups = f"{len(study.class_names):,} groups of {study.table.schema.target}"
     evidence = f"Wilks' lambda = {written(test.value, 'measure')}, {cited(test)}"
     if study.selector is not None:
         return f"On the variables selected, the {groups} give {evidence}, which is optimistic."
@@ -62,74 +63,81 @@ def _difference(study: Study) -> str:
 
 
 def _accuracy(study: Study) -> Iterator[str]:
-    if isinstance(held := study.validated, Outcome):
+    held_out = study.validated
+    if isinstance(held_out, Outcome):
         yield (
-            f"In {validation(study.folds)}, {study.model_name} classified {_score(held)}. "
-            f"Always naming the largest group would get {percent(held.chance)}."
+            f"In {validation(study.folds)}, {study.model_name} classified {_score(held_out)}. "
+            f"Always naming the largest group would get {percent(held_out.chance)}."
         )
     if study.tested and study.tested.count:
         yield f"In the test table, it classified {_score(study.tested)}."
 
 
 def _score(outcome: Outcome) -> str:
-    correct, total = written(outcome.correct, "count"), written(outcome.count, "count")
-    return f"{percent(outcome.accuracy)} correctly ({correct} of {total})"
+    counts = f"{written(outcome.correct, 'count')} of {written(outcome.count, 'count')}"
+    return f"{percent(outcome.accuracy)} correctly ({counts})"
 
 
 def _variables(study: Study) -> Iterator[str]:
-    F, names = strength(study), study.rows.names or ()
     if study.selector is not None:
         yield f"Stepwise selection kept {joined(study.names, 8)}."
-    # With many variables, some would pass an unadjusted test by chance.
-    clear = study.univariate.p < SIGNIFICANT / len(F)
-    if best := [j for j in np.argsort(-F)[:_NAMED] if clear[j]]:
-        strongest = joined(
-            [f"{names[j]} (F = {written(study.univariate.F[j], 'statistic')})" for j in best]
-        )
+    F = study.univariate.F
+    level = SIGNIFICANT / len(F)  # With many variables, some would pass an unadjusted test.
+    names = study.rows.names or ()
+    best = [j for j in np.argsort(-strength(study))[:_NAMED] if study.univariate.p[j] < level]
+    if best:
+        strongest = joined([f"{names[j]} (F = {written(F[j], 'statistic')})" for j in best])
         yield f"Taken one at a time, the groups differ most in {strongest}."
     elif len(F) > 1:
         yield "No variable alone differs clearly, once the number of variables is allowed for."
-    if isinstance(textbook := study.textbook, Textbook) and textbook.kept.sum() > 1:
-        test, names = textbook.partial(), textbook.moments.names or ()
-        clear = test.p < SIGNIFICANT / len(F)
-        if best := [j for j in np.argsort(-test.F)[:_NAMED] if clear[j]]:
-            most = joined([names[j] for j in best])
-            yield f"Given the other variables, {most} add{'s' * (len(best) == 1)} the most."
+    if isinstance(study.textbook, Textbook) and study.textbook.kept.sum() > 1:
+        test = study.textbook.partial()
+        names = study.textbook.moments.names or ()
+        most = [names[j] for j in np.argsort(-test.F)[:_NAMED] if test.p[j] < level]
+        if most:
+            verb = "adds" if len(most) == 1 else "add"
+            yield f"Given the other variables, {joined(most)} {verb} the most."
 
 
 def _about_data(study: Study) -> Iterator[str]:
-    table, groups, counts = study.table, study.groups, study.moments.counts
-    if (lost := (~table.complete).mean()) > _MANY_LEFT_OUT:
+    table = study.table
+    lost = (~table.complete).mean()
+    if lost > _MANY_LEFT_OUT:
         reason, n = table.tally.left_out.most_common(1)[0]
         yield (
             f"{percent(lost)} of the rows were left out, which may bias the results. "
             f"In {n:,} of them, {reason}."
         )
-    if ignored := [
-        f"{c} ({why})" for c, why in table.schema.left_out.items() if why not in _ASKED_FOR
-    ]:
-        yield f"Not used: {joined(ignored)}."
-    if lone := [*_lone_levels(study)]:
-        yield f"One row only has {joined(lone)}: check the spelling."
-    if absent := sorted(set(table.schema.classes) - set(groups)):
-        yield f"No row of {joined(absent)} could be used, so no row is classified as such."
-    if (small := np.flatnonzero(counts < 5)).size:
-        yield f"There are fewer than 5 rows in {joined([groups[k] for k in small])}."
+    ignored = [f"{c} ({why})" for c, why in table.schema.left_out.items() if why not in _ASKED_FOR]
+    yield from _naming("Not used: {}.", ignored)
+    yield from _naming("One row only has {}: check the spelling.", list(_lone_levels(study)))
+    absent = sorted(set(table.schema.classes) - set(study.class_names))
+    yield from _naming("No row of {} could be used, so no row is classified as such.", absent)
+    small = [study.class_names[k] for k in np.flatnonzero(study.moments.counts < 5)]
+    yield from _naming("There are fewer than 5 rows in {}.", small)
     if study.rows.weights is not None and (study.rows.weights % 1).any():
         yield (
             "The weights are not whole numbers, but are taken as frequencies: the tests assume "
-            f"{written(counts.sum(), 'count')} independent cases."
+            f"{written(study.moments.counts.sum(), 'count')} independent cases."
         )
-    if study.test and (lost := (~study.test.complete).sum()):
-        yield f"{count(lost, 'row')} of the test table could not be classified."
-    if study.tested and (new := study.tested.groups[len(groups) :]):
-        yield f"Only the test table has {joined(new)}. Such rows count as errors."
-    if study.tested and not study.tested.count:
-        yield "The test table has no labels, so it was classified but not scored."
+    if study.test and not study.test.complete.all():
+        incomplete = count((~study.test.complete).sum(), "row")
+        yield f"{incomplete} of the test table could not be classified."
+    if study.tested:
+        new = study.tested.groups[len(study.class_names) :]
+        yield from _naming("Only the test table has {}. Such rows count as errors.", new)
+        if not study.tested.count:
+            yield "The test table has no labels, so it was classified but not scored."
+
+
+def _naming(sentence: str, items: list[str] | np.ndarray) -> list[str]:
+    """Give the sentence with the items in place of its braces, or nothing if there are none."""
+    return [sentence.format(joined(items))] if len(items) else []
 
 
 def _lone_levels(study: Study) -> Iterator[str]:
-    schema, N = study.table.schema, study.moments.counts.sum()
+    schema = study.table.schema
+    N = study.moments.counts.sum()
     counts = dict(zip(schema.features, study.moments.grand_mean[0] * N, strict=True))
     for name, levels in schema.levels.items():
         others = [counts[name, level] for level in levels[1:]]
@@ -138,26 +146,27 @@ def _lone_levels(study: Study) -> Iterator[str]:
 
 
 def _about_tests(study: Study) -> Iterator[str]:
-    if isinstance(textbook := study.textbook, Textbook):
+    if isinstance(study.textbook, Textbook):
         names = np.array(study.names, dtype=object)
-        if not textbook.kept.all():
-            idle = joined(names[~textbook.kept])
-            yield f"Not used, being constant or determined by other columns: {idle}."
-        if (low := textbook.tolerances < _LOW_TOLERANCE).any():
+        dropped = names[~study.textbook.kept]
+        yield from _naming("Not used, being constant or determined by other columns: {}.", dropped)
+        collinear = names[study.textbook.kept][study.textbook.tolerances < _LOW_TOLERANCE]
+        if len(collinear):
             yield (
-                f"The tolerance of {joined(names[textbook.kept][low])} is below {_LOW_TOLERANCE}: "
+                f"The tolerance of {joined(collinear)} is below {_LOW_TOLERANCE}: "
                 "with such collinearity the coefficients are unstable."
             )
         if isinstance(study.box, ValueError):
             yield f"The tests assume equal covariances, but Box's M is undefined. {study.box}"
-    if study.rivals:
-        lda, qda = (percent(outcome.accuracy) for outcome in study.rivals[1].values())
+    if study.lda_against_qda:
+        lda, qda = (percent(outcome.accuracy) for outcome in study.lda_against_qda[1].values())
         yield (
             "LDA and the tests assume equal covariances, but Box's M finds that they differ. "
             f"QDA allows for that, and classified {qda} correctly against LDA's {lda}."
         )
     far = study.own_typicality < ATYPICAL / study.moments.counts.sum()
-    if len(rows := study.table.rows[study.table.used][far]) == 1:
+    rows = study.table.rows[study.table.used][far]
+    if len(rows) == 1:
         yield f"Row {rows[0]} lies far from its group: check it for a mistake."
     elif len(rows):
         yield (
@@ -167,17 +176,21 @@ def _about_tests(study: Study) -> Iterator[str]:
 
 
 def _about_accuracy(study: Study) -> Iterator[str]:
-    if not isinstance(held := study.validated, Outcome):
-        yield f"Cross-validation failed, so accuracy on new rows is unknown. {held}"
+    held_out = study.validated
+    if not isinstance(held_out, Outcome):
+        yield f"Cross-validation failed, so accuracy on new rows is unknown. {held_out}"
         return
-    if not _beats_chance(held):
+    if _beats_chance(held_out):
+        missed = np.flatnonzero(scores.recall(held_out.confusion) < 0.5)
+        names = [study.class_names[k] for k in missed]
+        yield from _naming("Most rows of {} are misclassified.", names)
+    else:
         yield "The cross-validated accuracy is not clearly above that of naming the largest group."
-    elif (missed := np.flatnonzero(scores.recall(held.confusion) < 0.5)).size:
-        yield f"Most rows of {joined([study.groups[k] for k in missed])} are misclassified."
-    if (fitted := study.resubstituted.accuracy) > held.accuracy + _OVERFIT:
+    if study.resubstituted.accuracy > held_out.accuracy + _OVERFIT:
         yield (
-            f"The model gets {percent(fitted)} of its own training rows right, far more than of "
-            "new ones: the resubstitution tables and the plots of scores flatter it."
+            f"The model gets {percent(study.resubstituted.accuracy)} of its own training rows "
+            "right, far more than of new ones: the resubstitution tables and the plots of scores "
+            "flatter it."
         )
 
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from discrim.stats.significance import FTest
 
 Style = Literal["text", "prose", "count", "measure", "weight", "ratio", "statistic", "percent", "p"]
@@ -27,9 +29,9 @@ def written(value: Any, style: Style) -> str:
     if style == "p":
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     if style == "percent":  # Rounding must not turn a few errors into none.
-        return (
-            ">99.9%" if 0.9995 <= value < 1 else "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
-        )
+        if 0.9995 <= value < 1:
+            return ">99.9%"
+        return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
     if not abs(value) < 1e12 or (style in _DIGITS and 0 < abs(value) < 1e-4):
         return f"{value:.{5 if style == 'weight' else 3}e}"
     if style == "count":
@@ -42,7 +44,7 @@ def written(value: Any, style: Style) -> str:
 
 def count(number: float, noun: str) -> str:
     """Write "1 row" or "2 rows"."""
-    return f"{written(number, 'count')} {noun}{'s' * int(number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{written(number, 'count')} {noun}s"
 
 
 def percent(share: float) -> str:
@@ -50,7 +52,7 @@ def percent(share: float) -> str:
     return written(share, "percent")
 
 
-def joined(items: Sequence[Any], most: int = 4) -> str:
+def joined(items: Sequence[object] | np.ndarray, most: int = 4) -> str:
     """Write "a, b and c", counting those past the first few."""
     words = [str(item) for item in items[: most + 1]]
     if len(items) > most + 1:

@@ -1,22 +1,17 @@
 """The report as one page that needs no other file, and as a notebook's output."""
 
-from typing import TYPE_CHECKING
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import discrim
 from discrim.core.text import printable
+from discrim.report.document import Document
 from discrim.report.exhibit import Exhibit
 from discrim.report.render.figures import pictures
 from discrim.report.render.layout import Layout, lay_out
 
-if TYPE_CHECKING:
-    from discrim.report.report import Report
-
-# The characters that fit across a printed page, and the rows and columns that a table shows.
-_WIDTH, _MOST = 104, 60
-# In small type, the confusion matrix of 26 letters fits across too.
-_DENSE = 165
+_WIDTH = 104  # the characters that fit across a printed page
+_DENSE_WIDTH = 165  # In small type, the confusion matrix of 26 letters fits across too.
+_MOST_ROWS = 60
 
 _TEMPLATES = Environment(
     loader=PackageLoader("discrim.report.render"),
@@ -28,24 +23,19 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["printable"] = printable
 
 
-def page(report: "Report", template: str = "page.html") -> str:
-    """Give a whole document."""
+def render(report: Document, template: str) -> str:
+    """Give all of "page.html", or the element "report.html", whose styles touch nothing else."""
     return _TEMPLATES.get_template(template).render(
-        report=report,
-        pictures=pictures(report.study),
-        lay_out=_lay_out,
-        version=discrim.__version__,
+        report=report, pictures=pictures(report.study), version=discrim.__version__, lay_out=_layout
     )
 
 
-def fragment(report: "Report") -> str:
-    """Give the report's own element, whose styles touch nothing outside it."""
-    return page(report, "report.html")
-
-
-def _lay_out(exhibit: Exhibit) -> tuple[Layout, str]:
-    """Give the layout, and the class of its tables."""
-    layout = lay_out(exhibit, _WIDTH, _MOST)
+def _layout(exhibit: Exhibit) -> tuple[Layout, str]:
+    """Give the layout, and the CSS class of its tables."""
+    layout = lay_out(exhibit, _WIDTH, _MOST_ROWS)
     narrow = exhibit.square and all(len(column.name) <= 4 for column in exhibit.columns[1:-2])
-    dense = lay_out(exhibit, _DENSE, _MOST) if narrow else layout
-    return (dense, "dense") if len(dense.panels) == 1 < len(layout.panels) else (layout, "plain")
+    if narrow and len(layout.panels) > 1:
+        dense = lay_out(exhibit, _DENSE_WIDTH, _MOST_ROWS)
+        if len(dense.panels) == 1:
+            return dense, "dense"
+    return layout, "plain"

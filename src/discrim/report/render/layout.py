@@ -1,21 +1,19 @@
 """Fitting an exhibit to a page: which rows and columns are shown, and where it is split."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from discrim.core.text import printable
+from discrim.core.text import GAP, printable
 from discrim.report.exhibit import Column, Exhibit
 from discrim.report.wording import Style, written
 
-GAP = 2
 _LONGEST_LABEL = 60
 _PROSE = 16  # Sentences wrap, in no less room than this.
 
 
-@dataclass(frozen=True)
-class Strip:
+class TextColumn(NamedTuple):
     """A column as text."""
 
     heading: str
@@ -34,44 +32,45 @@ class Strip:
         return min(width, _PROSE) if self.style == "prose" else width
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """An exhibit as panels, one below another, and the note that follows them."""
 
-    panels: list[list[Strip]]
+    panels: list[list[TextColumn]]
     note: str
 
 
 def lay_out(exhibit: Exhibit, width: int, most: int) -> Layout:
     """Split a table into panels of `width` characters. Past `most` rows or columns, show fewer."""
-    rows, cuts = np.arange(len(exhibit.columns[0].series)), []
-    some = most // 2
-    if len(rows) > most:
-        cuts.append(f"{some} of {len(rows):,} rows ({exhibit.chosen})")
+    n = len(exhibit.columns[0].series)
+    rows = np.arange(n)
+    cuts = []
+    if n > most:
+        cuts.append(f"{most // 2} of {n:,} rows ({exhibit.chosen})")
         if exhibit.priority is not None:
             rows = np.argsort(-exhibit.priority, kind="stable")
-        rows = rows[:some]
-    stubs, columns = exhibit.columns[: exhibit.stubs], exhibit.columns[exhibit.stubs :]
+        rows = rows[: most // 2]
+    columns = exhibit.columns[exhibit.stubs :]
     if exhibit.square:
-        columns = [*(columns[j] for j in rows.tolist()), *columns[len(stubs[0].series) :]]
+        columns = [*(columns[j] for j in rows.tolist()), *columns[n:]]
     elif len(columns) > most + 2:
-        cuts.append(f"the first {some} of {len(columns):,} columns")
-        columns = columns[:some]
+        cuts.append(f"the first {most // 2} of {len(columns):,} columns")
+        columns = columns[: most // 2]
     note = f"Shown: {' and '.join(cuts)}; the JSON report has all. " if cuts else ""
 
     longest = min(_LONGEST_LABEL, width // 2)
-    names = [_strip(column, rows, longest) for column in stubs]
-    panels, room = [], 0
-    for strip in (_strip(column, rows, longest) for column in columns):
-        if strip.width + GAP > room:
-            panels.append([*names])
-            room = width + GAP - sum(name.width + GAP for name in names)
-        panels[-1].append(strip)
-        room -= strip.width + GAP
-    return Layout(panels * bool(len(rows)), printable(note + exhibit.note).strip())
+    stubs = [_as_text(column, rows, longest) for column in exhibit.columns[: exhibit.stubs]]
+    panels = []
+    room = 0
+    for column in (_as_text(column, rows, longest) for column in columns):
+        if column.width + GAP > room:
+            panels.append([*stubs])
+            room = width + GAP - sum(stub.width + GAP for stub in stubs)
+        panels[-1].append(column)
+        room -= column.width + GAP
+    return Layout(panels if n else [], printable(note + exhibit.note).strip())
 
 
-def label(text: str, longest: int = _LONGEST_LABEL) -> str:
+def _label(text: str, longest: int) -> str:
     """Put a user's text on one line. A long one loses its middle, as names differ at the ends."""
     text = printable(text).replace("\n", " ")
     if cell_len(text) <= longest:
@@ -80,14 +79,14 @@ def label(text: str, longest: int = _LONGEST_LABEL) -> str:
     return set_cell_size(text, longest - cell_len(end) - 3).rstrip() + "..." + end
 
 
-def _strip(column: Column, rows: np.ndarray, longest: int) -> Strip:
+def _as_text(column: Column, rows: np.ndarray, longest: int) -> TextColumn:
     cells = [written(value, column.style) for value in column.series.gather(rows)]
-    heading = label(column.heading or column.name.replace("_", " "), longest)
     if column.style == "text":
-        return Strip(heading, [label(cell, longest) for cell in cells], column.style)
-    if column.style == "prose":
-        return Strip(heading, [label(cell, 10 * longest) for cell in cells], column.style)
-    tails = [len(cell) - cell.find(".") if "." in cell else 0 for cell in cells]
-    reach = max(tails, default=0)  # The decimal points line up.
-    cells = [cell + " " * (reach - tail) for cell, tail in zip(cells, tails, strict=True)]
-    return Strip(heading, cells, column.style)
+        cells = [_label(cell, longest) for cell in cells]
+    elif column.style == "prose":
+        cells = [_label(cell, 10 * longest) for cell in cells]
+    else:  # Pad numbers on the right, so that the decimal points line up.
+        tails = [len(cell) - cell.find(".") if "." in cell else 0 for cell in cells]
+        cells = [cell + " " * (max(tails) - tail) for cell, tail in zip(cells, tails, strict=True)]
+    heading = _label(column.heading or column.name.replace("_", " "), longest)
+    return TextColumn(heading, cells, column.style)

@@ -2,58 +2,57 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from discrim.core.text import printable
-from discrim.report.render.layout import GAP, Strip, lay_out
-
-if TYPE_CHECKING:
-    from discrim.report.report import Report
+from discrim.core.text import GAP, printable, table_line
+from discrim.report.document import Document
+from discrim.report.render.layout import TextColumn, lay_out
 
 Line = tuple[str, str]  # The text, and its Rich style.
 
-_MOST = 40
+_BLANK = ("", "")
 _INDENT = "  "
-_NARROWEST, _PROSE = 40, 100
+_MOST_ROWS = 40
+_NARROWEST_PAGE = 40
+_WIDEST_PROSE = 100
 
 
-def lines(report: "Report", width: int) -> Iterator[Line]:
+def lines(report: Document, width: int) -> Iterator[Line]:
     """Give the report line by line."""
-    width = max(width, _NARROWEST)
-    yield from _paragraph(report.title, width, "bold", "")
+    width = max(width, _NARROWEST_PAGE)
+    yield from _paragraph(report.title, width, "bold", prefix="")
     for heading, sentences in (("Summary", report.summary), ("Cautions", report.cautions)):
         if sentences:
-            yield from _heading(heading, width)
-            yield "", ""
+            yield from [*_heading(heading, width), _BLANK]
         for sentence in sentences:
-            yield from _paragraph(sentence, width, "", "- ")
+            yield from _paragraph(sentence, width, "", prefix="- ")
     for section in report.sections:
         yield from _heading(section.title, width)
         for exhibit in section.shown:
-            yield "", ""
-            yield from _paragraph(exhibit.title, width, "bold", "")
+            yield _BLANK
+            yield from _paragraph(exhibit.title, width, "bold", prefix="")
             if exhibit.undefined:
                 yield from _paragraph(f"Undefined. {exhibit.undefined}", width, "yellow")
                 continue
-            layout = lay_out(exhibit, width - len(_INDENT), _MOST)
+            layout = lay_out(exhibit, width - len(_INDENT), _MOST_ROWS)
             for i, panel in enumerate(layout.panels):
-                yield from [("", "")] * (i > 0)
+                if i > 0:
+                    yield _BLANK
                 yield from _panel(panel, width - len(_INDENT))
             yield from _paragraph(layout.note, width, "dim")
 
 
 def _heading(title: str, width: int) -> list[Line]:
-    return [("", ""), (f"== {title} ".ljust(min(width, _PROSE), "="), "bold cyan")]
+    return [_BLANK, (f"== {title} ".ljust(min(width, _WIDEST_PROSE), "="), "bold cyan")]
 
 
-def _paragraph(text: str, width: int, style: str, first: str = _INDENT) -> list[Line]:
-    rest, room = " " * len(first), min(width, _PROSE) - len(first)
-    wrapped = _wrap(printable(text), room)
-    return [((rest if i else first) + line, style) for i, line in enumerate(wrapped)]
+def _paragraph(text: str, width: int, style: str, prefix: str = _INDENT) -> Iterator[Line]:
+    for line in _wrap(printable(text), min(width, _WIDEST_PROSE) - len(prefix)):
+        yield prefix + line, style
+        prefix = " " * len(prefix)
 
 
 def _wrap(text: str, width: int) -> list[str]:
@@ -63,31 +62,27 @@ def _wrap(text: str, width: int) -> list[str]:
     return [line.replace("\0", " ") for line in wrapped]
 
 
-def _panel(strips: list[Strip], width: int) -> Iterator[Line]:
-    room = width - GAP * (len(strips) - 1)
-    widths = [max(strip.width, cell_len(strip.heading)) for strip in strips]
-    if sum(widths) > room:
-        widths = [strip.width for strip in strips]
-    for j, strip in enumerate(strips):
-        if strip.style == "prose":  # Sentences take what is left.
-            widths[j] += max(
-                0, min(room - sum(widths), max(map(cell_len, strip.cells)) - widths[j])
-            )
+def _panel(columns: list[TextColumn], width: int) -> Iterator[Line]:
+    room = width - GAP * (len(columns) - 1)
+    widths = [max(column.width, cell_len(column.heading)) for column in columns]
+    if sum(widths) > room:  # The headings must wrap.
+        widths = [column.width for column in columns]
+    for j, column in enumerate(columns):
+        if column.style == "prose":  # Sentences take what is left.
+            wanted = max(map(cell_len, column.cells)) - widths[j]
+            widths[j] += max(0, min(wanted, room - sum(widths)))
+    numeric = [column.numeric for column in columns]
 
-    def joined(cells: tuple[str, ...]) -> str:
-        padded = []
-        for cell, strip, room in zip(cells, strips, widths, strict=True):
-            padding = " " * (room - cell_len(cell))
-            padded.append(padding + cell if strip.numeric else cell + padding)
-        return (_INDENT + (" " * GAP).join(padded)).rstrip()
+    def line(cells: Iterable[str], style: str = "") -> Line:
+        return (_INDENT + table_line(cells, widths, numeric)).rstrip(), style
 
-    headings = [_wrap(s.heading, room)[::-1] for s, room in zip(strips, widths, strict=True)]
-    for cells in reversed(list(zip_longest(*headings, fillvalue=""))):
-        yield joined(cells), ""
-    yield joined(tuple("-" * room for room in widths)), "dim"
-    for row in zip(*(strip.cells for strip in strips), strict=True):
+    # Headings are stacked from their last lines up, so that each ends just above the rule.
+    headings = [_wrap(column.heading, widths[j])[::-1] for j, column in enumerate(columns)]
+    yield from map(line, reversed(list(zip_longest(*headings, fillvalue=""))))
+    yield line(["-" * width for width in widths], "dim")
+    for row in zip(*(column.cells for column in columns), strict=True):
         wrapped = [
-            _wrap(cell, room) if strip.style == "prose" else [cell]
-            for cell, strip, room in zip(row, strips, widths, strict=True)
+            _wrap(cell, widths[j]) if columns[j].style == "prose" else [cell]
+            for j, cell in enumerate(row)
         ]
-        yield from ((joined(cells), "") for cells in zip_longest(*wrapped, fillvalue=""))
+        yield from map(line, zip_longest(*wrapped, fillvalue=""))

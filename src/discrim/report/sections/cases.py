@@ -1,4 +1,4 @@
-"""Row by row: the group given, how surely, and how typical the row is."""
+"""Row by row: the class predicted, how surely, and how typical the row is."""
 
 from dataclasses import replace
 
@@ -13,13 +13,9 @@ from discrim.tables.table import Table
 
 ATYPICAL = 0.01
 
-_COLUMNS: dict[str, tuple[Style, str]] = {
-    "row": ("text", "row"),
-    "id": ("text", "id"),
-    "group": ("text", "group"),
-    "predicted": ("text", "predicted"),
+# The style and heading of each column that is not text.
+_NUMBERS: dict[str, tuple[Style, str]] = {
     "posterior": ("ratio", "posterior"),
-    "second": ("text", "second"),
     "second_posterior": ("ratio", "posterior"),
     "typicality": ("p", "typicality"),
 }
@@ -27,9 +23,10 @@ _COLUMNS: dict[str, tuple[Style, str]] = {
 
 def section(study: Study) -> Section:
     """List the rows that deserve a look, and the rows without a label."""
-    table, exhibits = study.table, [_doubtful(study)]
-    if len(rows := np.flatnonzero(table.complete & ~table.labelled)):
-        frame = _new_cases(study, table, rows).drop("group")
+    exhibits = [_doubtful(study)]
+    unlabelled = study.table.complete & ~study.table.labelled
+    if unlabelled.any():
+        frame = _new_cases(study, study.table, unlabelled).drop("group")
         exhibits.append(_exhibit("unlabelled", "Rows without a label", frame))
     return Section("Cases", exhibits)
 
@@ -38,28 +35,31 @@ def every_row(study: Study) -> dict[str, pl.DataFrame]:
     """Give a row for each row of the table, and of the test table."""
     table = study.table
     parts = [_cases(table, np.flatnonzero(table.used), study.judged, study.own_typicality)]
-    if len(others := np.flatnonzero(table.complete & ~table.used)):
-        parts.append(_new_cases(study, table, others))
+    unused = table.complete & ~table.used
+    if unused.any():
+        parts.append(_new_cases(study, table, unused))
     frames = {"cases": _with_left_out(table, parts)}
-    if test := study.test:
-        part = _new_cases(study, test, np.flatnonzero(test.complete))
-        frames["test_cases"] = _with_left_out(test, [part])
+    if study.test:
+        part = _new_cases(study, study.test, study.test.complete)
+        frames["test_cases"] = _with_left_out(study.test, [part])
     return frames
 
 
 def _doubtful(study: Study) -> Exhibit:
-    outcome, typicality = study.judged, study.own_typicality
-    wrong, atypical = outcome.predicted != outcome.truth, typicality < ATYPICAL
+    outcome = study.judged
+    typicality = study.own_typicality
+    wrong = outcome.predicted != outcome.truth
+    atypical = typicality < ATYPICAL
     rows = np.flatnonzero(wrong | atypical)
-    belief = 1.0 * ~wrong[rows]
+    own_posterior = np.where(wrong[rows], 0.0, 1.0)
     if outcome.posterior is not None:
-        belief = outcome.posterior[rows, outcome.truth[rows]]
-    rows = rows[np.argsort(np.fmin(belief, typicality[rows]))]
-    places = np.flatnonzero(study.table.used)[rows]
-    frame = _cases(study.table, places, outcome.take(rows), typicality[rows])
+        own_posterior = outcome.posterior[rows, outcome.truth[rows]]
+    rows = rows[np.argsort(np.fmin(own_posterior, typicality[rows]))]
+    in_table = np.flatnonzero(study.table.used)[rows]
+    frame = _cases(study.table, in_table, outcome.take(rows), typicality[rows])
 
-    note = f"{count(wrong.sum(), 'row')} misclassified"
-    note += " in cross-validation" * (outcome is study.validated)
+    how = " in cross-validation" if outcome is study.validated else ""
+    note = f"{count(wrong.sum(), 'row')} misclassified{how}"
     if np.isnan(typicality).all():
         note += "."
     else:
@@ -72,31 +72,33 @@ def _doubtful(study: Study) -> Exhibit:
 
 
 def _identity(table: Table, rows: np.ndarray) -> dict[str, pl.Series]:
-    groups = pl.Series([None, *map(str, table.classes.tolist())], dtype=pl.String)
+    names = pl.Series([None, *map(str, table.classes.tolist())], dtype=pl.String)
+    labels = names.gather(table.codes[rows] + 1)  # A row without a label has the code -1.
     ids = {} if table.ids is None else {"id": table.ids.gather(rows)}
-    group = groups.gather(table.codes[rows] + 1)
-    return {"row": pl.Series(table.rows[rows], dtype=pl.Int64), **ids, "group": group}
+    return {"row": pl.Series(table.rows[rows], dtype=pl.Int64), **ids, "group": labels}
 
 
 def _cases(table: Table, rows: np.ndarray, outcome: Outcome, typical: np.ndarray) -> pl.DataFrame:
-    groups, each = pl.Series(outcome.groups), np.arange(len(rows))
-    columns = _identity(table, rows) | {"predicted": groups.gather(outcome.predicted)}
+    names = pl.Series(outcome.groups)
+    columns = _identity(table, rows) | {"predicted": names.gather(outcome.predicted)}
     if outcome.posterior is not None:
+        each = np.arange(len(rows))
         rest = outcome.posterior.copy()
         rest[each, outcome.predicted] = -1
         second = rest.argmax(axis=1)
         columns["posterior"] = pl.Series(outcome.posterior[each, outcome.predicted])
-        columns["second"] = groups.gather(second)
+        columns["second"] = names.gather(second)
         columns["second_posterior"] = pl.Series(rest[each, second])
     return pl.DataFrame(columns | {"typicality": pl.Series(typical, nan_to_null=True)})
 
 
-def _new_cases(study: Study, table: Table, rows: np.ndarray) -> pl.DataFrame:
-    """Classify rows not fitted on. One without a group has its typicality in that predicted."""
-    outcome = study.classify(table, rows)
-    known = (outcome.truth >= 0) & (outcome.truth < len(study.groups))
+def _new_cases(study: Study, table: Table, which: np.ndarray) -> pl.DataFrame:
+    """Classify rows not fitted on. One without a class has its typicality in that predicted."""
+    outcome = study.classify(table, which)
+    known = (outcome.truth >= 0) & (outcome.truth < len(study.class_names))
     codes = np.where(known, outcome.truth, outcome.predicted)
-    return _cases(table, rows, outcome, study.typicality(study.narrowed(table.X[rows]), codes))
+    typicality = study.typicality(study.narrowed(table.X[which]), codes)
+    return _cases(table, np.flatnonzero(which), outcome, typicality)
 
 
 def _with_left_out(table: Table, parts: list[pl.DataFrame]) -> pl.DataFrame:
@@ -110,5 +112,5 @@ def _with_left_out(table: Table, parts: list[pl.DataFrame]) -> pl.DataFrame:
 def _exhibit(name: str, title: str, frame: pl.DataFrame) -> Exhibit:
     if frame.height and frame["typicality"].is_null().all():
         frame = frame.drop("typicality")
-    columns = [Column(each.name, each, *_COLUMNS[each.name]) for each in frame]
-    return Exhibit(name, title, columns, stubs=1 + ("id" in frame))
+    columns = [Column(each.name, each, *_NUMBERS.get(each.name, ())) for each in frame]
+    return Exhibit(name, title, columns, stubs=2 if "id" in frame else 1)

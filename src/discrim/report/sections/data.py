@@ -1,4 +1,4 @@
-"""What was analysed: rows, columns and groups."""
+"""What was analysed: rows, columns and classes."""
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from discrim.tables.table import Table
 
 def section(study: Study) -> Section:
     """Describe the data."""
-    exhibits = [rows("rows", "Rows", study.table, "used")]
-    return Section("Data", [*exhibits, _columns(study), _groups(study), *_spread(study)])
+    rows = row_counts("rows", "Rows", study.table, "used")
+    return Section("Data", [rows, _columns(study), _classes(study), *_spread(study)])
 
 
 def by_variable(
@@ -31,14 +31,12 @@ def strength(study: Study) -> np.ndarray:
     return np.nan_to_num(study.univariate.F, nan=-1)
 
 
-def rows(name: str, title: str, table: Table, use: str) -> Exhibit:
+def row_counts(name: str, title: str, table: Table, use: str) -> Exhibit:
     """Count the rows of a table by what became of them."""
     weightless = table.complete & table.labelled & ~table.used
     lost: dict[str, list[int]] = {}
-    for reason, row in zip(
-        table.reasons[~table.complete], table.rows[~table.complete], strict=True
-    ):
-        lost.setdefault(f"left out: {reason}", []).append(row)
+    for i in np.flatnonzero(~table.complete):
+        lost.setdefault(f"left out: {table.reasons[i]}", []).append(table.rows[i])
     fates = {
         "no label: classified only": table.rows[table.complete & ~table.labelled],
         "left out: the weight is zero or missing": table.rows[weightless],
@@ -57,8 +55,8 @@ def rows(name: str, title: str, table: Table, use: str) -> Exhibit:
 
 
 def _columns(study: Study) -> Exhibit:
-    schema, selected = study.table.schema, np.zeros(study.moments.n_features, bool)
-    selected[study.selected] = True
+    schema = study.table.schema
+    selected = np.isin(np.arange(study.moments.n_features), study.selected)
     kept = selected.copy()
     if isinstance(study.textbook, Textbook):
         kept[study.selected] = study.textbook.kept
@@ -79,26 +77,27 @@ def _columns(study: Study) -> Exhibit:
             uses[variable] = ("left out", why if selected[j] else "it was not selected")
         elif level is None:
             uses[name] = ("used", "")
-    order = sorted(uses, key=lambda name: ("used", "coded", "left out").count(uses[name][0]))
-    use, detail = zip(*map(uses.__getitem__, order), strict=True)
+    # The columns that have a role come first.
+    order = sorted(uses, key=lambda name: uses[name][0] in ("used", "coded", "left out"))
+    use, detail = zip(*(uses[name] for name in order), strict=True)
     columns = [Column("column", order), Column("use", use)]
-    columns += [Column("detail", detail, "prose")] * any(detail)
-    plain = np.array([each == "used" for each in use])
-    return Exhibit(
-        "columns", "Columns", columns, priority=-1.0 * plain, chosen="special ones first"
-    )
+    if any(detail):
+        columns.append(Column("detail", detail, "prose"))
+    priority = np.where(np.array(use) == "used", 0, 1)
+    return Exhibit("columns", "Columns", columns, priority=priority, chosen="special ones first")
 
 
-def _groups(study: Study) -> Exhibit:
-    counts, given = study.moments.counts, getattr(study.learner, "priors", None)
+def _classes(study: Study) -> Exhibit:
+    counts = study.moments.counts
     columns = [
-        Column("group", study.groups),
+        Column("group", study.class_names),
         Column("count", counts, "count"),
         Column("proportion", counts / counts.sum(), "ratio"),
     ]
     note = "" if study.rows.weights is None else "Counts, here and below, are sums of weights. "
     if study.priors is not None:
         columns.append(Column("prior", study.priors, "ratio"))
+        given = getattr(study.learner, "priors", None)
         if given is None:
             note += (
                 "Priors are proportional to the counts, as in R. "
@@ -110,14 +109,15 @@ def _groups(study: Study) -> Exhibit:
 
 
 def _spread(study: Study) -> list[Exhibit]:
-    moments, every = study.moments, np.arange(study.moments.n_features)
-    each = Moments.of(study.rows, "diagonal") if moments.kind == "pooled" else moments
-    v = moments.degrees_of_freedom()
-    pooled = np.sqrt(np.maximum(moments.squares, 0) / (v if v > 0 else np.nan))
-    means = matrix(study.groups, moments.means.T, "measure")
+    moments = study.moments
+    by_class = Moments.of(study.rows, "diagonal") if moments.kind == "pooled" else moments
+    df = moments.degrees_of_freedom()
+    pooled = np.sqrt(np.maximum(moments.squares, 0) / (df if df > 0 else np.nan))
+    means = matrix(study.class_names, moments.means.T, "measure")
     means.append(Column("all", moments.grand_mean[0], "measure"))
-    deviations = matrix(study.groups, standard_deviations(each).T, "measure")
+    deviations = matrix(study.class_names, standard_deviations(by_class).T, "measure")
     deviations.append(Column("pooled", pooled, "measure"))
+    every = np.arange(moments.n_features)
     return [
         by_variable(study, every, "means", "Group means", means),
         by_variable(study, every, "standard_deviations", "Standard deviations", deviations),

@@ -1,11 +1,12 @@
 """The canonical functions and their coefficients."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from discrim.core.decision import Decision
-from discrim.report.exhibit import Column, Exhibit, Section, matrix
+from discrim.report.exhibit import Column, Exhibit, Section, matrix, undefined
 from discrim.report.sections.data import by_variable
 from discrim.report.sections.tests import kept, optimism
 from discrim.report.study import Study
@@ -25,67 +26,49 @@ _TITLES = {
 
 def section(study: Study) -> Section:
     """Give the discriminant functions of the textbook analysis."""
-    title = "Discriminant functions"
-    if isinstance(textbook := study.textbook, UndefinedError):
-        return Section(title, [Exhibit(*each, undefined=str(textbook)) for each in _TITLES.items()])
+    if isinstance(study.textbook, UndefinedError):
+        return Section("Discriminant functions", undefined(_TITLES, study.textbook))
+    return Section("Discriminant functions", list(_exhibits(study, study.textbook)))
 
+
+def _exhibits(study: Study, textbook: Textbook) -> Iterator[Exhibit]:
     def table(name: str, columns: list[Column], note: str) -> Exhibit:
         return by_variable(study, kept(study, textbook), name, _TITLES[name], columns, note)
 
+    yield _canonical(study, textbook)
+
+    note = "The raw coefficients times the pooled standard deviations."
+    yield table("standardized_coefficients", _functions(textbook.standardized, "ratio"), note)
+
+    note = "The pooled within-group correlations of the variables with the functions."
+    yield table("structure", _functions(textbook.structure, "ratio"), note)
+
+    columns = _functions(np.vstack([textbook.raw, textbook.constants]), "weight")
+    note = "The scores have mean 0, and variance 1 within groups. Signs are arbitrary."
+    yield _with_constant(table("raw_coefficients", columns, note))
+
+    columns = [Column("group", study.class_names), *_functions(textbook.centroids, "ratio")]
+    yield Exhibit("centroids", _TITLES["centroids"], columns)
+
+    counts = study.moments.counts
+    priors = counts / counts.sum() if study.priors is None else study.priors
     coefficients, constants = textbook.classification_functions()
-    priors = (
-        study.moments.counts / study.moments.counts.sum() if study.priors is None else study.priors
-    )
-    exhibits = [
-        _canonical(study, textbook),
-        table(
-            "standardized_coefficients",
-            _functions(textbook.standardized, "ratio"),
-            "The raw coefficients times the pooled standard deviations.",
-        ),
-        table(
-            "structure",
-            _functions(textbook.structure, "ratio"),
-            "The pooled within-group correlations of the variables with the functions.",
-        ),
-        _with_constant(
-            table(
-                "raw_coefficients",
-                _functions(np.vstack([textbook.raw, textbook.constants]), "weight"),
-                "The scores have mean 0, and variance 1 within groups. Signs are arbitrary.",
-            )
-        ),
-        Exhibit(
-            "centroids",
-            _TITLES["centroids"],
-            [Column("group", study.groups), *_functions(textbook.centroids, "ratio")],
-        ),
-        _with_constant(
-            table(
-                "classification_functions",
-                matrix(
-                    study.groups,
-                    np.vstack([coefficients.T, constants + Decision(priors).log_priors]),
-                    "weight",
-                ),
-                "LDA puts a row in the group that scores highest. "
-                "The constants include the log prior.",
-            )
-        ),
-    ]
-    return Section(title, exhibits)
+    constants = constants + Decision(priors).log_priors
+    columns = matrix(study.class_names, np.vstack([coefficients.T, constants]), "weight")
+    note = "LDA puts a row in the group that scores highest. The constants include the log prior."
+    yield _with_constant(table("classification_functions", columns, note))
 
 
 def _canonical(study: Study, textbook: Textbook) -> Exhibit:
-    roots, test = textbook.eigenvalues, textbook.bartlett()
+    roots = textbook.eigenvalues
     shares = roots / (roots.sum() or np.nan)
+    cumulative = np.minimum(shares.cumsum() / shares.cumsum()[-1], 1)
+    test = textbook.bartlett()
     columns = [
         Column("function", np.arange(len(roots)) + 1),
         Column("eigenvalue", roots, "measure"),
         Column("share", shares, "percent"),
-        Column(
-            "cumulative", np.minimum(shares.cumsum() / shares.cumsum()[-1], 1), "percent", "cum."
-        ),
+        Column("cumulative", cumulative, "percent", "cum."),
         Column("correlation", textbook.correlations, "ratio", "canon. corr."),
         Column("wilks", test.value, "ratio", "Wilks' lambda"),
         Column("chi2", test.chi2, "statistic", "chi-square"),

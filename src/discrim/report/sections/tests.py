@@ -1,10 +1,10 @@
-"""Whether the groups differ, and whether the assumptions behind that answer hold."""
+"""Whether the classes differ, and whether the assumptions behind that answer hold."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from discrim.report.exhibit import Column, Exhibit, Section, f_columns, matrix
+from discrim.report.exhibit import Column, Exhibit, Section, f_columns, matrix, undefined
 from discrim.report.sections.classification import scores_of
 from discrim.report.sections.data import by_variable, strength
 from discrim.report.study import Study
@@ -15,6 +15,11 @@ from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import pooled_correlations
 
 _MOST_CORRELATED = 500
+_TITLES = {
+    "manova": "All variables together (MANOVA)",
+    "unique_contributions": "Each variable given the others (F to remove)",
+    "distances": "Distances between group means",
+}
 _TESTS = {
     "wilks": "Wilks' lambda",
     "pillai": "Pillai's trace",
@@ -25,14 +30,18 @@ _TESTS = {
 
 
 def differences(study: Study) -> Section:
-    """Test the variables together, then one by one, then the groups in pairs."""
-    exhibits = [_manova(study), _univariate(study), _unique(study), _distances(study)]
+    """Test the variables together, then one by one, then the classes in pairs."""
+    if isinstance(study.textbook, UndefinedError):
+        exhibits = undefined(_TITLES, study.textbook)
+    else:
+        exhibits = [table(study, study.textbook) for table in (_manova, _unique, _distances)]
+    exhibits.insert(1, _univariate(study))
     return Section("Differences between the groups", exhibits)
 
 
 def assumptions(study: Study) -> Section:
     """Show collinearity, and test whether the covariances are equal."""
-    return Section("Covariances", [_correlations(study), *_box(study), *_rivals(study)])
+    return Section("Covariances", [_correlations(study), *_box(study), *_lda_against_qda(study)])
 
 
 def kept(study: Study, textbook: Textbook) -> np.ndarray:
@@ -42,23 +51,18 @@ def kept(study: Study, textbook: Textbook) -> np.ndarray:
 
 def optimism(study: Study) -> str:
     """Give the sentence that follows p-values after selection."""
-    return " After stepwise selection these p-values are optimistic." * (study.selector is not None)
+    return " After stepwise selection these p-values are optimistic." if study.selector else ""
 
 
-def _manova(study: Study) -> Exhibit:
-    name, title = "manova", "All variables together (MANOVA)"
-    if isinstance(study.textbook, UndefinedError):
-        return Exhibit(name, title, undefined=str(study.textbook))
-    tests = manova(study.textbook)
-    both = FTest(*np.array([(t.value, t.F, t.df1, t.df2) for t in tests.values()]).T)
-    columns = [
-        Column("test", [_TESTS[key] for key in tests]),
-        Column("value", both.value, "measure"),
-    ]
+def _manova(study: Study, textbook: Textbook) -> Exhibit:
+    tests = manova(textbook)
+    stacked = FTest(*np.array([(t.value, t.F, t.df1, t.df2) for t in tests.values()]).T)
+    names = Column("test", [_TESTS[key] for key in tests])
+    columns = [names, Column("value", stacked.value, "measure"), *f_columns(stacked)]
     note = "Each F is exact."
-    if len(study.textbook.eigenvalues) > 1:
+    if len(textbook.eigenvalues) > 1:
         note = "SAS gives McKeon's F; R and SPSS give the one above it. Roy's F is an upper bound."
-    return Exhibit(name, title, columns + f_columns(both), note + optimism(study))
+    return Exhibit("manova", _TITLES["manova"], columns, note + optimism(study))
 
 
 def _univariate(study: Study) -> Exhibit:
@@ -69,41 +73,37 @@ def _univariate(study: Study) -> Exhibit:
     return by_variable(study, np.arange(len(test.F)), "equality_of_means", title, columns, note)
 
 
-def _unique(study: Study) -> Exhibit:
-    name, title = "unique_contributions", "Each variable given the others (F to remove)"
-    if isinstance(textbook := study.textbook, UndefinedError):
-        return Exhibit(name, title, undefined=str(textbook))
+def _unique(study: Study, textbook: Textbook) -> Exhibit:
     test = textbook.partial()
     columns = [
         Column("tolerance", textbook.tolerances, "measure"),
         Column("partial_wilks", test.value, "ratio", "partial lambda"),
         *f_columns(test),
     ]
-    note = (
-        "Tolerance is 1 - R^2 on the other variables, within groups; near 0 it marks collinearity."
-    )
-    return by_variable(study, kept(study, textbook), name, title, columns, note + optimism(study))
+    note = "Tolerance is 1 - R^2 on the other variables, within groups; "
+    note += "near 0 it marks collinearity." + optimism(study)
+    name = "unique_contributions"
+    return by_variable(study, kept(study, textbook), name, _TITLES[name], columns, note)
 
 
-def _distances(study: Study) -> Exhibit:
-    name, title = "distances", "Distances between group means"
-    if isinstance(study.textbook, UndefinedError):
-        return Exhibit(name, title, undefined=str(study.textbook))
-    test, groups = study.textbook.distances(), np.array(study.groups, dtype=object)
-    first, second = np.triu_indices(len(groups), 1)
+def _distances(study: Study, textbook: Textbook) -> Exhibit:
+    test = textbook.distances()
+    names = np.array(study.class_names, dtype=object)
+    first, second = np.triu_indices(len(names), 1)
     columns = [
-        Column("group", groups[first]),
-        Column("other_group", groups[second]),
+        Column("group", names[first]),
+        Column("other_group", names[second]),
         Column("squared_distance", test.value, "measure"),
         *f_columns(test),
     ]
     note = "Mahalanobis distances. The p-values are not adjusted for the number of pairs."
-    note += optimism(study)
-    return Exhibit(name, title, columns, note, stubs=2, priority=-test.value, chosen="the closest")
+    exhibit = Exhibit("distances", _TITLES["distances"], columns, note + optimism(study), stubs=2)
+    return replace(exhibit, priority=-test.value, chosen="the closest")
 
 
 def _correlations(study: Study) -> Exhibit:
-    which, note = study.selected, ""
+    which = study.selected
+    note = ""
     if len(which) > _MOST_CORRELATED:
         note = f"The whole table has the {_MOST_CORRELATED} variables of largest F."
         which = np.sort(which[np.argsort(-strength(study)[which])[:_MOST_CORRELATED]])
@@ -114,9 +114,10 @@ def _correlations(study: Study) -> Exhibit:
 
 
 def _box(study: Study) -> list[Exhibit]:
-    name, title = "box_m", "Equality of covariances (Box's M)"
-    if isinstance(box := study.box, UndefinedError):
-        return [Exhibit(name, title, undefined=str(box))]
+    title = "Equality of covariances (Box's M)"
+    box = study.box
+    if isinstance(box, UndefinedError):
+        return undefined({"box_m": title}, box)
     test = [
         Column("M", [box.f.value], "statistic"),
         Column("chi2", [box.chi_square.chi2], "statistic", "chi-square"),
@@ -125,20 +126,20 @@ def _box(study: Study) -> list[Exhibit]:
         *f_columns(box.f),
     ]
     logs = [
-        Column("group", [*study.groups, "(pooled)"]),
+        Column("group", [*study.class_names, "(pooled)"]),
         Column("log_determinant", [*box.log_determinants, box.pooled_log_determinant], "ratio"),
     ]
     note = "The test also reacts to non-normal data, and in large samples to slight differences."
     return [
-        Exhibit(name, title, test, note, stubs=0),
+        Exhibit("box_m", title, test, note, stubs=0),
         Exhibit("log_determinants", "Log determinants of the covariances", logs),
     ]
 
 
-def _rivals(study: Study) -> list[Exhibit]:
-    if study.rivals is None:
+def _lda_against_qda(study: Study) -> list[Exhibit]:
+    if study.lda_against_qda is None:
         return []
-    folds, outcomes = study.rivals
+    folds, outcomes = study.lda_against_qda
     note = f"By {validation(folds)}. QDA gives each group a covariance of its own."
     columns = [Column("model", list(outcomes)), *scores_of(list(outcomes.values()))]
     return [Exhibit("lda_against_qda", "LDA against QDA", columns, note)]
