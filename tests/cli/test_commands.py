@@ -179,7 +179,7 @@ def test_each_model_fits_and_predicts(name):
     found = predictions("m p.csv")
     assert (found.predicted == PENGUINS.sex).sum() > (290 if name in ("svc", "kernel") else 220)
     assert ("p_male" in found) == (name not in ("fisher", "least-squares", "svc"))
-    assert ("typicality" in found) == (name in SCATTER)
+    assert ("typicality" in found) == (name in ("lda", "qda", "rda", "naive-bayes", "diagonal-lda"))
 
 
 def test_compare_scores_equal_r_and_refits():

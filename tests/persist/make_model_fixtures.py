@@ -47,7 +47,7 @@ def models():
     yield "sparse", d.LDA().fit(sparse.csr_array(wide * (wide > 1)), y), wide[:2].tolist()
     roles = Roles("class", features=["island", "bill_length_mm"])
     rows = {"bill_length_mm": [40.0, 45.0, 50.0], "island": ["Dream", "Biscoe", "Dream"]}
-    yield "table", fit_files(d.LDA, [PENGUINS], roles, ReadOptions())[0], rows
+    yield "table", fit_files(d.LDA(), [PENGUINS], roles, ReadOptions())[0], rows
 
 
 if __name__ == "__main__":

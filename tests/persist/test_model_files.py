@@ -105,7 +105,7 @@ def test_no_training_row_is_saved(path):
 @pytest.mark.parametrize("name", ["lda", "least-squares", "svc"])
 def test_a_model_of_a_table_takes_such_tables(path, name):
     source = DATA / "penguins.csv"
-    d.save(fit_files(lambda: make_model(name), [source], Roles("class"), ReadOptions())[0], path)
+    d.save(fit_files(make_model(name), [source], Roles("class"), ReadOptions())[0], path)
     model, raw = d.load(path), pd.read_csv(source)
     complete = raw.dropna()
     coded = pd.get_dummies(complete, columns=["island", "sex"], prefix_sep="=")

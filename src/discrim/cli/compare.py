@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from discrim.tables.table import Table
 
 SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "kappa": "Kappa", "auc": "AUC"}
-# Unasked, a model that is refitted in each fold is run only up to this many rows in all folds.
-_REFITTED_ROWS = {"shrunken-centroids": 1_000_000, "kernel": 100_000, "svc": 100_000}
 
 _MODELS_HELP = f"Some of {', '.join(MODELS)}. By default, all that suit the table."
 Models = Annotated[
@@ -77,23 +75,24 @@ def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
     """Choose the models that apply to the table and will not take long."""
     rows = table.tally.used
     work = rows * (folds if isinstance(folds, int) else 10 * rows)
-    names = [name for name in MODELS if name != "fisher"]  # By default it predicts as lda does.
+    names = [name for name, entry in MODELS.items() if entry.compared_up_to]
     if with_priors:
         names = [name for name in names if "priors" in make_model(name, False).get_params()]
-    if slow := [name for name in names if work > _REFITTED_ROWS.get(name, math.inf)]:
+    if slow := [name for name in names if work > MODELS[name].compared_up_to]:
         say(f"Skipped as slow on this many rows and folds: {', '.join(slow)}. See --models.")
     return [name for name in names if name not in slow]
 
 
 def _score(name: str, model: "BaseEstimator", table: "Table", folds: int | str) -> dict[str, Any]:
-    import polars as pl
     from scipy.stats import binomtest
 
+    from discrim.core.inputs import Matrix
+
     X, y, weights = table.training()
-    frame = pl.DataFrame(X, schema=table.schema.feature_names, orient="row")
+    matrix = Matrix(X, tuple(table.schema.feature_names))
     with collecting_notes() as notes:
         try:
-            result = discrim.evaluate(model, frame, y, cv=folds, sample_weight=weights)
+            result = discrim.evaluate(model, matrix, y, cv=folds, sample_weight=weights)
         except ValueError as error:  # One model's refusal is no reason to lose the others.
             say_warning(f"{name}: {error}")
             return {"error": str(error)}

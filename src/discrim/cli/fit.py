@@ -45,16 +45,10 @@ def fit(
     from discrim.tables.infer import Roles
     from discrim.tables.source import ReadOptions
 
-    opt.parse_priors(priors)  # A slip in it must not wait for the files to be read.
     options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))
-    estimator, tally = fit_files(
-        lambda: opt.build_model(model, priors, param, standardize),
-        files,
-        Roles(target, **reading),
-        options,
-        shard=shard,
-        scheduler=scheduler,
-    )
+    unfitted = opt.build_model(model, priors, param, standardize)
+    roles = Roles(target, **reading)
+    estimator, tally = fit_files(unfitted, files, roles, options, shard, scheduler)
     save(estimator, output)
     tell_what_was_used(estimator.schema_, tally)
     say(f"Saved {estimator} to {output}.")

@@ -1,85 +1,67 @@
 """Fitting a model on files, and merging models that were fitted on shards."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from operator import add
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+from sklearn.base import BaseEstimator, clone
 
-from discrim.core.errors import listed
+from discrim.core.errors import listed, prefixing_errors
+from discrim.core.inputs import Matrix
 from discrim.core.progress import progress
-from discrim.core.threads import thread_count
+from discrim.estimators.classifier import Classifier
 from discrim.estimators.classify import schema_of
-from discrim.gaussian.model import Model
+from discrim.estimators.protocol import required_scatter
+from discrim.gaussian.known import require_estimated
+from discrim.moments.accumulate import Kind
+from discrim.moments.moments import Moments
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError
 from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file
-from discrim.tables.table import Tally, check_classes, read_sources
-
-
-def scatter_for(model: Any) -> str | None:
-    """Give the scatter from which a model follows, or None if it needs all its rows at once."""
-    from discrim.estimators.gaussian import GaussianClassifier
-
-    if isinstance(model, GaussianClassifier):
-        return None if model._recipe().method in NEED_ROWS else model._recipe().kind
-    match type(model).__name__, model.get_params():
-        case ("LeastSquaresClassifier", _) | ("FisherDiscriminant", {"cut": "bayes" | "midpoint"}):
-            return "pooled"
-        case "ShrunkenCentroids", {"threshold": int() | float()}:
-            return "diagonal"
-    return None
+from discrim.tables.table import Table, Tally, check_classes, read_sources
 
 
 def fit_files(
-    build: Callable[[], Any],
+    model: Classifier,
     paths: Sequence[Path],
     roles: Roles,
     options: ReadOptions,
     shard: bool = False,
-    scatter: str | None = None,
     scheduler: str | None = None,
-) -> tuple[Any, Tally]:
-    """Fit the model that `build` makes on the rows of some files, and give it their `schema_`.
+) -> tuple[Classifier, Tally]:
+    """Fit a model on the rows of some files, and give it their `schema_`.
 
-    A `shard` is only summarised, for `merge`, so it may hold a single class. If the `scatter` that
-    the model needs is given, the files are read while it is built: importing scikit-learn takes
-    as long as reading 400 MB. With the address of a Dask `scheduler`, its workers read the files.
+    A `shard` is only summarised, for `merge`, so it may hold a single class. With the address of a
+    Dask `scheduler`, its workers read the files.
     """
-    if absent := [path for path in paths if not path.expanduser().exists()]:
+    if absent := [path for path in paths if not path.exists()]:
         raise FileNotFoundError(f"{absent[0]} does not exist.")
-    schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
-    thread_count()  # This lists the loaded libraries, which is not safe while others load.
-    with ThreadPoolExecutor(1) as pool:
-        building = pool.submit(build)
-        scatter = scatter or scatter_for(building.result())
-        summary = _summarize(paths, schema, scatter, options, scheduler) if scatter else None
-    model, name = building.result(), f"{paths[0]}{' and the other files' * (len(paths) > 1)}"
-    if summary:
-        schema, tally = summary.schema, summary.tally
-        _check(name, schema, tally, shard)
-        _fit_moments(model, summary.moments, shard)
-    elif shard or scheduler:
+    scatter = model.required_scatter()
+    if not scatter and (shard or scheduler):
         raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in parts.")
+    schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
+    name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
+    read: Summary | Table
+    if scatter:
+        read = _summarize(paths, schema, scatter, options, scheduler)
+        _check(name, read.schema, read.tally, shard)
+        _fit_moments(model, read.moments, shard)
     else:
         expected = [roles.target, *schema.columns]
-        table = read_sources((open_table(path, expected, options) for path in paths), schema)
-        schema, tally = table.schema, table.tally
-        _check(name, schema, tally, shard)
-        X, y, weights = table.training()
-        frame = pl.DataFrame(X, schema=schema.feature_names, orient="row")
-        model.fit(frame, y, **({} if weights is None else {"sample_weight": weights}))
-    model.schema_ = schema
-    return model, tally
+        read = read_sources((open_table(path, expected, options) for path in paths), schema)
+        _check(name, read.schema, read.tally, shard)
+        X, y, weights = read.training()
+        model.fit(Matrix(X, tuple(read.schema.feature_names)), y, weights)
+    model.schema_ = read.schema
+    return model, read.tally
 
 
 def _summarize(
-    paths: Sequence[Path], schema: Schema, kind: str, options: ReadOptions, scheduler: str | None
+    paths: Sequence[Path], schema: Schema, kind: Kind, options: ReadOptions, scheduler: str | None
 ) -> Summary:
     if scheduler:
         return _on_cluster(paths, schema, kind, options, scheduler)
@@ -92,7 +74,7 @@ def _summarize(
 
 
 def _on_cluster(
-    paths: Sequence[Path], schema: Schema, kind: str, options: ReadOptions, scheduler: str
+    paths: Sequence[Path], schema: Schema, kind: Kind, options: ReadOptions, scheduler: str
 ) -> Summary:
     try:
         from dask import delayed
@@ -102,7 +84,7 @@ def _on_cluster(
     except ImportError:
         raise ValueError("--scheduler needs Dask: install discrim with its extra 'dask'.") from None
     settings = constant(schema), kind, constant(options)
-    files = [delayed(summarize_file)(path.expanduser().resolve(), *settings) for path in paths]
+    files = [delayed(summarize_file)(path.resolve(), *settings) for path in paths]
     try:
         client = Client(scheduler, timeout=10)
     except OSError:
@@ -121,40 +103,39 @@ def _check(name: str, schema: Schema, tally: Tally, shard: bool) -> None:
         )
 
 
-def _fit_moments(model: Any, moments: Any, shard: bool) -> None:
-
-    if shard and hasattr(model, "partial_fit"):
-        unsolved = Model(moments, model._recipe(), model._rank())
-        model._adopt(Fitted(unsolved, model.priors, model.costs, partial=True))
+def _fit_moments(model: BaseEstimator, moments: Moments | None, shard: bool) -> None:
+    if shard and hasattr(model, "_fit_partly"):
+        model._fit_partly(moments)
     else:
         model.fit_moments(moments)
 
 
-def merge(models: Iterable[tuple[str, Any]], shard: bool = False) -> Any:
+def merge(models: Iterable[tuple[str, BaseEstimator]], shard: bool = False) -> BaseEstimator:
     """Give the model of all the rows that some named models were fitted on."""
-    total: Any = None
+    total: Any = None  # Moments, with their schema in a Summary where the models have one
     for name, model in models:
         if total is None:
             first_name, first = name, model
-        if not scatter_for(model):
+        if not (required_scatter(model) and hasattr(model, "moments_")):
             raise ValueError(
                 f"{name} holds {model}, which needs all its rows at once to be fitted."
             )
-        try:
+        with prefixing_errors(f"Cannot merge {name} with {first_name}"):
             _require_alike(first, model)
+            require_estimated(model.moments_)
             schema = schema_of(model) if hasattr(model, "schema_") else None
+            if schema and len(schema.features) != model.n_features_in_:
+                raise ValueError("Its variables were selected stepwise.")
             part = Summary(schema, model.moments_) if schema else model.moments_
             total = part if total is None else total + part
-        except ValueError as error:
-            raise ValueError(f"Cannot merge {name} with {first_name}. {error}") from None
-    merged = type(first)(**first.get_params())
+    merged = clone(first)
     _fit_moments(merged, total.moments if isinstance(total, Summary) else total, shard)
     if isinstance(total, Summary):
         merged.schema_ = total.schema
     return merged
 
 
-def _require_alike(a: Any, b: Any) -> None:
+def _require_alike(a: BaseEstimator, b: BaseEstimator) -> None:
     if type(a) is not type(b):
         raise ValueError(f"One is {type(a).__name__} and the other {type(b).__name__}.")
     for (key, one), other in zip(a.get_params().items(), b.get_params().values(), strict=True):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,7 +54,7 @@ def predict(
                 yield table
 
     with ThreadPoolExecutor(1) as pool, progress("Classifying", len(files)) as advance:
-        jobs = (pool.submit(answers, estimator, table) for table in tables())
+        jobs = (pool.submit(copy_context().run, answers, estimator, table) for table in tables())
         # Taking jobs in pairs starts the next batch before this one is written.
         frames = (job.result() for job, _ in pairwise(chain(jobs, [None])) if job)
         write_table(frames, output)

@@ -12,7 +12,7 @@ Content = Literal["model", "page", "table"]
 
 # For each content: the suffixes that are right for it, and those that a refusal suggests.
 _SUFFIXES = {
-    "model": (".discrim .zip", ".discrim"),
+    "model": (".discrim .zip .npz", ".discrim"),
     "page": (".html .htm", ".html"),
     "table": (".csv .tsv .txt .parquet .pq .xlsx", ".csv, .tsv, .parquet or .xlsx"),
 }

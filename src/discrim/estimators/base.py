@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,9 @@ from discrim.core.inputs import Data, Matrix, Names, as_matrix, require_finite, 
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
 from discrim.moments.accumulate import Kind
+
+if TYPE_CHECKING:
+    from discrim.tables.schema import Schema
 
 Grid: TypeAlias = dict[str, list[Any]]
 State: TypeAlias = dict[str, Any]
@@ -34,6 +37,7 @@ class Estimator(BaseEstimator):
 
     n_features_in_: int
     feature_names_in_: np.ndarray
+    schema_: "Schema"
 
     def required_scatter(self) -> Kind | None:
         """Return the least scatter from which the fit follows, or None if it needs the rows."""
@@ -64,9 +68,9 @@ class Estimator(BaseEstimator):
         if is_lazy(X):
             return self._fit_lazy(X, y, sample_weight)
         rows = Rows.read(X, y, sample_weight).without_weightless_classes()
-        with self._fitting(rows.X.shape[1], rows.names):
-            self._fit_classes(rows.classes, rows.counts)
-            self._fit(rows if self.on_device else rows.off_device())
+        with self._fitting(rows.X.shape[1], rows.names) as draft:
+            draft._fit_classes(rows.classes, rows.counts)
+            draft._fit(rows if self.on_device else rows.off_device())
         return self
 
     def _check_parameters(self) -> None:
@@ -86,20 +90,18 @@ class Estimator(BaseEstimator):
         require_two_classes(classes[counts > 0])
 
     @contextmanager
-    def _fitting(self, columns: int, names: Names) -> Iterator[None]:
-        """Forget the last fit and record the columns, but put all back if the new fit fails."""
-        before = self.__dict__
-        self.__dict__ = {key: value for key, value in before.items() if not is_fitted_name(key)}
-        self.n_features_in_ = columns
+    def _fitting(self, columns: int, names: Names) -> Iterator[Self]:
+        """Yield an unfitted draft of this model, which takes its place only if nothing fails."""
+        before = vars(self)
+        draft = object.__new__(type(self))
+        draft.__dict__ = {key: value for key, value in before.items() if not is_fitted_name(key)}
+        draft.n_features_in_ = columns
         if names is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
-        if "schema_" in before and names == tuple(before["feature_names_in_"]):
-            self.schema_ = before["schema_"]
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
+            draft.feature_names_in_ = np.array(names, dtype=object)
+        if "schema_" in before and names == tuple(self.feature_names_in_):
+            draft.schema_ = self.schema_
+        yield draft
+        self.__dict__ = draft.__dict__
 
     def _read(self, X: Data, method: str) -> Matrix:
         """Return the X of a call to `method` as a matrix with the columns of the fit."""
@@ -134,7 +136,7 @@ class Estimator(BaseEstimator):
     def _names_out(
         self, prefix: str, count: int, input_features: Sequence[str] | None
     ) -> np.ndarray:
-        """Number the columns of `transform`."""
+        """Return numbered names for the columns of `transform`."""
         self._match_input_features(input_features)
         return np.array([f"{prefix}{j}" for j in range(count)], dtype=object)
 
@@ -156,7 +158,7 @@ class Estimator(BaseEstimator):
 
     def _restore(self, state: State) -> None:
         """Take up what `_state` returned."""
-        vars(self).update(state["fitted"])
+        self.__dict__.update(state["fitted"])
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -175,6 +177,12 @@ class Estimator(BaseEstimator):
 def is_fitted_name(name: str) -> bool:
     """Tell whether an attribute comes from fitting, by scikit-learn's convention."""
     return name[-1] == "_" and name[0] != "_"
+
+
+def fitted_names(model: BaseEstimator) -> Names:
+    """Return the names of the columns that a model was fitted on, if they had any."""
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else tuple(names)
 
 
 def fitted_attributes(model: BaseEstimator) -> State:

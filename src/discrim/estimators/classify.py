@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from discrim.core.arrays import to_host
 from discrim.core.inputs import Data
 from discrim.core.notes import warn
+from discrim.estimators.base import fitted_names
 from discrim.estimators.protocol import as_fitted
 from discrim.tables.formats import open_table
 from discrim.tables.names import TableError
@@ -64,8 +65,8 @@ def schema_of(model: BaseEstimator) -> Schema | None:
     classes = tuple(map(str, to_host(model.classes_).tolist()))
     if hasattr(model, "schema_"):
         return replace(model.schema_, classes=classes)  # partial_fit may have added some.
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else Schema(tuple(names), classes=classes)
+    names = fitted_names(model)
+    return None if names is None else Schema(names, classes=classes)
 
 
 def open_for(

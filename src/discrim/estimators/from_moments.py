@@ -72,10 +72,10 @@ class FromMoments(Estimator):
         self._require_serving(moments)
         if not (self.on_device or on_host(moments.origin)):
             moments = moments.to_device(moments.counts)
-        with self._fitting(moments.n_features, moments.names):
-            self._fit_classes(moments.classes, moments.counts)
-            self.moments_ = moments
-            self._fit_moments(moments)
+        with self._fitting(moments.n_features, moments.names) as draft:
+            draft._fit_classes(moments.classes, moments.counts)
+            draft.moments_ = moments
+            draft._fit_moments(moments)
         return self
 
     def _fit(self, rows: Rows) -> None:

@@ -142,11 +142,11 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
 
     def _fit_partly(self, moments: Moments) -> Self:
         """Keep moments that may be too few to solve, such as those of one class."""
-        with self._fitting(moments.n_features, moments.names):
-            self._partial = True
-            self._warned = set(vars(self).get("_warned", ()))
-            self._keep(Model(moments, self._recipe()))
-            self._try_deciding()
+        with self._fitting(moments.n_features, moments.names) as draft:
+            draft._partial = True
+            draft._warned = set(vars(self).get("_warned", ()))
+            draft._keep(Model(moments, self._recipe()))
+            draft._try_deciding()
         return self
 
     def _try_deciding(self) -> None:
@@ -173,7 +173,7 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
     def _read(self, X: Data, method: str) -> Matrix:
         matrix = super()._read(X, method)
         fitted, given = namespace(self.moments_.origin), namespace(matrix.values)
-        # A model on the host follows X to its device. The other way, scikit-learn asks for an error.
+        # A model on the host follows X to its device. The other way, scikit-learn wants an error.
         if fitted is not given and fitted is not np and not isinstance(X, Matrix):
             raise ValueError(
                 f"X in {type(self).__name__}.{method}() must use the same namespace as the data of "

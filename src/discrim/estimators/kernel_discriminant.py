@@ -153,7 +153,7 @@ class KernelDiscriminant(TransformerMixin, KernelEstimator, BayesRuleClassifier)
 
     @piecewise
     def transform(self, X: Data) -> np.ndarray:
-        """Return `n_components` canonical scores in the feature space; zero on axes that it lacks."""
+        """Return `n_components` canonical scores of the features; zero on axes that they lack."""
         X, names = self._read(X, "transform")
         first = np.eye(self.centroids_.shape[1], self.n_components_)
         check = partial(require_finite, X, names)

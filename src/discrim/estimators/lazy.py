@@ -10,7 +10,7 @@ import numpy as np
 from discrim.core.arrays import Array, is_dask, is_lazy
 from discrim.core.inputs import Data, Matrix
 from discrim.core.streams import fitted_columns, map_pieces
-from discrim.estimators.base import Estimator
+from discrim.estimators.base import Estimator, fitted_names
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -32,11 +32,8 @@ def call_on_pieces(model: Estimator, method: str, X: Data, *others: object) -> A
     if any(other is not None for other in others):
         raise TypeError(f"On rows that come in pieces, {method} takes X alone.")
     model._require_fitted()
-    names = getattr(model, "feature_names_in_", None)
     dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
-    probe = Matrix(
-        np.zeros((1, model.n_features_in_), dtype), None if names is None else tuple(names)
-    )
+    probe = Matrix(np.zeros((1, model.n_features_in_), dtype), fitted_names(model))
     empty = np.asarray(getattr(model, method)(probe))[:0]
     # With a copy of the model, a later refit does not change what Dask has yet to compute.
     parts = map_pieces(partial(_on_piece, copy(model), method, empty), X)
@@ -51,5 +48,5 @@ def _on_piece(model: Estimator, method: str, empty: np.ndarray, X: Data) -> np.n
     if X.shape[0] == 0:
         return empty
     if not hasattr(model, "schema_"):
-        X = fitted_columns(X, getattr(model, "feature_names_in_", None))
+        X = fitted_columns(X, fitted_names(model))
     return np.asarray(getattr(model, method)(X), dtype=empty.dtype)

@@ -16,7 +16,7 @@ from discrim.core.arrays import Array, take
 from discrim.core.inputs import Data, Matrix, Names, as_matrix
 from discrim.core.labels import decode, positions_in
 from discrim.core.rows import Rows
-from discrim.estimators.base import Estimator, Grid
+from discrim.estimators.base import Estimator, Grid, fitted_names
 from discrim.estimators.kernel_base import PENALTIES, kernel_grid
 from discrim.estimators.wrapper import Wrapper
 from discrim.gaussian.model import Model
@@ -74,11 +74,16 @@ def named_for(model: BaseEstimator, X: Array, names: Names, like_frame: Data = N
 
 
 def as_fitted(model: BaseEstimator, X: Array, names: Names = None, like_frame: Data = None) -> Data:
-    """Give a fitted model a matrix as it was given at the fit. Of named columns, it takes its own."""
-    fitted = getattr(model, "feature_names_in_", None)
-    if names and fitted is not None and len(fitted) < len(names):
-        X = take(X, positions_in(np.array(names), fitted), -1)
-    return named_for(model, X, None if fitted is None else tuple(fitted), like_frame)
+    """Give a matrix the form of a model's fit. Of named columns, take those that it uses."""
+    fitted = fitted_names(model)
+    if names and fitted and len(fitted) < len(names):
+        X = take(X, positions_in(np.array(names), np.array(fitted)), -1)
+    return named_for(model, X, fitted, like_frame)
+
+
+def features_for(model: BaseEstimator, X: Data) -> Data:
+    """Code a table as the one of the fit was coded, if the model has its schema."""
+    return model._features(X) if isinstance(model, Estimator) else X
 
 
 def default_grid(model: BaseEstimator, rows: Rows) -> Grid:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, as_float, is_lazy, is_sparse, like, on_host, to_host
+from discrim.core.arrays import Array, as_float, dense, is_lazy, is_sparse, like, on_host, to_host
 from discrim.core.inputs import Data, require_finite
 from discrim.core.labels import decode
 from discrim.core.memory import require_memory
@@ -78,6 +78,11 @@ class Standardized(Wrapper):
         if stay_sparse and getattr(layers(self.model)[-1], "ignores_origin", True):
             return np.zeros(len(mean)), scale
         return mean, scale
+
+    @property
+    def support_vectors_(self) -> np.ndarray:
+        """The model's support vectors, if it has any, in the units of X."""
+        return dense(self.model_.support_vectors_) * self.scale_ + self.mean_
 
     def _call(self, method: str, X: Data, *args: object) -> Array:
         if is_lazy(X):

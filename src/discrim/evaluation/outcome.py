@@ -8,6 +8,7 @@ import numpy as np
 
 from discrim.core.arrays import Array, namespace, to_host
 from discrim.core.labels import decode
+from discrim.core.rows import take_weights
 from discrim.evaluation import scores
 from discrim.evaluation.predictions import Predictions
 
@@ -60,6 +61,21 @@ class Outcome:
         return scores.confusion(self.true_codes, codes, len(self.classes), self.weights)
 
     @property
+    def count(self) -> Score:
+        """The number of predictions, or their weight."""
+        return plain(self.confusion.sum(axis=(-2, -1)))
+
+    @property
+    def correct(self) -> Score:
+        """The number of them that are right."""
+        return plain(np.linalg.trace(self.confusion))
+
+    @property
+    def chance(self) -> Score:
+        """The accuracy of always naming the largest class."""
+        return plain(self.confusion.sum(axis=-1).max(axis=-1) / self.count)
+
+    @property
     def accuracy(self) -> Score:
         """The share of the rows that are classified correctly."""
         return plain(scores.accuracy(self.confusion))
@@ -83,6 +99,14 @@ class Outcome:
     def auc(self) -> Score:
         """The area under the ROC curve; with more classes, the mean of each against the rest."""
         return plain(scores.auc(self.true_codes, to_host(self.predictions.evidence), self.weights))
+
+    def _take(self, rows: np.ndarray) -> "Outcome":
+        weights = take_weights(self.weights, rows)
+        predictions = self.predictions.take(rows)
+        return Outcome(self.classes, self.true_codes[rows], predictions, weights, axes=self.axes)
+
+    def _in_memory(self) -> "Outcome":
+        return self
 
     def _rows_first(self, values: Array) -> Array:
         return namespace(values).moveaxis(values, len(self.axes), 0) if self.axes else values

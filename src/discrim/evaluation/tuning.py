@@ -15,7 +15,7 @@ from discrim.core.inputs import Data
 from discrim.core.notes import warn, warning_once
 from discrim.core.progress import Advance, progress
 from discrim.core.rows import take_weights
-from discrim.estimators.base import Grid, is_fitted_name
+from discrim.estimators.base import Grid, fitted_names, is_fitted_name
 from discrim.estimators.protocol import default_grid, fit_model, reads_numbers
 from discrim.estimators.wrapper import Wrapper
 from discrim.evaluation import scores
@@ -121,16 +121,13 @@ class DiscriminantCV(Wrapper):
             index = int(results["rank_test_score"].argmin())
             best = clone(search.candidates[index])
             fit_model(best, X, y, off_device(rows.weights), folds.groups)
-        names = getattr(best, "feature_names_in_", None)
-        with self._fitting(
-            getattr(best, "n_features_in_", 0), None if names is None else tuple(names)
-        ):
-            self.best_estimator_ = best
-            self.best_index_ = index
-            self.best_params_ = grid[index]
-            self.best_score_ = float(results["mean_test_score"][index])
-            self.cv_results_ = results
-            self.classes_ = best.classes_
+        with self._fitting(getattr(best, "n_features_in_", 0), fitted_names(best)) as draft:
+            draft.best_estimator_ = best
+            draft.best_index_ = index
+            draft.best_params_ = grid[index]
+            draft.best_score_ = float(results["mean_test_score"][index])
+            draft.cv_results_ = results
+            draft.classes_ = best.classes_
         return self
 
     def _call(self, method: str, X: Data, *args: object) -> Array:

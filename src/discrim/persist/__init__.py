@@ -1,14 +1,16 @@
 """Model files: `save` and `load`."""
 
 import os
-from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from discrim.core.files import check_suffix
 from discrim.persist.archive import ModelFileError, read_archive, write_archive
-from discrim.persist.records import describe, is_estimator, rebuild
+from discrim.persist.records import can_hold, describe, rebuild
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file: arrays and JSON, with no pickle.
 
     The file appears whole or not at all, and later releases can load it.
@@ -16,8 +18,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        Any fitted model of this package whose parameters are data rather than Python objects, or
-        a Pipeline of such models.
+        Any fitted model of this package, or a subclass of one, whose parameters are data rather
+        than Python objects; or a Pipeline of such models.
     path : str or path
 
     Examples
@@ -30,9 +32,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/model.discrim").predict([[5.0]]).tolist()
     ['b']
     """
-    from sklearn.utils.validation import check_is_fitted
-
-    if not is_estimator(model):
+    if not can_hold(model):
         raise ModelFileError(
             "save takes a model of discrim that holds no other Python objects, then a path; "
             f"got {model!r}. For such a model, or a Pipeline, use pickle."
@@ -42,7 +42,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     write_archive(model, path, describe)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> BaseEstimator:
     """Read a model that `save` or `discrim fit` wrote. No code in the file is run.
 
     A model that was fitted on a table has that table's columns in `schema_`, and takes as X any
@@ -67,17 +67,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     See `save`.
     """
     model = read_archive(path, rebuild)
-    if not is_estimator(model) or not hasattr(model, "n_features_in_"):
+    if not can_hold(model) or not hasattr(model, "n_features_in_"):
         raise ModelFileError(f"{path} holds no fitted model.")
     return model
-
-
-def load_schema(path: str | os.PathLike[str]) -> Any:
-    """Read only the schema of a saved model, or None. This imports no estimator, so it is quick."""
-    record = read_archive(
-        path, lambda name, fields: rebuild(name, fields) if name == "Schema" else fields
-    )
-    match record:
-        case {"fitted": {"schema_": schema}}:
-            return schema
-    return None

@@ -6,39 +6,39 @@ import math
 import os
 import zipfile
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 import discrim
 from discrim.core.arrays import to_host
-from discrim.core.files import atomic_write
+from discrim.core.files import atomic_write, expand_home
 from discrim.core.memory import require_memory
 
-FORMAT, VERSION = "discrim-model", 1
+FORMAT = "discrim-model"
+VERSION = 1
 MAX_BYTES = 16 * 10**9
 MAX_JSON_BYTES = 64 * 10**6
 MAX_ARRAYS = 100_000
 
-_DOCUMENT, _CHECKSUM = "model.json", "checksum"
+_DOCUMENT = "model.json"
+_CHECKSUM = "checksum"
 
 # An object is stored as a record: the name of its type, and its fields.
-Describe = Callable[[Any], tuple[str, dict[str, Any]] | None]
-Rebuild = Callable[[str, dict[str, Any]], Any]
+Describe = Callable[[object], tuple[str, dict[str, Any]] | None]
+Rebuild = Callable[[str, dict[str, Any]], object]
 
 
 class ModelFileError(ValueError):
     """A file that is not a model which this version can load, or a model that cannot be saved."""
 
 
-def write_archive(content: Any, path: str | os.PathLike[str], describe: Describe) -> None:
+def write_archive(content: object, path: str | os.PathLike[str], describe: Describe) -> None:
     """Write records, containers, scalars and arrays. The same content gives the same bytes."""
     arrays: list[np.ndarray] = []
     head = {"format": FORMAT, "version": VERSION, "writer": f"discrim {discrim.__version__}"}
-    document = json.dumps(
-        {**head, "model": _pack(content, arrays, describe)}, allow_nan=False
-    ).encode()
+    packed = _pack(content, arrays, describe)
+    document = json.dumps({**head, "model": packed}, allow_nan=False).encode()
     _check_limits("The model", len(document), len(arrays), sum(array.nbytes for array in arrays))
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
@@ -48,10 +48,11 @@ def write_archive(content: Any, path: str | os.PathLike[str], describe: Describe
         archive.writestr(zipfile.ZipInfo(_CHECKSUM), _checksum(document, archive))
 
 
-def read_archive(path: str | os.PathLike[str], rebuild: Rebuild) -> Any:
+def read_archive(path: str | os.PathLike[str], rebuild: Rebuild) -> object:
     """Read what `write_archive` wrote. No size in the file is trusted before it is checked."""
-    with Path(path).expanduser().open("rb") as file:
-        size, start = os.fstat(file.fileno()).st_size, file.read(40)
+    with expand_home(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        start = file.read(40)
         _check_limits(str(path), 0, 0, size)
         if start[:4] != b"PK\3\4" or (start[30:] != _DOCUMENT.encode() and size > 40):
             raise ModelFileError(f"{path} is not a discrim model file.")
@@ -65,7 +66,7 @@ def read_archive(path: str | os.PathLike[str], rebuild: Rebuild) -> Any:
             raise ModelFileError(f"{path} is truncated or damaged ({error}).") from error
 
 
-def _read(archive: zipfile.ZipFile, path: str, size: int, rebuild: Rebuild) -> Any:
+def _read(archive: zipfile.ZipFile, path: str, size: int, rebuild: Rebuild) -> object:
     members = archive.infolist()
     _check_limits(path, archive.getinfo(_DOCUMENT).file_size, len(members) - 2, size)
     if sum(member.file_size for member in members) > size:
@@ -115,7 +116,7 @@ def _checksum(document: bytes, archive: zipfile.ZipFile) -> bytes:
     return hashlib.sha256(document + np.array(crcs, "<u4").tobytes()).hexdigest().encode()
 
 
-def _pack(content: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
+def _pack(content: object, arrays: list[np.ndarray], describe: Describe) -> object:
     """Turn content into JSON. What JSON lacks becomes an object with a key that starts with $."""
 
     def pack(value: Any) -> Any:
@@ -124,7 +125,8 @@ def _pack(content: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
             return {"$float": str(value)}
         if isinstance(value, bool | int | float | str | None):
             return value
-        if record := describe(value):
+        record = describe(value)
+        if record:
             return {"$record": record[0], **pack(record[1])}
         if isinstance(value, list | tuple | range):
             items = [pack(item) for item in value]
@@ -146,7 +148,7 @@ def _pack(content: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
     return pack(content)
 
 
-def _unpack(content: Any, arrays: list[np.ndarray], rebuild: Rebuild) -> Any:
+def _unpack(content: object, arrays: list[np.ndarray], rebuild: Rebuild) -> object:
     def unpack(value: Any) -> Any:
         match value:
             case list():

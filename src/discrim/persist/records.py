@@ -1,159 +1,161 @@
 """The types that a model file may hold, and the fields that define each of them.
 
-Only these are ever built from a file. Their names and fields are the format: the files in
-tests/persist/models_v1 must go on loading, whatever becomes of the classes.
+Only these are ever built from a file. The names here are the format, and do not follow the classes
+when those change: the files in tests/persist/models_v1 must go on loading. An estimator gives its
+own fields, in `_state`.
 """
 
-from dataclasses import replace
-from importlib import import_module
-from typing import Any
+from collections.abc import Iterator
+from pkgutil import resolve_name
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
-import discrim
+from discrim.core.arrays import Array, is_sparse
+from discrim.core.errors import listed
+from discrim.estimators.base import Estimator, fitted_attributes, is_fitted_name
+from discrim.estimators.registry import MODELS
+from discrim.moments.thin import Residuals
 from discrim.persist.archive import ModelFileError
 
+Fields: TypeAlias = dict[str, Any]
+
+# Each record's class, and its fields. A renamed attribute needs a case in `describe` and `rebuild`.
 _DATA = {
-    "Schema": "tables.schema",
-    "Moments": "moments.moments",
-    "Diagonal": "moments.scatter",
-    "Dense": "moments.scatter",
-    "Thin": "moments.scatter",
-    "Recipe": "gaussian.estimate",
-    "Polynomial": "gaussian.forms",
-    "Decision": "core.decision",
-    "Kernel": "kernel.functions",
-    "Machine": "kernel.svm.machine",
-    "FeatureMap": "kernel.features",
-    "Step": "stats.stepwise",
-    "Steps": "estimators.selection",
+    "Schema": (
+        "tables.schema:Schema",
+        "columns target id weights levels classes left_out categorical missing",
+    ),
+    "Moments": ("moments.moments:Moments", "classes counts origin offset scatter names precision"),
+    "Diagonal": ("moments.scatter:Diagonal", "squares"),
+    "Dense": ("moments.scatter:Dense", "matrices pooled"),
+    "Thin": ("moments.thin:Thin", "pooled"),
+    "Recipe": ("gaussian.recipe:Recipe", "pooling diagonal shrinkage target ddof enough chosen"),
+    "Polynomial": ("gaussian.forms:Polynomial", "centre spread linear constant square"),
+    "Decision": ("core.decision:Decision", "priors costs"),
+    "Kernel": ("kernel.functions:Kernel", "name gamma degree coef0"),
+    "Machine": (
+        "kernel.svm.machine:Machine",
+        "kernel centre support vectors counts coefficients intercepts w precise",
+    ),
+    "FeatureMap": ("kernel.features:FeatureMap", "kernel centre landmarks matrix constant"),
+    "Step": ("stats.stepwise:Step", "step action feature F df1 df2 p wilks"),
+    "Steps": ("estimators.selection:Steps", ""),
 }
-# The fields of each record in a file. They do not follow the classes when those change.
-_FIELDS = {
-    "Schema": "columns target id weights levels classes left_out categorical missing",
-    "Moments": "classes counts origin offset scatter names precision",
-    "Diagonal": "squares",
-    "Dense": "matrices pooled",
-    "Thin": "rows codes weights classes pooled",
-    "Recipe": "pooling diagonal shrinkage target ddof enough chosen",
-    "Polynomial": "centre spread linear constant square",
-    "Decision": "priors costs",
-    "Kernel": "name gamma degree coef0",
-    "Machine": "kernel centre support vectors counts coefficients intercepts w precise",
-    "FeatureMap": "kernel centre landmarks matrix constant",
-    "Step": "step action feature F df1 df2 p wilks",
-}
-_ESTIMATORS = {
-    *("LDA", "QDA", "RDA", "NaiveBayes", "ShrunkenCentroids"),
-    *("FisherDiscriminant", "LeastSquaresClassifier", "KernelDiscriminant", "SVC"),
-    *("Standardized", "DiscriminantCV", "StepwiseSelector"),
-}
+_RESIDUALS = "rows codes weights classes"  # the further fields of Thin
+# The estimators that have no name on the command line.
+_COMPOSITES = (
+    "discrim.estimators.standardized:Standardized",
+    "discrim.estimators.selection:StepwiseSelector",
+    "discrim.evaluation.tuning:DiscriminantCV",
+    "sklearn.pipeline:Pipeline",
+)
 
 
-def is_estimator(value: Any) -> bool:
+def can_hold(model: object) -> bool:
     """Tell whether a model file can hold a model of this type."""
-    name = type(value).__name__
-    return name in (*_ESTIMATORS, "Pipeline") and type(value) is _type(name)
+    return isinstance(model, Estimator) or type(model) is Pipeline
 
 
-def _type(name: str) -> Any:
-    if name == "Pipeline":
-        return import_module("sklearn.pipeline").Pipeline
-    if name in _DATA:
-        return getattr(import_module(f"discrim.{_DATA[name]}"), name)
-    if name in _ESTIMATORS:
-        return getattr(discrim, name)
-    raise ModelFileError(f"The file holds a {name!r}, which this version of discrim does not know.")
-
-
-def describe(value: Any) -> tuple[str, dict[str, Any]] | None:
+def describe(value: Any) -> tuple[str, Fields] | None:
     """Give the name and fields of an object that a file may hold, and None for any other."""
-    name = type(value).__name__
-    if sparse.issparse(value):
-        matrix = sparse.csr_array(value)
-        return "CSR", {key: getattr(matrix, key) for key in ("data", "indices", "indptr", "shape")}
-    if name in _DATA and type(value) is _type(name):
-        if name == "Steps":
-            return name, {"steps": list(value)}
-        return name, {field: getattr(value, field) for field in _FIELDS[name].split()}
-    if not is_estimator(value):
-        return None
-    record = {"params": value.get_params(deep=False)}
-    record["fitted"] = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
-    if (fitted := vars(value).get("_fitted")) is not None:
-        record["gaussian"] = _describe_gaussian(fitted)
-    if (form := vars(value).get("_form")) is not None:
-        record["linear"] = form
-    return name, record
+    if is_sparse(value):
+        return "CSR", _fields(sparse.csr_array(value), "data indices indptr shape")
+    path = _path(type(value))
+    if can_hold(value):
+        state = (
+            value._state() if isinstance(value, Estimator) else {"fitted": fitted_attributes(value)}
+        )
+        name = type(value).__name__ if path in _estimators().values() else path
+        return name, {"params": value.get_params(deep=False), **state}
+    name = next((name for name in _DATA if path == f"discrim.{_DATA[name][0]}"), "")
+    if name == "Steps":
+        return name, {"steps": list(value)}
+    if name == "Thin":
+        return name, _fields(value.residuals, _RESIDUALS) | _fields(value, _DATA[name][1])
+    return (name, _fields(value, _DATA[name][1])) if name else None
 
 
-def rebuild(name: str, record: dict[str, Any]) -> Any:
+def rebuild(name: str, record: Fields) -> object:
     """Build the object that `describe` described."""
     if name == "CSR":
-        matrix = sparse.csr_array(
-            (record["data"], record["indices"], record["indptr"]), shape=record["shape"]
-        )
+        parts = record["data"], record["indices"], record["indptr"]
+        matrix = sparse.csr_array(parts, shape=record["shape"])
         matrix.check_format()
         return matrix
+    if name not in _DATA:
+        return _rebuild_estimator(name, record)
+    cls = resolve_name(f"discrim.{_DATA[name][0]}")
     if name == "Steps":
-        return _type(name)(record["steps"])
-    if name in _DATA:
-        return _checked(_type(name)(**record))
-    model = _type(name)(**record["params"])
-    if "gaussian" in record:
-        model._adopt(_rebuild_gaussian(**record["gaussian"]))
-    for key, item in record["fitted"].items():
-        if not _is_fitted_name(key):
-            raise ValueError(f"{key!r} is not the name of a fitted attribute")
-        vars(model).setdefault(key, item)
-    if "linear" in record:
-        model._adopt(model.moments_, record["linear"])
-    if name == "ShrunkenCentroids" and record["fitted"]:
-        vars(model._solve(model.moments_, model.threshold_)).update(record["fitted"])
+        return cls(record["steps"])
+    if name == "Thin":
+        record["residuals"] = Residuals(*map(record.pop, _RESIDUALS.split()))
+    data = cls(**record)
+    if any(array.shape != shape for array, shape in _expected_shapes(name, data)):
+        raise ValueError(f"the arrays of its {name} disagree in shape")
+    return data
+
+
+def _rebuild_estimator(name: str, record: Fields) -> BaseEstimator:
+    # A class outside the registry is sought among those defined already: a file imports nothing.
+    known = _estimators()
+    cls = resolve_name(known[name]) if name in known else _subclasses(Estimator).get(name)
+    if cls is None:
+        remedy = " Import the module that defines it first." if ":" in name else ""
+        raise ModelFileError(
+            f"The file holds a {name!r}, which this version of discrim does not know.{remedy}"
+        )
+    if odd := [key for key in record["fitted"] if not is_fitted_name(key)]:
+        raise ValueError(f"{odd[0]!r} is not the name of a fitted attribute")
+    model = cls(**record["params"])
+    if not isinstance(model, Estimator):
+        vars(model).update(record["fitted"])
+    elif record["fitted"]:
+        model._restore(record)
+        stored = (name for base in cls.__mro__ for name in vars(base).get("stored", ()))
+        if lacking := [name for name in stored if name not in vars(model)]:
+            raise ValueError(f"its {cls.__name__} lacks {listed(lacking)}")
     return model
 
 
-def _is_fitted_name(key: str) -> bool:
-    return key.endswith("_") and not key.startswith("_")
+def _estimators() -> dict[str, str]:
+    paths = [*(entry.path for entry in MODELS.values()), *_COMPOSITES]
+    return {path.partition(":")[2]: path for path in paths}
 
 
-def _describe_gaussian(fitted: Any) -> dict[str, Any]:
-    """Keep the moments and the choices made; covariances and factors follow from them."""
-    model, recipe = fitted.unsolved, fitted.unsolved.recipe
-    if not fitted.partial and recipe.method:  # A later release may choose in another way.
-        recipe = replace(recipe, chosen=model.estimate.shrinkage)
-    decision = {"priors": fitted.priors, "costs": fitted.costs, "partial": fitted.partial}
-    return {"moments": model.moments, "recipe": recipe, "rank": model.rank, **decision}
+def _subclasses(base: type) -> dict[str, type]:
+    found = {_path(base): base}
+    subclasses: list[type] = base.__subclasses__()
+    for subclass in subclasses:
+        found |= _subclasses(subclass)
+    return found
 
 
-def _rebuild_gaussian(moments: Any, recipe: Any, rank: Any, **decision: Any) -> Any:
-    from discrim.gaussian.model import Model
-
-    fitted = Fitted(Model(moments, recipe, rank), **decision)
-    if not fitted.partial:  # Its warnings were given when it was fitted.
-        vars(fitted)["model"], _ = fitted.unsolved, fitted.decision
-    return fitted
+def _path(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
 
 
-def _checked(data: Any) -> Any:
-    """Refuse arrays that disagree in shape, above all those that compiled code will index."""
-    shapes: list[tuple[Any, tuple[int, ...]]] = []
-    match type(data).__name__:
-        case "Moments":
-            K, p = len(data.classes), data.n_features
-            groups = 1 if data.kind == "pooled" else K
-            shapes = [(data.counts, (K,)), (data.origin, (K, p)), (data.offset, (K, p))]
-            shapes += [(data.scatter.squares, (groups, p))]
-        case "Thin":
-            shapes = [(data.codes, data.rows.shape[:1]), (data.weights, data.rows.shape[:1])]
-            if data.codes.min() < 0 or data.codes.max() >= data.classes:
-                raise ValueError("a class code is out of range")
-        case "Machine":
-            K, s, p = len(data.counts), int(np.abs(data.counts).sum()), len(data.centre)
-            shapes = [(data.support, (int(data.counts.sum()),)), (data.coefficients, (K - 1, s))]
-            shapes += [(data.intercepts, (K * (K - 1) // 2,))]
-            shapes += [(data.vectors, (s, p))] * (data.kernel.name != "precomputed")
-    if any(array.shape != shape for array, shape in shapes):
-        raise ValueError(f"the arrays of its {type(data).__name__} disagree in shape")
-    return data
+def _fields(value: object, names: str) -> Fields:
+    return {name: getattr(value, name) for name in names.split()}
+
+
+def _expected_shapes(name: str, data: Any) -> Iterator[tuple[Array, tuple[int, ...]]]:
+    """Yield arrays with the shape that each must have. Compiled code would not check it."""
+    if name == "Moments":
+        K, p = len(data.classes), data.n_features
+        yield from [(data.counts, (K,)), (data.origin, (K, p)), (data.offset, (K, p))]
+        yield data.scatter.squares, (1 if data.kind == "pooled" else K, p)
+    elif name == "Thin":
+        Z = data.residuals
+        yield from [(Z.codes, Z.rows.shape[:1]), (Z.weights, Z.rows.shape[:1])]
+        if Z.codes.min() < 0 or Z.codes.max() >= Z.classes:
+            raise ValueError("a class code is out of range")
+    elif name == "Machine":
+        K, s = len(data.counts), int(np.abs(data.counts).sum())
+        yield from [(data.support, (int(data.counts.sum()),)), (data.coefficients, (K - 1, s))]
+        yield data.intercepts, (K * (K - 1) // 2,)
+        if data.kernel.name != "precomputed":
+            yield data.vectors, (s, len(data.centre))

@@ -26,7 +26,7 @@ def left_out_typicality(model: Model, X: np.ndarray, codes: np.ndarray) -> np.nd
     else:
         v = n - 1
         divisor = n - model.recipe.ddof
-    distances = gaussians.measure(X, moments.names, lambda D: D)
+    distances = gaussians.map_distances(X, moments.names, lambda D: D)
     scale = n / (n - 1) / divisor
 
     def tail(rows: slice) -> np.ndarray:

@@ -138,7 +138,7 @@ def _why_singular(moments: Moments, columns: Columns) -> str | None:
     p = columns.keep.sum()
     if p == 0:
         return "no column varies"
-    if columns.starved or p > N - K:
+    if columns.too_few_rows or p > N - K:
         return f"{N:,.10g} rows in {K:,} groups are too few for {p:,} variables"
     if columns.floor.any():
         where = name_columns(np.flatnonzero(columns.floor), moments.names)

@@ -1,7 +1,7 @@
 """The column schema: how the columns of a table become the features and classes of a model."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -77,6 +77,13 @@ class Schema:
     def feature_names(self) -> list[str]:
         """The name of each column of X, such as "mass" or "sex=male"."""
         return [name if level is None else f"{name}={level}" for name, level in self.features]
+
+    def for_features(self, names: Collection[str]) -> "Schema":
+        """Keep only the columns behind some features."""
+        pairs = zip(self.features, self.feature_names, strict=True)
+        columns = tuple(dict.fromkeys(column for (column, _), name in pairs if name in names))
+        levels = {name: levels for name, levels in self.levels.items() if name in columns}
+        return replace(self, columns=columns, levels=levels)
 
     def values(self, column: str) -> tuple[str, ...]:
         """Give the levels of a text column, or the classes of the target."""

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import dense
 from discrim.core.progress import Advance
 from discrim.core.rows import Rows
+from discrim.moments.accumulate import Kind
+from discrim.moments.merging import add_up
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Dense, Diagonal, Scatter
 from discrim.tables.formats import open_table
 from discrim.tables.schema import Schema, typed
 from discrim.tables.source import ReadOptions
@@ -28,14 +28,14 @@ class Summary:
     def __add__(self, other: "Summary") -> "Summary":
         schema = self.schema | other.schema
         parts = [recode(s.moments, s.schema, schema) for s in (self, other) if s.moments]
-        moments = sum(parts[1:], parts[0]) if parts else None
+        moments = add_up(parts) if parts else None
         return Summary(schema, moments, self.tally + other.tally)
 
 
 def summarize_file(
     path: Path,
     schema: Schema,
-    scatter: str,
+    scatter: Kind,
     options: ReadOptions | None = None,
     advance: Advance = lambda share: None,
 ) -> Summary:
@@ -48,7 +48,7 @@ def summarize_file(
     return total
 
 
-def _moments(table: Table, scatter: str) -> Moments:
+def _moments(table: Table, scatter: Kind) -> Moments:
     schema = table.schema
     X, _, weights = table.training()
     X = X if schema.features else np.zeros((len(X), 1))  # Only the counts matter then.
@@ -86,24 +86,10 @@ def _with_complement(moments: Moments, dummies: np.ndarray) -> Moments:
     varies = (np.abs(share - share.round()) > tolerances.RANK * 10) & (moments.counts > 0)
     origin = np.where(varies, 1 - moments.origin[:, dummies].sum(axis=1), share.round())
     offset = -moments.offset[:, dummies].sum(axis=1) * varies
-    scatter: Scatter = moments.scatter
-    if isinstance(scatter, Diagonal):
-        squares = moments.counts * share * (1 - share) * varies
-        scatter = Diagonal(np.column_stack([scatter.squares, squares]))
-    elif isinstance(scatter, Dense):
-        keep = varies.any() if scatter.pooled else varies[:, None]
-        products = -scatter.matrices[:, :, dummies].sum(axis=2) * keep
-        matrices = np.pad(scatter.matrices, ((0, 0), (0, 1), (0, 1)))
-        matrices[:, -1, :-1] = matrices[:, :-1, -1] = products
-        matrices[:, -1, -1] = -products[:, dummies].sum(axis=1)
-        scatter = replace(scatter, matrices=matrices)
-    else:
-        rows = dense(scatter.rows)
-        column = -rows[:, dummies].sum(axis=1) * varies[scatter.codes]
-        scatter = replace(scatter, rows=np.column_stack([rows, column]))
+    squares = moments.counts * share * (1 - share) * varies
     return replace(
         moments,
         origin=np.column_stack([moments.origin, origin * (moments.counts > 0)]),
         offset=np.column_stack([moments.offset, offset]),
-        scatter=scatter,
+        scatter=moments.scatter.with_complement(dummies, squares),
     )

@@ -118,14 +118,14 @@ def read_like(table: TableLike, schema: Schema, options: ReadOptions | None = No
     return tabulate(Parsed.join(list(parse(source, schema, training=False))), schema)
 
 
-def features_of(table: Data, schema: Schema) -> Data:
-    """Turn a table like the one that a model was fitted on into a data frame of its features.
+def features_of(table: Data, schema: Schema, names: list[str]) -> Data:
+    """Turn a table like the one that a model was fitted on into a frame of the features `names`.
 
     Anything else, such as an array or a frame of the features themselves, comes back as it is.
     """
     if not isinstance(table, str | os.PathLike | dict):
         columns = getattr(table, "columns", None)
-        if columns is None or list(columns) == schema.feature_names:
+        if columns is None or list(columns) == names:
             return table
     read = read_like(table, schema)
     bad = np.flatnonzero(~read.complete)
@@ -134,7 +134,8 @@ def features_of(table: Data, schema: Schema) -> Data:
             f"{read.name}, row {read.rows[bad[0]]}: {read.reasons[bad[0]]}. Drop such rows "
             f"({len(bad):,} in all), or use discrim.classify, which keeps them with the reason."
         )
-    return pl.DataFrame(read.X, schema=schema.feature_names, orient="row")
+    frame = pl.DataFrame(read.X, schema=schema.feature_names, orient="row")
+    return frame if frame.columns == names else frame[:, [*map(frame.get_column_index, names)]]
 
 
 def batches(

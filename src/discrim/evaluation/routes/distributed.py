@@ -38,7 +38,7 @@ from discrim.moments.moments import Moments
 
 
 class _Census(NamedTuple):
-    """The labels of a partition's rows that have weight, in order of appearance, and their counts."""
+    """The labels of a partition's rows that have weight, as they first appear, and their counts."""
 
     labels: np.ndarray
     counts: np.ndarray
@@ -88,6 +88,9 @@ class LazyEvaluation(Evaluation):
     _parts: list[Delayed]
     _sizes: tuple[float, ...]
     _printed: ClassVar = tuple(scores.FROM_CONFUSION)  # the AUC would take another pass
+
+    def _in_memory(self) -> Evaluation:
+        return compute(delayed(_on_one_worker)(self._parts))
 
     def _lazy(self, name: str, example: np.ndarray) -> da.Array:
         return joined([getattr(part, name) for part in self._parts], self._sizes, example)
