@@ -126,9 +126,9 @@ def test_every_model_takes_device_arrays_and_refuses_false_moments(model):
         (model(1) if model is ShrunkenCentroids else model()).fit_moments(X)
 
 
-def test_batches_keep_to_one_library():
+def test_a_model_on_a_device_takes_no_batch_from_another_library():
     with pytest.raises(ValueError, match="same namespace"):
-        LDA().partial_fit(X, y).partial_fit(far(X), far(y))
+        LDA().partial_fit(far(X), far(y)).partial_fit(X, y)
 
 
 @pytest.mark.parametrize("model", [LDA, QDA, NaiveBayes])

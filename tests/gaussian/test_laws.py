@@ -104,7 +104,7 @@ def test_batched_equals_looped(model, p):
     stack = np.stack([blobs(p=p, seed=seed)[0] + y[:, None] for seed in range(3)])
     stack[1, :, 1], stack[2, :, 2] = 7, stack[2, :, 0]
     batch = Model.of(Rows(stack, y, None, np.arange(3)), model._recipe())
-    distances = batch.gaussians.measure(stack, None, lambda d: d)
+    distances = batch.gaussians.map_distances(stack, None, lambda d: d)
     for X, batched in zip(stack, distances, strict=True):
         assert_allclose(batched, clone(model).fit(X, y).mahalanobis(X), rtol=1e-7)
 

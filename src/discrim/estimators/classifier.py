@@ -92,18 +92,21 @@ class BayesRuleClassifier(Classifier):
     priors: Priors = None
     costs: Costs = None
     decision_: Decision | None
+    _partial = False  # more classes may yet arrive
 
     def _check_parameters(self) -> None:
         check_decision(self.priors, self.costs)
 
     def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
         super()._fit_classes(classes, counts)
+        self._partial = False
         self.class_counts_ = counts
         self.decision_ = self._decide()
 
     def _decide(self) -> Decision:
         """Resolve the current `priors` and `costs`."""
-        return Decision.resolve(self.priors, self.costs, to_host(self.classes_), self.class_counts_)
+        classes, counts = to_host(self.classes_), to_host(self.class_counts_)
+        return Decision.resolve(self.priors, self.costs, classes, counts, self._partial)
 
     @property
     def _decision(self) -> Decision:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, like, namespace, on_host, to_host
-from discrim.core.decision import Decision
+from discrim.core.arrays import Array, like, namespace, on_host
 from discrim.core.inputs import Data, Matrix, Names
 from discrim.core.labels import encode, labels_like, union
 from discrim.core.notes import Note, warn
@@ -46,8 +45,7 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
     """
 
     on_device = True
-    _unsolved: Model
-    _partial = False  # more rows and classes may come, so the model is solved when it is used
+    _unsolved: Model  # while `_partial`, it is solved only when it is used
     _warned: set[str]  # the topics of the notes given since the last `fit`
 
     def _recipe(self) -> Recipe:
@@ -84,7 +82,7 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
     def _keep(self, model: Model) -> None:
         self._unsolved = model
         self.moments_ = model.moments
-        self.class_counts_ = model.moments.counts
+        self.class_counts_ = like(model.moments.counts, model.moments.origin)
         self.classes_ = labels_like(model.moments.classes, model.moments.origin)
 
     def _warn_once(self, notes: list[Note]) -> None:
@@ -154,14 +152,6 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
             self.decision_ = self._decide()
         except ValueError:  # the classes that the priors count on may yet arrive
             self.decision_ = None
-
-    def _decide(self) -> Decision:
-        classes = to_host(self.classes_)
-        return Decision.resolve(self.priors, self.costs, classes, self.class_counts_, self._partial)
-
-    def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
-        self._partial = False
-        super()._fit_classes(classes, counts)
 
     @property
     def _model(self) -> Model:

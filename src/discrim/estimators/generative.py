@@ -141,7 +141,7 @@ class GaussianDensities(GaussianClassifier):
         """Return each row's squared Mahalanobis distance from each class mean, of shape (n, K)."""
         X, names = self._read(X, "mahalanobis")
         gaussians = self._model.beside(X).gaussians
-        absent = like(np.where(self.class_counts_ > 0, 0, np.inf), X)
+        absent = like(np.where(self.moments_.counts > 0, 0, np.inf), X)
         return gaussians.map_distances(X, names, lambda d: as_float(d + absent, result_dtype(X)))
 
     @piecewise
@@ -176,7 +176,7 @@ class GaussianDensities(GaussianClassifier):
         X, names = self._read(X, "typicality")
         law = self._model.typicality
         gaussians = self._model.beside(X).gaussians
-        K = len(self.class_counts_)
+        K = len(self.moments_.counts)
         if y is None:
             every = np.arange(K)
             tails = gaussians.map_distances(X, names, lambda d: like(law(to_host(d), every), d))

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 
 from discrim.core import tolerances
 from discrim.core.arrays import Array, as_float, dense, is_lazy, is_sparse, like, on_host, to_host
@@ -93,6 +93,12 @@ class Standardized(Wrapper):
         result = getattr(self.model_, method)(as_fitted(self.model_, Z), *args)
         # A density in standard units is the product of the scales times that in the units of X.
         return result - float(np.log(self.scale_).sum()) if method == "score_samples" else result
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if tags.transformer_tags:
+            tags.transformer_tags.preserves_dtype = ["float64"]
+        return tags
 
 
 def _standardize(X: Array, mean: np.ndarray, scale: np.ndarray) -> Array:

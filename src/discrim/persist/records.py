@@ -66,9 +66,9 @@ def describe(value: Any) -> tuple[str, Fields] | None:
         return "CSR", _fields(sparse.csr_array(value), "data indices indptr shape")
     path = _path(type(value))
     if can_hold(value):
-        state = (
-            value._state() if isinstance(value, Estimator) else {"fitted": fitted_attributes(value)}
-        )
+        state = {"fitted": fitted_attributes(value)}
+        if state["fitted"] and isinstance(value, Estimator):
+            state = value._state()
         name = type(value).__name__ if path in _estimators().values() else path
         return name, {"params": value.get_params(deep=False), **state}
     name = next((name for name in _DATA if path == f"discrim.{_DATA[name][0]}"), "")
