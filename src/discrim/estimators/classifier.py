@@ -99,7 +99,7 @@ class BayesRuleClassifier(Classifier):
 
     def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
         super()._fit_classes(classes, counts)
-        self._partial = False
+        vars(self).pop("_partial", None)
         self.class_counts_ = counts
         self.decision_ = self._decide()
 
