@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, clone
 from discrim.core.errors import listed, prefixing_errors
 from discrim.core.inputs import Matrix
 from discrim.core.progress import progress
+from discrim.core.types import Kind
 from discrim.estimators.classifier import Classifier
 from discrim.estimators.classify import schema_of
 from discrim.estimators.protocol import required_scatter
 from discrim.gaussian.known import require_estimated
-from discrim.moments.accumulate import Kind
 from discrim.moments.moments import Moments
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema

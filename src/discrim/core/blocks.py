@@ -5,9 +5,10 @@ from math import ceil, isfinite, prod
 
 import numpy as np
 
-from discrim.core.arrays import Array, is_sparse, namespace, on_host, total
+from discrim.core.arrays import is_sparse, namespace, on_host, total
 from discrim.core.memory import require_memory
 from discrim.core.threads import Result, Task, map_shares, parallel_map
+from discrim.core.types import Array, Finish
 
 # 2 MB: smaller blocks would fit a faster cache, but leave the threads waiting for the GIL.
 HOST_CELLS = 2**18
@@ -48,7 +49,7 @@ def map_blocks(
     X: Array,
     size: int,
     score: Callable[[Array], Array],
-    finish: Callable[[Array], Array],
+    finish: Finish,
     rescue: Callable[[Array], Array],
 ) -> Array:
     """Return `finish(score(X))`, a block of rows at a time.

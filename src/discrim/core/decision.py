@@ -3,21 +3,17 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, argmax, as_float, largest, like, namespace, total
+from discrim.core.arrays import argmax, as_float, largest, like, namespace, total
 from discrim.core.caches import Caching
 from discrim.core.errors import listed, name_classes
 from discrim.core.memory import require_memory
 from discrim.core.parameters import finite_numbers
-
-# Of a caller: also a pandas object that is labelled by class.
-Priors: TypeAlias = ArrayLike | Mapping[Any, float] | None
-Costs: TypeAlias = ArrayLike | Mapping[tuple[Any, Any], float] | None
+from discrim.core.types import Array, Costs, Priors
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +22,10 @@ class Decision(Caching):
 
     Its methods take `scores` of shape (..., n, K), the log densities up to a constant per row,
     and may overwrite them.
-
-    Attributes
-    ----------
-    priors : ndarray of shape (K,)
-    costs : ndarray of shape (K, K), or None
-        `costs[true, predicted]`.
     """
 
-    priors: np.ndarray
-    costs: np.ndarray | None = None
+    priors: np.ndarray  # (K,)
+    costs: np.ndarray | None = None  # costs[true, predicted]
 
     @classmethod
     def resolve(

@@ -1,21 +1,17 @@
 """What callers pass as X and as weights, turned into arrays or refused by name."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import array_api_compat as compat
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, as_float, is_lazy, like, namespace, on_host, to_host
+from discrim.core.arrays import as_float, is_lazy, like, namespace, on_host, to_host
 from discrim.core.blocks import block, block_size, spans
 from discrim.core.errors import listed, name_columns
-
-# What a caller may pass as X: an array of any library, a data frame, a sparse matrix or a list.
-Data: TypeAlias = Any
-Names: TypeAlias = tuple[str, ...] | None
+from discrim.core.types import Array, Data, Names, Weights
 
 
 class Matrix(NamedTuple):
@@ -157,7 +153,7 @@ def require_same_names(names: Sequence[str], fitted: Sequence[str]) -> None:
     raise ValueError("\n".join(lines) + "\n")
 
 
-def as_weights(sample_weight: ArrayLike | None, X: Array) -> Array | None:
+def as_weights(sample_weight: Weights, X: Array) -> Array | None:
     """Return the rows' frequencies as float64 beside X."""
     if sample_weight is None:
         return None

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, on_host, take, to_host
+from discrim.core.arrays import like, namespace, on_host, take, to_host
 from discrim.core.errors import listed
 from discrim.core.notes import warn
+from discrim.core.types import Array
 
 _SAMPLE = 2000
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, namespace, on_host, zeros
+from discrim.core.arrays import namespace, on_host, zeros
+from discrim.core.types import Array
 
 
 def diagonal(matrices: Array) -> Array:

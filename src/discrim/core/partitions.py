@@ -11,8 +11,8 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 
 from discrim.core.arrays import is_dask
-from discrim.core.inputs import Data
 from discrim.core.threads import own_threads
+from discrim.core.types import Data
 
 # Results added in one task. More would keep more of them in a worker's memory at once.
 _FAN_IN = 4

@@ -3,11 +3,10 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeAlias
 
-Advance: TypeAlias = Callable[[float], None]
+from discrim.core.types import Advance
 
 _PATIENCE = 1.0  # seconds of work before a bar is worth showing
 

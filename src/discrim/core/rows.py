@@ -5,53 +5,29 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from discrim.core.arrays import (
-    Array,
-    class_counts,
-    like,
-    namespace,
-    off_device,
-    on_host,
-    take,
-    to_host,
-)
+from discrim.core.arrays import like, namespace, off_device, on_host, take, to_host
 from discrim.core.blocks import block
+from discrim.core.by_class import class_counts
 from discrim.core.errors import name_classes
-from discrim.core.inputs import Data, Names, as_matrix, as_weights, require_same_rows
+from discrim.core.inputs import as_matrix, as_weights, require_same_rows
 from discrim.core.labels import encode
+from discrim.core.types import Array, Data, Labels, Names, Weights
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Features, class codes and weights, all in one array library.
+    """Features, class codes and weights, all in one array library."""
 
-    Attributes
-    ----------
-    X : array or CSR array of shape (..., n, p)
-        In the caller's dtype and memory order. Not yet checked for NaN.
-    codes : integer array of shape (n,)
-        Each row's position in `classes`.
-    weights : float64 array of shape (n,), or None
-        Frequencies.
-    classes : ndarray of shape (K,)
-        The sorted labels.
-    names : tuple of str, or None
-        The column names.
-    axes : tuple of str
-        The names of the batch axes that lead X, such as ("time",).
-    """
-
-    X: Array
-    codes: Array
-    weights: Array | None
-    classes: np.ndarray
-    names: Names = None
-    axes: tuple[str, ...] = ()
+    X: Array  # (..., n, p), dense or CSR, in the caller's dtype; not yet checked for NaN
+    codes: Array  # (n,): each row's position in `classes`
+    weights: Array | None  # (n,): frequencies, in float64
+    classes: np.ndarray  # the sorted labels
+    names: Names = None  # of the columns
+    axes: tuple[str, ...] = ()  # the names of the batch axes that lead X, such as ("time",)
 
     @classmethod
-    def read(cls, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def read(cls, X: Data, y: Labels, sample_weight: Weights = None) -> Self:
         """Validate what a caller passed to `fit`."""
         X, names = as_matrix(X)
         classes, codes = encode(y)

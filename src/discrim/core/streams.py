@@ -6,9 +6,9 @@ from typing import Any
 
 from discrim.core.arrays import is_dask
 from discrim.core.errors import listed, prefixing_errors
-from discrim.core.inputs import Data
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
+from discrim.core.types import Data
 
 _BATCH_CELLS = 2**22
 # Polars has no argument for this, and by default holds about ten Parquet row groups.

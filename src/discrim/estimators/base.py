@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, is_lazy, off_device
-from discrim.core.inputs import Data, Matrix, Names, as_matrix, require_finite, require_same_names
+from discrim.core.arrays import is_lazy, off_device
+from discrim.core.inputs import Matrix, as_matrix, require_finite, require_same_names
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
-from discrim.moments.accumulate import Kind
+from discrim.core.types import Array, Data, Grid, Kind, Labels, Names, State, Weights
 
 if TYPE_CHECKING:
     from discrim.tables.schema import Schema
-
-Grid: TypeAlias = dict[str, list[Any]]
-State: TypeAlias = dict[str, Any]
 
 
 class Estimator(BaseEstimator):
@@ -47,7 +43,7 @@ class Estimator(BaseEstimator):
         """Return the values that tuning tries on these rows, smoothest first; None for no grid."""
         return None
 
-    def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: Labels, sample_weight: Weights = None) -> Self:
         """Fit on labelled rows. If that fails, the model stays as it was.
 
         Parameters
@@ -59,10 +55,6 @@ class Estimator(BaseEstimator):
             Class labels of any type; in a lazy table, the name of their column.
         sample_weight : array-like of shape (n,), optional
             Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
-
-        Returns
-        -------
-        self
         """
         self._check_parameters()
         if is_lazy(X):
@@ -80,7 +72,7 @@ class Estimator(BaseEstimator):
         """Set the fitted attributes. The rows may still hold NaN: see `require_finite`."""
         raise NotImplementedError
 
-    def _fit_lazy(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+    def _fit_lazy(self, X: Data, y: Labels, sample_weight: Weights) -> Self:
         raise TypeError(
             f"{type(self).__name__} needs all its rows in memory, but X is a lazy "
             f"{type(X).__name__}. Compute or collect X first, or use a Gaussian model."
@@ -133,15 +125,9 @@ class Estimator(BaseEstimator):
             text = f"X does not have valid feature names, but {model} was fitted with feature names"
             warn("feature names", text, UserWarning)
 
-    def _names_out(
-        self, prefix: str, count: int, input_features: Sequence[str] | None
-    ) -> np.ndarray:
-        """Return numbered names for the columns of `transform`."""
-        self._match_input_features(input_features)
-        return np.array([f"{prefix}{j}" for j in range(count)], dtype=object)
-
     def _match_input_features(self, input_features: Sequence[str] | None) -> None:
         """Check the argument of `get_feature_names_out`, in the words that scikit-learn uses."""
+        self._require_fitted()
         if input_features is None:
             return
         if list(input_features) != list(self.__dict__.get("feature_names_in_", input_features)):
@@ -171,6 +157,23 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.required = True
+        tags.array_api_support = type(self).on_device is True
+        return tags
+
+
+class Projection(TransformerMixin):
+    """An estimator whose `transform` gives `_n_scores` scores, in the dtype of X."""
+
+    _prefix: str
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        """Return the names of the columns of `transform`, such as lda0 and lda1."""
+        self._match_input_features(input_features)
+        return np.array([f"{self._prefix}{j}" for j in range(self._n_scores)], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
-from discrim.core.arrays import Array, as_float, result_dtype, take_or_zero
-from discrim.core.decision import Costs, Decision, Priors
+from discrim.core.arrays import as_float, result_dtype, take_or_zero
+from discrim.core.decision import Decision
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import Data, Names, require_finite
+from discrim.core.inputs import require_finite
 from discrim.core.labels import encode, positions_in
 from discrim.core.memory import require_memory
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
-from discrim.estimators.base import State
-from discrim.estimators.classifier import BayesRuleClassifier, Finish
+from discrim.core.types import Array, Costs, Data, Finish, Names, Priors, State
+from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.distributions import Known
 from discrim.estimators.lazy import piecewise
 
@@ -75,10 +75,6 @@ class BayesClassifier(BayesRuleClassifier):
         distributions : mapping from label to SciPy distribution
         priors : "equal", sequence or mapping by label, default="equal"
         costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
-
-        Returns
-        -------
-        BayesClassifier
 
         Examples
         --------

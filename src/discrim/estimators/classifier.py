@@ -1,23 +1,19 @@
 """What every classifier shares: from class scores to predictions, and Bayes' rule."""
 
-from collections.abc import Callable
 from copy import copy
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from discrim.core.arrays import Array, argmax, as_float, is_dask, namespace, off_device, to_host
+from discrim.core.arrays import argmax, as_float, is_dask, namespace, off_device, to_host
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.decision import Costs, Decision, Priors, check_decision
-from discrim.core.inputs import Data, Names, require_finite
+from discrim.core.decision import Decision, check_decision
+from discrim.core.inputs import require_finite
 from discrim.core.labels import decode
+from discrim.core.types import Array, Costs, Data, Finish, Labels, Names, Priors, Weights
 from discrim.estimators.base import Estimator
 from discrim.estimators.lazy import piecewise
-
-# From the class scores of a block of rows to what a method returns for those rows.
-Finish: TypeAlias = Callable[[Array], Array]
 
 _UNCHANGED: Any = object()
 
@@ -69,7 +65,7 @@ class Classifier(ClassifierMixin, Estimator):
         X, names = self._read(X, "decision_function")
         return self._apply(X, names, self._decision_values)
 
-    def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Data, y: Labels, sample_weight: Weights = None) -> float:
         """Return the share of the rows, or of their weight, that `predict` gets right."""
         from sklearn.metrics import accuracy_score
 
@@ -99,7 +95,7 @@ class BayesRuleClassifier(Classifier):
 
     def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
         super()._fit_classes(classes, counts)
-        vars(self).pop("_partial", None)
+        self.__dict__.pop("_partial", None)
         self.class_counts_ = counts
         self.decision_ = self._decide()
 

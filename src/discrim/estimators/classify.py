@@ -7,8 +7,8 @@ import polars as pl
 from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import to_host
-from discrim.core.inputs import Data
 from discrim.core.notes import warn
+from discrim.core.types import Data
 from discrim.estimators.base import fitted_names
 from discrim.estimators.protocol import as_fitted
 from discrim.tables.formats import open_table

@@ -8,19 +8,11 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Known:
-    """A distribution with no parameter left to fit.
-
-    Attributes
-    ----------
-    distribution : SciPy distribution
-    n_features : int
-    discrete : bool
-        Whether it gives probabilities rather than densities.
-    """
+    """A SciPy distribution with no parameter left to fit."""
 
     distribution: Any
     n_features: int
-    discrete: bool
+    discrete: bool  # it gives probabilities rather than densities
 
     @staticmethod
     def accepts(candidate: object) -> bool:

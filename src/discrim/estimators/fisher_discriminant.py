@@ -1,21 +1,17 @@
 """Fisher's linear discriminant for two classes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array
 from discrim.core.errors import listed
-from discrim.core.inputs import Data, Names
 from discrim.core.notes import warn
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid
-from discrim.estimators.classifier import Finish
+from discrim.core.types import Array, Data, Finish, Grid, Names
+from discrim.estimators.base import Projection
 from discrim.estimators.gaussian import SHRINKAGES
 from discrim.estimators.lazy import piecewise
 from discrim.estimators.linear_base import LinearClassifier
@@ -26,7 +22,7 @@ from discrim.gaussian.recipe import Recipe
 from discrim.moments.moments import Moments
 
 
-class FisherDiscriminant(TransformerMixin, LinearClassifier):
+class FisherDiscriminant(Projection, LinearClassifier):
     """Fisher's linear discriminant for two classes: w proportional to S_W^-1 (m_2 - m_1).
 
     Parameters
@@ -53,6 +49,9 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
     >>> model.predict([[3.4], [3.6]])
     array([0, 1])
     """
+
+    _prefix = "fisher"
+    _n_scores = 1
 
     def __init__(self, cut: str = "bayes", shrinkage: float | str = "auto") -> None:
         self.cut = cut
@@ -108,10 +107,6 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
         X, names = self._read(X, "transform")
         return apply_form(self._form, X, names, lambda scores: scores + self.threshold_)
 
-    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
-        """Return the name of the column of `transform`."""
-        return self._names_out("fisher", len(self.coef_), input_features)
-
     def criterion(self, w: ArrayLike) -> float | np.ndarray:
         """Return J(w) = w'S_B w / w'S_W w.
 
@@ -152,5 +147,4 @@ class FisherDiscriminant(TransformerMixin, LinearClassifier):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

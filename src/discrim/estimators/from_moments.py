@@ -2,16 +2,13 @@
 
 from typing import Any, Self
 
-from numpy.typing import ArrayLike
-
 from discrim.core.arrays import on_host
-from discrim.core.inputs import Data
 from discrim.core.rows import Rows
+from discrim.core.types import Data, Kind, Labels, Weights
 from discrim.estimators.base import Estimator
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.paths import PathScores
-from discrim.moments.accumulate import Kind
 from discrim.moments.gather import summarize
 from discrim.moments.moments import Moments
 
@@ -62,10 +59,6 @@ class FromMoments(Estimator):
         ----------
         moments : Moments
             From `summarize`, or a sum of such.
-
-        Returns
-        -------
-        self
         """
         self._check_parameters()
         self._require_no_rows()
@@ -82,7 +75,7 @@ class FromMoments(Estimator):
         self.moments_ = Moments.of(rows, self._scatter())
         self._fit_moments(self.moments_)
 
-    def _fit_lazy(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+    def _fit_lazy(self, X: Data, y: Labels, sample_weight: Weights) -> Self:
         self._require_no_rows()
         return self.fit_moments(summarize(X, y, sample_weight, self._scatter()))
 

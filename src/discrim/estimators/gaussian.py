@@ -5,17 +5,16 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, like, namespace, on_host
-from discrim.core.inputs import Data, Matrix, Names
+from discrim.core.arrays import like, namespace, on_host
+from discrim.core.inputs import Matrix
 from discrim.core.labels import encode, labels_like, union
 from discrim.core.notes import Note, warn
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid, State, fitted_attributes
-from discrim.estimators.classifier import BayesRuleClassifier, Finish
+from discrim.core.types import Array, Data, Finish, Grid, Kind, Labels, Names, State, Weights
+from discrim.estimators.base import fitted_attributes
+from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.caveats import notes_on_cells
 from discrim.gaussian.densities import apply_form
@@ -24,7 +23,6 @@ from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.paths import LEAST_SHRINKAGE, PathScores, shrinkage_path
 from discrim.gaussian.shrinkage.risk import GRID
-from discrim.moments.accumulate import Kind
 from discrim.moments.gather import of_rows
 from discrim.moments.moments import Moments
 
@@ -94,9 +92,9 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
     def partial_fit(
         self,
         X: Data,
-        y: ArrayLike,
-        classes: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
+        y: Labels,
+        classes: Labels | None = None,
+        sample_weight: Weights = None,
     ) -> Self:
         """Add a batch of rows. The model then equals one `fit` on all the rows so far.
 
@@ -104,17 +102,11 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-        y : array-like of shape (n,)
-            Class labels. New classes may arrive in any batch.
+        X, y, sample_weight
+            As in `fit`. New classes may arrive in any batch.
         classes : sequence of labels, optional
             Labels to list in `classes_` even before they have rows. Their posterior is zero until
             then.
-        sample_weight : array-like of shape (n,), optional
-
-        Returns
-        -------
-        self
         """
         self._check_parameters()
         self._require_no_rows()
@@ -228,11 +220,6 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
         """The columns left out as constant or redundant: their names if known, else positions."""
         positions = np.flatnonzero(~self._model.estimate.columns.keep)
         return self.feature_names_in_[positions] if self.moments_.names else positions
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.array_api_support = True
-        return tags
 
 
 class WithShrinkage(GaussianClassifier):

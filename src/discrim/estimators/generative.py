@@ -6,14 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrim.core.arrays import Array, as_float, like, result_dtype, to_host
+from discrim.core.arrays import as_float, like, result_dtype, to_host
 from discrim.core.blocks import block, spans
-from discrim.core.decision import Decision, Priors
+from discrim.core.decision import Decision
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import Data, as_matrix, require_finite
+from discrim.core.inputs import as_matrix, require_finite
 from discrim.core.labels import decode, encode, positions_in
 from discrim.core.parameters import check_number
 from discrim.core.threads import parallel_map
+from discrim.core.types import Array, Data, Labels, Priors
 from discrim.estimators.gaussian import GaussianClassifier
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian.boundary import Boundary
@@ -33,7 +34,7 @@ class GaussianDensities(GaussianClassifier):
         covariance: ArrayLike,
         priors: Priors = None,
         *,
-        classes: ArrayLike | None = None,
+        classes: Labels | None = None,
         feature_names: Sequence[str] | None = None,
         **parameters: Any,
     ) -> Self:
@@ -120,10 +121,6 @@ class GaussianDensities(GaussianClassifier):
             The class on the positive side. Without costs, the left-hand side is its log odds.
         b : label
             The class on the negative side.
-
-        Returns
-        -------
-        Boundary
         """
         priors, costs = self._decision.priors, self._decision.costs
         i, j = self._codes([a, b]).tolist()
@@ -157,7 +154,7 @@ class GaussianDensities(GaussianClassifier):
         return gaussians.map_distances(X, names, evidence)
 
     @piecewise
-    def typicality(self, X: Data, y: ArrayLike | None = None) -> Array:
+    def typicality(self, X: Data, y: Labels | None = None) -> Array:
         """Return the probability that a new member of a class lies farther out than each row.
 
         A row whose typicality is small for every class belongs to none. The probability allows for

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from discrim.core.arrays import Array
 from discrim.core.errors import listed
 from discrim.core.inputs import require_finite
 from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import Estimator, Grid
+from discrim.core.types import Array, Grid
+from discrim.estimators.base import Estimator
 from discrim.kernel.functions import (
     LARGEST_VALUE,
     NAMES,

@@ -1,25 +1,24 @@
 """Fisher's discriminant in a kernel's feature space."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 
-from discrim.core.arrays import Array, result_dtype, squared_norms
+from discrim.core.arrays import result_dtype, squared_norms
 from discrim.core.blocks import spans
-from discrim.core.decision import Costs, Priors
 from discrim.core.errors import SingularError
-from discrim.core.inputs import Data, Names, require_finite
+from discrim.core.inputs import require_finite
 from discrim.core.memory import require_memory
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid
-from discrim.estimators.classifier import BayesRuleClassifier, Finish
+from discrim.core.types import Array, Costs, Data, Finish, Grid, Names, Priors
+from discrim.estimators.base import Projection
+from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.kernel_base import KernelEstimator, kernel_grid
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian.model import Model
@@ -31,7 +30,7 @@ from discrim.moments.moments import Moments
 FEATURE_CELLS = 2**23  # features held at a time
 
 
-class KernelDiscriminant(TransformerMixin, KernelEstimator, BayesRuleClassifier):
+class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
     """Kernel discriminant analysis: a kernel's feature map, followed by shrunk LDA.
 
     Parameters
@@ -75,6 +74,7 @@ class KernelDiscriminant(TransformerMixin, KernelEstimator, BayesRuleClassifier)
     """
 
     stored = ("projection_", "centroids_", "n_components_")
+    _prefix = "kerneldiscriminant"
 
     def __init__(
         self,
@@ -159,10 +159,9 @@ class KernelDiscriminant(TransformerMixin, KernelEstimator, BayesRuleClassifier)
         check = partial(require_finite, X, names)
         return self.projection_.apply(X, lambda Z: (Z @ first).astype(result_dtype(X)), check)
 
-    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
-        """Return the names of the columns of `transform`: kerneldiscriminant0 and so on."""
-        self._require_fitted()
-        return self._names_out("kerneldiscriminant", self.n_components_, input_features)
+    @property
+    def _n_scores(self) -> int:
+        return self.n_components_
 
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
         def from_scores(Z: np.ndarray) -> Array:

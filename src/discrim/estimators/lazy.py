@@ -7,9 +7,10 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from discrim.core.arrays import Array, is_dask, is_lazy
-from discrim.core.inputs import Data, Matrix
+from discrim.core.arrays import is_dask, is_lazy
+from discrim.core.inputs import Matrix
 from discrim.core.streams import fitted_columns, map_pieces
+from discrim.core.types import Array, Data
 from discrim.estimators.base import Estimator, fitted_names
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -1,17 +1,14 @@
 """Linear discriminant analysis."""
 
-from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
 import numpy as np
-from sklearn.base import TransformerMixin
-from sklearn.utils import Tags
 
-from discrim.core.arrays import Array, like, namespace, reciprocal
-from discrim.core.decision import Costs, Priors
-from discrim.core.inputs import Data
+from discrim.core.arrays import like, namespace, reciprocal
 from discrim.core.parameters import check_number
+from discrim.core.types import Array, Costs, Data, Priors
+from discrim.estimators.base import Projection
 from discrim.estimators.gaussian import WithShrinkage
 from discrim.estimators.generative import GaussianDensities
 from discrim.estimators.lazy import piecewise
@@ -21,7 +18,7 @@ from discrim.gaussian.shortcuts.paths import PathScores, rank_path
 from discrim.moments.moments import Moments
 
 
-class LDA(TransformerMixin, WithShrinkage, GaussianDensities):
+class LDA(Projection, WithShrinkage, GaussianDensities):
     """Linear discriminant analysis: Gaussian classes that share one covariance.
 
     It is also Fisher's projection: `transform` gives the canonical scores.
@@ -57,6 +54,8 @@ class LDA(TransformerMixin, WithShrinkage, GaussianDensities):
     >>> model.eigenvalues_.round(3)
     array([32.192,  0.285])
     """
+
+    _prefix = "lda"
 
     def __init__(
         self,
@@ -111,10 +110,9 @@ class LDA(TransformerMixin, WithShrinkage, GaussianDensities):
         projection = self._model.beside(X).canonical.first(self.n_components)
         return apply_form(projection, X, names, lambda scores: scores)
 
-    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
-        """Return the names of the columns of `transform`: lda0, lda1 and so on."""
-        available = self.scalings_.shape[1]
-        return self._names_out("lda", self.n_components or available, input_features)
+    @property
+    def _n_scores(self) -> int:
+        return self.n_components or self.scalings_.shape[1]
 
     @property
     def coef_(self) -> Array:
@@ -149,7 +147,7 @@ class LDA(TransformerMixin, WithShrinkage, GaussianDensities):
         """Each returned component's share of the between-class variance."""
         between = self._model.canonical.between
         shares = between * reciprocal(namespace(between).sum(between, keepdims=True))
-        return shares[: min(self.n_components or shares.shape[0], shares.shape[0])]
+        return shares[: min(self._n_scores, shares.shape[0])]
 
     @property
     def patterns_(self) -> Array:
@@ -159,11 +157,6 @@ class LDA(TransformerMixin, WithShrinkage, GaussianDensities):
         A pattern is the covariance times the weights, and can be read that way.
         """
         return self._model.estimate.blend.times(self.scalings_.mT[None, ...])[0, ...].mT
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _contrast(rows: Array) -> Array:

@@ -3,7 +3,7 @@
 from discrim.core.notes import warn
 from discrim.estimators.linear_base import LinearClassifier
 from discrim.gaussian import fisher
-from discrim.gaussian.forms import Contrast
+from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.moments.moments import Moments
@@ -35,4 +35,4 @@ class LeastSquaresClassifier(LinearClassifier):
                 f"{moments.counts.sum():.10g} rows do not determine a regression on "
                 f"{moments.n_features} columns, so a ridge penalty was chosen from the data.",
             )
-        self._form = Contrast.of(form).difference if len(moments.classes) == 2 else form
+        self._form = form.difference(Polynomial) if len(moments.classes) == 2 else form

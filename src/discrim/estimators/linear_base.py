@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from discrim.core.arrays import Array
-from discrim.core.inputs import Names
-from discrim.estimators.base import State
-from discrim.estimators.classifier import Classifier, Finish
+from discrim.core.types import Array, Finish, Kind, Names, State
+from discrim.estimators.classifier import Classifier
 from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.densities import apply_form
 from discrim.gaussian.forms import Polynomial
-from discrim.moments.accumulate import Kind
 
 
 class LinearClassifier(FromMoments, Classifier):

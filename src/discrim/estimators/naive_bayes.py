@@ -1,13 +1,11 @@
 """Gaussian naive Bayes and diagonal LDA."""
 
-from discrim.core.arrays import Array, namespace
-from discrim.core.decision import Costs, Priors
+from discrim.core.arrays import namespace
 from discrim.core.parameters import check_choice
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid
+from discrim.core.types import Array, Costs, Grid, Kind, Priors
 from discrim.estimators.generative import GaussianDensities
 from discrim.gaussian.recipe import Recipe
-from discrim.moments.accumulate import Kind
 
 
 class NaiveBayes(GaussianDensities):

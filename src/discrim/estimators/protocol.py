@@ -5,22 +5,23 @@ from inspect import getfullargspec, unwrap
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from discrim.core.arrays import Array, take
-from discrim.core.inputs import Data, Matrix, Names, as_matrix
+from discrim.core.arrays import take
+from discrim.core.decision import Decision
+from discrim.core.inputs import Matrix, as_matrix
 from discrim.core.labels import decode, positions_in
 from discrim.core.rows import Rows
-from discrim.estimators.base import Estimator, Grid, fitted_names
+from discrim.core.types import Array, Data, Grid, Kind, Labels, Names
+from discrim.estimators.base import Estimator, fitted_names
+from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.kernel_base import PENALTIES, kernel_grid
 from discrim.estimators.wrapper import Wrapper
 from discrim.gaussian.model import Model
-from discrim.moments.accumulate import Kind
 
 
 def layers(model: BaseEstimator) -> list[BaseEstimator]:
@@ -111,8 +112,30 @@ def prefixed(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
     return {f"{name}__{key}": value for key, value in parameters.items()}
 
 
+def whole_decision(
+    model: BaseEstimator, classes: np.ndarray, counts: np.ndarray
+) -> Decision | None:
+    """Return the priors and costs of a whole sample; None for a model without Bayes' rule."""
+    final = layers(model)[-1]
+    if not isinstance(final, BayesRuleClassifier):
+        return None
+    return Decision.resolve(final.priors, final.costs, classes, counts)
+
+
+def hold(model: BaseEstimator, decision: Decision | None, present: np.ndarray) -> Decision | None:
+    """Set a fold's model to the whole sample's decision among the classes `present`; return it.
+
+    Priors taken from each fold would lean against its held-out rows, and score noise below chance.
+    """
+    if decision is not None:
+        decision = decision.among(present)
+        final = layers(model)[-1]
+        final.priors, final.costs = decision.priors, decision.costs
+    return decision
+
+
 def fit_model(
-    model: BaseEstimator, X: Data, y: ArrayLike, weights: Array = None, groups: Array = None
+    model: BaseEstimator, X: Data, y: Labels, weights: Array = None, groups: Array = None
 ) -> BaseEstimator:
     """Fit, giving the weights and the groups to every step that takes them."""
     given = {"sample_weight": weights, "groups": groups}

@@ -1,6 +1,6 @@
 """Quadratic discriminant analysis."""
 
-from discrim.core.decision import Costs, Priors
+from discrim.core.types import Costs, Priors
 from discrim.estimators.gaussian import WithShrinkage
 from discrim.estimators.generative import GaussianDensities
 from discrim.gaussian.recipe import Recipe

@@ -1,9 +1,8 @@
 """Regularised discriminant analysis."""
 
-from discrim.core.decision import Costs, Priors
 from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid
+from discrim.core.types import Costs, Grid, Priors
 from discrim.estimators.gaussian import SHRINKAGES, WithShrinkage
 from discrim.estimators.generative import GaussianDensities
 from discrim.gaussian.recipe import Recipe

@@ -6,8 +6,8 @@ from sklearn.utils import Tags
 
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.text import aligned
+from discrim.core.types import Kind
 from discrim.estimators.from_moments import FromMoments
-from discrim.moments.accumulate import Kind
 from discrim.moments.moments import Moments
 from discrim.stats.stepwise import Step, Stepwise
 

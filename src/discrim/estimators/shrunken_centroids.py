@@ -4,19 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from discrim.core.arrays import Array
-from discrim.core.decision import Costs, Priors
-from discrim.core.inputs import Names
 from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid, State
-from discrim.estimators.classifier import BayesRuleClassifier, Finish
+from discrim.core.types import Array, Costs, Finish, Grid, Kind, Names, Priors, State
+from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, apply_form
 from discrim.gaussian.shortcuts.paths import PathScores, threshold_path
 from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
-from discrim.moments.accumulate import Kind
 from discrim.moments.moments import Moments
 
 

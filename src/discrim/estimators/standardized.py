@@ -6,15 +6,15 @@ from math import prod
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import get_tags
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, as_float, dense, is_lazy, is_sparse, like, on_host, to_host
-from discrim.core.inputs import Data, require_finite
+from discrim.core.arrays import as_float, dense, is_lazy, is_sparse, like, on_host, to_host
+from discrim.core.inputs import require_finite
 from discrim.core.labels import decode
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid
+from discrim.core.types import Array, Data, Grid
 from discrim.estimators.lazy import call_on_pieces
 from discrim.estimators.protocol import as_fitted, default_grid, fit_model, layers, prefixed
 from discrim.estimators.wrapper import Wrapper
@@ -93,12 +93,6 @@ class Standardized(Wrapper):
         result = getattr(self.model_, method)(as_fitted(self.model_, Z), *args)
         # A density in standard units is the product of the scales times that in the units of X.
         return result - float(np.log(self.scale_).sum()) if method == "score_samples" else result
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if tags.transformer_tags:
-            tags.transformer_tags.preserves_dtype = ["float64"]
-        return tags
 
 
 def _standardize(X: Array, mean: np.ndarray, scale: np.ndarray) -> Array:

@@ -13,15 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from discrim.core.arrays import Array
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import Data, Names, require_finite
+from discrim.core.inputs import require_finite
 from discrim.core.notes import warn
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
-from discrim.estimators.base import Grid
-from discrim.estimators.classifier import Classifier, Finish
+from discrim.core.types import Array, Data, Finish, Grid, Names
+from discrim.estimators.classifier import Classifier
 from discrim.estimators.kernel_base import LARGEST, PENALTIES, KernelEstimator, kernel_grid
 from discrim.estimators.lazy import piecewise
 from discrim.kernel.svm.job import Job

@@ -5,15 +5,12 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from discrim.core.arrays import Array
-from discrim.core.decision import Costs, Priors
-from discrim.core.inputs import Data
+from discrim.core.types import Array, Costs, Data, Labels, Priors
 from discrim.estimators.classifier import Classifier
 from discrim.estimators.lazy import Method
 
@@ -76,7 +73,7 @@ class Wrapper(TransformerMixin, Classifier):
         return self._call("score_samples", X)
 
     @_inner_has("typicality")
-    def typicality(self, X: Data, y: ArrayLike | None = None) -> Array:
+    def typicality(self, X: Data, y: Labels | None = None) -> Array:
         """Return the model's typicality of each row in each class, or in the class `y`."""
         return self._call("typicality", X, y)
 
@@ -88,7 +85,6 @@ class Wrapper(TransformerMixin, Classifier):
     @_inner_has("get_feature_names_out")
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """Return the names of the columns of `transform`."""
-        self._require_fitted()
         self._match_input_features(input_features)
         return self.inner.get_feature_names_out()
 
@@ -98,21 +94,15 @@ class Wrapper(TransformerMixin, Classifier):
         self._require_fitted()
         wrapper = copy(self)
         setattr(wrapper, self._holder, self.inner.with_decision(*args, **kwargs))
-        wrapper.model = clone(self.model)
-        wrapper.model.set_params(**_decision_parameters(wrapper.inner))
+        wrapper.model = clone(wrapper.inner)
         return wrapper
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inner = get_tags(self.model)
-        tags.transformer_tags = inner.transformer_tags
+        tags.transformer_tags = inner.transformer_tags and tags.transformer_tags
         tags.classifier_tags = inner.classifier_tags or tags.classifier_tags
         return tags
-
-
-def _decision_parameters(model: BaseEstimator) -> dict[str, object]:
-    parameters = model.get_params().items()
-    return {key: value for key, value in parameters if key.split("__")[-1] in ("priors", "costs")}
 
 
 # `set_output` replaces these two when the class is made, so their conditions go on afterwards.

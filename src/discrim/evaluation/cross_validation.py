@@ -1,12 +1,11 @@
 """`evaluate`: how well a model classifies rows that it has not seen."""
 
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import is_dask
-from discrim.core.inputs import Data
 from discrim.core.notes import warning_once
 from discrim.core.progress import progress
+from discrim.core.types import Data, Labels, Weights
 from discrim.evaluation.data import read_rows
 from discrim.evaluation.folds import CV, make_folds
 from discrim.evaluation.result import Evaluation
@@ -16,10 +15,10 @@ from discrim.evaluation.routes.choice import held_out
 def evaluate(
     model: BaseEstimator,
     X: Data,
-    y: ArrayLike,
+    y: Labels,
     cv: CV = 5,
-    groups: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
+    groups: Labels | None = None,
+    sample_weight: Weights = None,
 ) -> Evaluation:
     """Cross-validate a classifier.
 
@@ -44,10 +43,6 @@ def evaluate(
     sample_weight : array-like of shape (n,), optional
         Frequencies, for fitting and for scoring. "loo" holds out one case of a row that stands
         for several; other folds hold out whole rows.
-
-    Returns
-    -------
-    Evaluation
 
     Examples
     --------

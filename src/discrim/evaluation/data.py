@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
 
 from discrim.core.arrays import is_sparse, like, namespace
-from discrim.core.inputs import Data, as_matrix, as_weights, require_finite, require_same_rows
+from discrim.core.inputs import as_matrix, as_weights, require_finite, require_same_rows
 from discrim.core.labels import encode
 from discrim.core.rows import Rows, require_two_classes
+from discrim.core.types import Data, Labels, Weights
 from discrim.estimators.protocol import reads_numbers, takes_matrix
 from discrim.evaluation.routes.learner import Learner
 
 
-def read_rows(
-    model: BaseEstimator, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None
-) -> Rows:
+def read_rows(model: BaseEstimator, X: Data, y: Labels, sample_weight: Weights = None) -> Rows:
     """Validate the data. Time points become the batch axis "time".
 
     For another library's model a table stays as it is: a Pipeline may want its text.

@@ -10,11 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrim.core.arrays import class_counts, class_order, to_host
+from discrim.core.arrays import to_host
+from discrim.core.by_class import class_counts, class_order
 from discrim.core.errors import name_classes, prefixing_errors
 from discrim.core.labels import encode
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, take_weights
+from discrim.core.types import Labels
 
 # A number of folds, "loo", a list of (train, test) pairs, or any object with `split`.
 CV: TypeAlias = Any
@@ -22,31 +24,16 @@ CV: TypeAlias = Any
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """The m held-out predictions to be made.
+    """The m held-out predictions to be made."""
 
-    Attributes
-    ----------
-    rows, fold : ndarray of shape (m,)
-        The row of each prediction, and its fold.
-    count : int
-        The number of folds.
-    name : str
-    trains : list of ndarray, or None
-        Each fold's training rows. None for a partition: every row is held out once, in the order
-        of the data, from a model of all the other folds.
-    one_copy : bool
-        A row of weight w stands for w cases, and only one of them is held out.
-    groups : ndarray of shape (n,), or None
-        The code of each row's group, for a model that tunes itself inside a fold.
-    """
-
-    rows: np.ndarray
-    fold: np.ndarray
-    count: int
+    rows: np.ndarray  # (m,): the row of each prediction
+    fold: np.ndarray  # (m,): its fold
+    count: int  # of the folds
     name: str
+    # Each fold's training rows; None where every row is held out once, from all the other folds.
     trains: list[np.ndarray] | None = None
-    one_copy: bool = False
-    groups: np.ndarray | None = None
+    one_copy: bool = False  # a row of weight w stands for w cases, and only one is held out
+    groups: np.ndarray | None = None  # of each row, for a model that tunes itself inside a fold
 
     @property
     def single_rows(self) -> bool:
@@ -81,7 +68,7 @@ class Folds:
         return train, weights[train]
 
 
-def make_folds(cv: CV, data: Rows, groups: ArrayLike | None) -> Folds:
+def make_folds(cv: CV, data: Rows, groups: Labels | None) -> Folds:
     """Turn the `cv` and `groups` parameters into folds."""
     codes = _group_codes(groups, data.codes.shape[0])
     folds = replace(_resolved(cv, data, codes), groups=codes)
@@ -125,7 +112,7 @@ def _resolved(cv: CV, data: Rows, groups: np.ndarray | None) -> Folds:
     return _from_splits(cv.split(np.empty((n, 1)), labels, groups), n)
 
 
-def _group_codes(groups: ArrayLike | None, n: int) -> np.ndarray | None:
+def _group_codes(groups: Labels | None, n: int) -> np.ndarray | None:
     if groups is None:
         return None
     values = to_host(groups)

@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from discrim.core.arrays import Array, namespace, to_host
+from discrim.core.arrays import namespace, to_host
 from discrim.core.labels import decode
 from discrim.core.rows import take_weights
+from discrim.core.types import Array
 from discrim.evaluation import scores
 from discrim.evaluation.predictions import Predictions
 
@@ -18,24 +19,13 @@ Score: TypeAlias = Any
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outcome:
-    """The predictions for m rows. Evaluation, the report and the plots all score through this.
-
-    Attributes
-    ----------
-    classes : ndarray of shape (K,)
-    true_codes, weights : ndarray of shape (m,)
-        Each row's position in `classes`, and its weight if there are weights.
-    predictions : Predictions
-    axes : tuple of str
-        The names of the batch axes: ("time",) where X has T time points. Each score then has shape
-        (T,), and the other shapes gain the axis in brackets.
-    """
+    """The predictions for m rows. Evaluation, the report and the plots all score through this."""
 
     classes: np.ndarray
-    true_codes: np.ndarray
+    true_codes: np.ndarray  # (m,): each row's position in `classes`
     predictions: Predictions
     weights: np.ndarray | None
-    axes: tuple[str, ...] = field(default=(), kw_only=True)
+    axes: tuple[str, ...] = field(default=(), kw_only=True)  # of the batch, such as ("time",)
 
     @property
     def truth(self) -> np.ndarray:

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from discrim.core import tolerances
 from discrim.core.arrays import to_host
-from discrim.core.inputs import Data
 from discrim.core.notes import warn, warning_once
 from discrim.core.parameters import check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
+from discrim.core.types import Data, Labels
 from discrim.evaluation.data import read_rows
 from discrim.evaluation.folds import CV, Folds, make_folds
 from discrim.evaluation.outcome import Score, plain
@@ -79,10 +78,10 @@ class PermutationTest:
 def permutation_test(
     model: BaseEstimator,
     X: Data,
-    y: ArrayLike,
+    y: Labels,
     cv: CV = 5,
     n_permutations: int = 1000,
-    groups: ArrayLike | None = None,
+    groups: Labels | None = None,
     random_state: int | np.random.Generator | np.random.RandomState | None = None,
     scoring: str = "accuracy",
 ) -> PermutationTest:
@@ -105,10 +104,6 @@ def permutation_test(
     random_state : int, Generator or RandomState, optional
         The seed of the shuffles.
     scoring : {"accuracy", "balanced_accuracy", "kappa", "auc"}, default="accuracy"
-
-    Returns
-    -------
-    PermutationTest
 
     Examples
     --------

@@ -7,42 +7,23 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from discrim.core.arrays import (
-    Array,
-    as_float,
-    like,
-    namespace,
-    on_host,
-    take,
-    take_or_zero,
-    to_host,
-)
+from discrim.core.arrays import as_float, like, namespace, on_host, take, take_or_zero, to_host
 from discrim.core.blocks import HOST_CELLS
 from discrim.core.decision import Decision
 from discrim.core.errors import name_classes
-from discrim.core.inputs import Data
 from discrim.core.labels import decode, positions_in
 from discrim.core.threads import Team, parallel_map
+from discrim.core.types import Array, Data
 from discrim.evaluation import scores
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """The classes given to m held-out rows.
+    """The classes given to m held-out rows."""
 
-    Attributes
-    ----------
-    codes : integer array of shape (..., m)
-    evidence : array of shape (..., m, K)
-        The posteriors; for a model without them, any values that rise with belief in the class,
-        or NaN if it has none.
-    probabilistic : bool
-        Whether `evidence` holds posteriors.
-    """
-
-    codes: Array
-    evidence: Array
-    probabilistic: bool = True
+    codes: Array  # (..., m)
+    evidence: Array  # (..., m, K): values that rise with belief in the class, or NaN without any
+    probabilistic: bool = True  # the evidence is the posteriors
 
     @classmethod
     def decided(cls, posterior: Array, decision: Decision) -> Self:

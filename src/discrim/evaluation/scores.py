@@ -5,10 +5,10 @@ from math import prod
 
 import numpy as np
 
-from discrim.core.arrays import Array
 from discrim.core.decision import Decision
 from discrim.core.parameters import check_choice
 from discrim.core.rows import take_weights
+from discrim.core.types import Array
 from discrim.evaluation.folds import Folds
 
 

@@ -4,18 +4,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, off_device, to_host
-from discrim.core.inputs import Data
+from discrim.core.arrays import off_device, to_host
 from discrim.core.notes import warn, warning_once
-from discrim.core.progress import Advance, progress
+from discrim.core.progress import progress
 from discrim.core.rows import take_weights
-from discrim.estimators.base import Grid, fitted_names, is_fitted_name
+from discrim.core.types import Advance, Array, Data, Grid, Labels, Weights
+from discrim.estimators.base import fitted_names, is_fitted_name
 from discrim.estimators.protocol import default_grid, fit_model, reads_numbers
 from discrim.estimators.wrapper import Wrapper
 from discrim.evaluation import scores
@@ -89,24 +88,16 @@ class DiscriminantCV(Wrapper):
     def fit(
         self,
         X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        y: Labels,
+        sample_weight: Weights = None,
+        groups: Labels | None = None,
     ) -> Self:
         """Score every candidate, and fit the best.
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix of shape (n, p)
-        y : array-like of shape (n,)
-        sample_weight : array-like of shape (n,), optional
-            Frequencies, for fitting and for scoring.
-        groups : array-like of shape (n,), optional
-            Rows that must be held out together.
-
-        Returns
-        -------
-        self
+        X, y, sample_weight, groups
+            As in `evaluate`.
         """
         scores.check_scoring(self.scoring)
         rows = read_rows(self.model, X, y, sample_weight)

@@ -6,8 +6,9 @@ from typing import cast
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, reciprocal, take
+from discrim.core.arrays import like, namespace, reciprocal, take
 from discrim.core.linalg import add_diagonal
+from discrim.core.types import Array
 from discrim.gaussian.covariance import (
     Covariance,
     DenseCovariance,
@@ -21,21 +22,13 @@ from discrim.moments.thin import Thin
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """Sigma_k = own_k W_k + shared_k W + diag(ridge_k), over the columns in `keep`.
-
-    Attributes
-    ----------
-    scatter : Scatter
-    own, shared : ndarray of shape (..., G)
-    ridge : array of shape (..., G, p)
-    keep : ndarray of bool, of shape (..., p)
-    """
+    """Sigma_k = own_k W_k + shared_k W + diag(ridge_k), over the columns in `keep`."""
 
     scatter: Scatter
-    own: np.ndarray
-    shared: np.ndarray
-    ridge: Array
-    keep: np.ndarray
+    own: np.ndarray  # (..., G)
+    shared: np.ndarray  # (..., G)
+    ridge: Array  # (..., G, p)
+    keep: np.ndarray  # (..., p)
 
     @cached_property
     def mixed(self) -> Scatter:

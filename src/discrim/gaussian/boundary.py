@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from discrim.core.arrays import as_float, like, on_host, to_host
-from discrim.core.inputs import Data, as_matrix, require_same_names
+from discrim.core.inputs import as_matrix, require_same_names
 from discrim.core.memory import require_memory
+from discrim.core.types import Data
 from discrim.gaussian.densities import apply_form
 from discrim.gaussian.model import Model
 

@@ -5,29 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, squared_norms, take_or_zero, zeros
+from discrim.core.arrays import like, namespace, squared_norms, take_or_zero, zeros
+from discrim.core.types import Array
 from discrim.gaussian.densities import Gaussians
 from discrim.gaussian.forms import Polynomial
 
 
 @dataclass(frozen=True, eq=False)
 class Canonical:
-    """The directions that best separate the classes, best first.
+    """The directions that best separate the classes, best first."""
 
-    Attributes
-    ----------
-    projection : Polynomial
-        Rows to canonical scores, which have unit variance within classes and mean zero.
-    centroids : array of shape (..., K, r)
-        The scores of the class means.
-    between : array of shape (..., r)
-        The between-class sum of squares of each score. Divided by N - K, these are the
-        eigenvalues of W^-1 B.
-    """
-
-    projection: Polynomial
-    centroids: Array
-    between: Array
+    projection: Polynomial  # rows to scores, which have mean 0, and variance 1 within classes
+    centroids: Array  # (..., K, r): the scores of the class means
+    between: Array  # (..., r): their sums of squares; over N - K, the eigenvalues of W^-1 B
 
     @classmethod
     def of(cls, gaussians: Gaussians, counts: np.ndarray) -> Self:

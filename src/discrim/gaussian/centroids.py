@@ -21,24 +21,13 @@ class Centroids:
 
     d_kj = (mean_kj - mean_j) / (m_k (s_j + s_0)), with m_k^2 = 1/n_k - 1/N, the pooled standard
     deviations s_j, and their median s_0.
-
-    Attributes
-    ----------
-    centre, spread : ndarray of shape (1, p)
-        The grand mean, and how far from it rows usually lie.
-    deviations : ndarray of shape (p,)
-        s_j + s_0; zero for a constant column.
-    errors : ndarray of shape (K, 1)
-        m_k.
-    gaps : ndarray of shape (K, p)
-        d_kj.
     """
 
-    centre: np.ndarray
-    spread: np.ndarray
-    deviations: np.ndarray
-    errors: np.ndarray
-    gaps: np.ndarray
+    centre: np.ndarray  # (1, p): the grand mean
+    spread: np.ndarray  # (1, p): how far from it rows usually lie
+    deviations: np.ndarray  # (p,): s_j + s_0, or zero for a constant column
+    errors: np.ndarray  # (K, 1): m_k
+    gaps: np.ndarray  # (K, p): d_kj
 
     @classmethod
     def of(cls, moments: Moments) -> Self:

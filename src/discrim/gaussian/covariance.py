@@ -5,42 +5,30 @@ There are G covariances, one if it is shared, which act on arrays of shape (...,
 is left out has a zero row in F: rank is a mask, not a slice.
 """
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
-from discrim.core.arrays import (
-    Array,
-    namespace,
-    reciprocal,
-    squared_norms,
-    take,
-    take_or_zero,
-    to_host,
-)
+from discrim.core.arrays import namespace, reciprocal, squared_norms, take, take_or_zero, to_host
 from discrim.core.linalg import add_diagonal, diagonal, inverse_cholesky, outer_scaled
+from discrim.core.types import Array
 from discrim.moments.thin import Thin
 
 
-class Covariance(ABC):
+class Covariance(Protocol):
     """G factored covariances."""
 
     @property
-    @abstractmethod
     def logdet(self) -> Array:
         """The log determinant over the columns kept, of shape (..., G)."""
 
-    @abstractmethod
     def whiten(self, X: Array) -> Array:
         """Return rows whose squared lengths are the squared Mahalanobis lengths of X."""
 
-    @abstractmethod
     def pull_back(self, Z: Array) -> Array:
         """Turn weights on whitened coordinates into weights on the columns."""
 
-    @abstractmethod
     def part(self, some: slice) -> Self:
         """Return some of the G covariances."""
 

@@ -1,6 +1,5 @@
 """Gaussians: the log density of rows under each class."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import log, pi
@@ -10,8 +9,6 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import (
-    Array,
-    DType,
     as_float,
     like,
     namespace,
@@ -22,34 +19,21 @@ from discrim.core.arrays import (
 )
 from discrim.core.blocks import block_size, map_blocks, spans
 from discrim.core.caches import Caching
-from discrim.core.inputs import Names, require_finite
+from discrim.core.inputs import require_finite
+from discrim.core.types import Array, DType, Finish, Names
 from discrim.gaussian.covariance import Covariance, DenseCovariance, DiagonalCovariance
 from discrim.gaussian.forms import Contrast, Polynomial, Triangular
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussians(Caching):
-    """One Gaussian for each class.
+    """One Gaussian for each class."""
 
-    Attributes
-    ----------
-    centre : array of shape (..., 1, p)
-        The grand mean.
-    means : array of shape (..., K, p)
-        The class means minus the centre.
-    covariance : Covariance
-        One that all classes share, or one for each.
-    spread : array of shape (..., 1, p)
-        How far from the centre rows usually lie.
-    rank : ndarray of shape (...)
-        The number of columns in use.
-    """
-
-    centre: Array
-    means: Array
-    covariance: Covariance
-    spread: Array
-    rank: np.ndarray
+    centre: Array  # (..., 1, p): the grand mean
+    means: Array  # (..., K, p): the class means minus the centre
+    covariance: Covariance  # one that all classes share, or one for each
+    spread: Array  # (..., 1, p): how far from the centre rows usually lie
+    rank: np.ndarray  # (...): the number of columns in use
 
     @cached_property
     def logdet(self) -> Array:
@@ -88,10 +72,10 @@ class Gaussians(Caching):
             lower = covariance.inverse_root * covariance.scale[..., None, :]
             return Triangular.of(self.centre, self.spread, self.means, lower, -self.logdet / 2)
         else:
-            return ByDistance(self)
+            return ByDistance(self.centre, self.spread, self)
         if not form.is_accurate():
-            return ByDistance(self)
-        return Contrast.of(form) if self.shared and self.means.shape[-2] == 2 else form
+            return ByDistance(self.centre, self.spread, self)
+        return form.difference(Contrast) if self.shared and self.means.shape[-2] == 2 else form
 
     def distances(self, X: Array) -> Array:
         """Return a block's squared Mahalanobis distances, from each difference x - m_k."""
@@ -125,7 +109,7 @@ class Gaussians(Caching):
         """Return the log densities at given squared distances."""
         return -(distances + self._normaliser) / 2
 
-    def map_distances(self, X: Array, names: Names, finish: Callable[[Array], Array]) -> Array:
+    def map_distances(self, X: Array, names: Names, finish: Finish) -> Array:
         """Return `finish` of the squared distances of all rows, a block at a time."""
 
         def overflowed(rows: Array) -> Array:
@@ -143,21 +127,13 @@ class Gaussians(Caching):
 class ByDistance:
     """Log densities from each difference x - m_k: slow, but right for any covariance."""
 
+    centre: Array
+    spread: Array
     gaussians: Gaussians
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
         return -(self.gaussians.distances(X) + self.gaussians.logdet) / 2
-
-    @property
-    def centre(self) -> Array:
-        """The grand mean."""
-        return self.gaussians.centre
-
-    @property
-    def spread(self) -> Array:
-        """How far from the centre rows usually lie."""
-        return self.gaussians.spread
 
     def block_size(self, X: Array) -> int:
         """Return the rows per block."""
@@ -168,12 +144,10 @@ class ByDistance:
         return self
 
 
-Form = Polynomial | Contrast | Triangular | ByDistance
+Form = Polynomial | Triangular | ByDistance
 
 
-def apply_form(
-    form: Form, X: Array, names: Names, finish: Callable[[Array], Array], precise: bool = False
-) -> Array:
+def apply_form(form: Form, X: Array, names: Names, finish: Finish, precise: bool = False) -> Array:
     """Return `finish` of a form's values on all rows: in float32 if X is, unless `precise`."""
     xp = namespace(X)
     dtype = xp.float64 if precise else result_dtype(X)

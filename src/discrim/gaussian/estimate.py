@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, like, namespace, reciprocal, to_host, zeros
+from discrim.core.arrays import like, namespace, reciprocal, to_host, zeros
 from discrim.core.errors import SingularError
 from discrim.core.rows import Rows
+from discrim.core.types import Array
 from discrim.gaussian.blend import Blend
 from discrim.gaussian.caveats import classes_in, columns_in
 from discrim.gaussian.covariance import Covariance

@@ -13,8 +13,6 @@ import numpy as np
 from discrim.core import tolerances
 from discrim.core.arrays import (
     FEW_CLASSES,
-    Array,
-    DType,
     as_float,
     is_sparse,
     namespace,
@@ -24,6 +22,7 @@ from discrim.core.arrays import (
 )
 from discrim.core.blocks import block_size, spans
 from discrim.core.caches import Caching
+from discrim.core.types import Array, DType
 
 
 def _allowed(dtype: DType, example: Array) -> float:
@@ -90,23 +89,13 @@ class _Arranged(Caching):
 
 @dataclass(frozen=True, eq=False)
 class Polynomial(_Arranged):
-    """f(x) = d^2 square' + d linear' + constant, where d = x - centre.
+    """f(x) = d^2 square' + d linear' + constant, where d = x - centre."""
 
-    Attributes
-    ----------
-    centre : array of shape (..., 1, p), or None for zero
-    spread : array of shape (..., 1, p)
-        How far from the centre rows usually lie.
-    linear : array of shape (..., q, p)
-    constant : array of shape (..., 1, q)
-    square : array of shape (..., q, p), or None for zero
-    """
-
-    centre: Array | None
-    spread: Array
-    linear: Array
-    constant: Array
-    square: Array | None = None
+    centre: Array | None  # (..., 1, p), or None for zero
+    spread: Array  # (..., 1, p): how far from the centre rows usually lie
+    linear: Array  # (..., q, p)
+    constant: Array  # (..., 1, q)
+    square: Array | None = None  # (..., q, p), or None for zero
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
@@ -142,6 +131,12 @@ class Polynomial(_Arranged):
         """Tell whether float64 holds the sum of the terms to enough digits."""
         return self.magnitude() * tolerances.EPSILON < tolerances.EXPANSION_ERROR
 
+    def difference(self, cls: type["Polynomial"]) -> "Polynomial":
+        """Return the second of two linear functions minus the first, as a `cls`."""
+        linear = self.linear[..., 1:, :] - self.linear[..., :1, :]
+        constant = self.constant[..., 1:] - self.constant[..., :1]
+        return cls(self.centre, self.spread, linear, constant)
+
     def about(self, centre: Array | None) -> Self:
         """Return the same function, expanded about another centre."""
         assert self.centre is not None
@@ -166,63 +161,29 @@ class Polynomial(_Arranged):
         return replace(form, **{k: as_float(x, dtype) for k, x in parts.items() if x is not None})
 
 
-@dataclass(frozen=True, eq=False)
-class Contrast:
+class Contrast(Polynomial):
     """Two linear functions up to a constant per row: zero, and their difference. Half the work."""
-
-    difference: Polynomial
-
-    @classmethod
-    def of(cls, pair: Polynomial) -> Self:
-        """Subtract the first function from the second."""
-        linear = pair.linear[..., 1:, :] - pair.linear[..., :1, :]
-        constant = pair.constant[..., 1:] - pair.constant[..., :1]
-        return cls(replace(pair, linear=linear, constant=constant))
 
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
-        second = self.difference(X).mT
+        second = super().__call__(X).mT
         xp = namespace(second)
         return xp.concat([xp.zeros_like(second), second], axis=-2).mT
 
-    @property
-    def centre(self) -> Array:
-        """The point that the difference is expanded about."""
-        return self.difference.centre
-
-    @property
-    def spread(self) -> Array:
-        """How far from the centre rows usually lie."""
-        return self.difference.spread
-
     def block_size(self, X: Array) -> int:
         """Return the rows per block."""
-        return min(self.difference.block_size(X), block_size(X, 8))
-
-    def for_dtype(self, dtype: DType) -> "Contrast":
-        """Arrange the difference for `dtype`."""
-        return Contrast(self.difference.for_dtype(dtype))
+        return min(super().block_size(X), block_size(X, 8))
 
 
 @dataclass(frozen=True, eq=False)
 class Triangular(_Arranged):
-    """f_k(x) = constant_k - |A_k (1, x - centre)|^2, for lower triangular maps A_k.
+    """f_k(x) = constant_k - |A_k (1, x - centre)|^2, for lower triangular maps A_k."""
 
-    Attributes
-    ----------
-    centre, spread : array of shape (..., 1, p)
-    panels : list of arrays of shape (..., K, rows, columns)
-        Horizontal strips of the A_k, each cut off where the zeros begin.
-    constant : array of shape (..., 1, K)
-    size : float
-        The usual size of the terms that are summed.
-    """
-
-    centre: Array
-    spread: Array
-    panels: list[Array]
-    constant: Array
-    size: float
+    centre: Array  # (..., 1, p)
+    spread: Array  # (..., 1, p)
+    panels: list[Array]  # strips of the A_k, cut off where the zeros begin: (..., K, h, w)
+    constant: Array  # (..., 1, K)
+    size: float  # the usual size of the terms that are summed
 
     @classmethod
     def of(cls, centre: Array, spread: Array, means: Array, lower: Array, constant: Array) -> Self:

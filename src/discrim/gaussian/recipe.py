@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, total
-from discrim.moments.accumulate import Kind
+from discrim.core.arrays import like, total
+from discrim.core.types import Array, Kind
 
 # With this few columns, the textbook estimate is trusted whenever it exists.
 _HAND_SIZED = 3
@@ -13,33 +13,16 @@ _HAND_SIZED = 3
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """Sigma_k = (1-g) C_k + g T_k, where C_k = (1-pooling) S_k + pooling S.
-
-    Attributes
-    ----------
-    pooling : float
-    diagonal : bool
-        Keep the variances alone, as naive Bayes does.
-    shrinkage : float, str or ndarray
-        g, or the name of a way to choose it. An array has a value for each covariance.
-    target : {"diagonal", "identity"}
-    ddof : float
-    enough : float
-        The degrees of freedom per column with which "auto" trusts the textbook estimate.
-    chosen : ndarray, optional
-        What the named way chose for these moments, as a model file records it.
-    rank : int, optional
-        The canonical dimensions in which rows are classified; by default all.
-    """
+    """Sigma_k = (1-g) C_k + g T_k, where C_k = (1-pooling) S_k + pooling S."""
 
     pooling: float = 1.0
-    diagonal: bool = False
-    shrinkage: float | str | np.ndarray = "auto"
-    target: str = "diagonal"
+    diagonal: bool = False  # keep the variances alone, as naive Bayes does
+    shrinkage: float | str | np.ndarray = "auto"  # g, one g a class, or a way to choose it
+    target: str = "diagonal"  # T: "diagonal" or "identity"
     ddof: float = 1
-    enough: float = 3
-    chosen: np.ndarray | None = None
-    rank: int | None = None
+    enough: float = 3  # the degrees of freedom per column with which "auto" does not shrink
+    chosen: np.ndarray | None = None  # what that way chose for these moments
+    rank: int | None = None  # the canonical dimensions in which rows are classified
 
     @property
     def kind(self) -> Kind:

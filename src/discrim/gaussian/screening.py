@@ -17,31 +17,15 @@ from discrim.moments.moments import Moments
 
 @dataclass(eq=False)
 class Columns:
-    """What the pooled scatter says of each column. Arrays are on the host, of shape (..., p).
+    """What the pooled scatter says of each column. Arrays are on the host, of shape (..., p)."""
 
-    Attributes
-    ----------
-    squares : ndarray
-        The within-class sum of squares; exactly zero where it is rounding alone.
-    reach : ndarray
-        The farthest that a class mean lies from the grand mean.
-    tolerance : ndarray
-        The share of the column's variance that rounding can account for.
-    keep : ndarray of bool
-        False for a constant column, and for one that earlier columns determine.
-    floor : ndarray
-        The tiny variance given to a column that, alone or with others, separates the classes and
-        does not vary within them; zero elsewhere.
-    too_few_rows : ndarray of bool, of shape (...)
-        The scatter is singular because the rows are too few, not because of the columns.
-    """
-
-    squares: np.ndarray
-    reach: np.ndarray
-    tolerance: np.ndarray
-    keep: np.ndarray
+    squares: np.ndarray  # within classes; exactly zero where they are rounding alone
+    reach: np.ndarray  # the farthest that a class mean lies from the grand mean
+    tolerance: np.ndarray  # the share of the variance that rounding can account for
+    keep: np.ndarray  # False for a constant column, and for one that earlier ones determine
+    # A tiny variance for columns that separate the classes without varying within them; else 0.
     floor: np.ndarray
-    too_few_rows: np.ndarray
+    too_few_rows: np.ndarray  # (...): the scatter is singular for lack of rows
 
 
 def screen(moments: Moments) -> Columns:

@@ -12,8 +12,9 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, like, reciprocal, squared_norms, to_host
+from discrim.core.arrays import like, reciprocal, squared_norms, to_host
 from discrim.core.blocks import spans
+from discrim.core.types import Array
 from discrim.gaussian.covariance import Covariance
 from discrim.gaussian.estimate import Estimate
 from discrim.gaussian.recipe import Recipe
@@ -31,24 +32,13 @@ _KNOWN = 1e10
 
 @dataclass(frozen=True, eq=False)
 class Typicality:
-    """The law of a new member's squared distance from its class.
+    """The law of a new member's squared distance: inflation x scale x F(columns, freedom)."""
 
-    Attributes
-    ----------
-    inflation : ndarray of shape (K,)
-        1 + 1/n_k, for the error in the mean.
-    columns : int
-    scale, freedom : ndarray of shape (G,)
-        Distance / inflation / scale follows F(columns, freedom),
-    knots : dict
-        except for these covariances, for which they hold simulated quantiles of its logarithm.
-    """
-
-    inflation: np.ndarray
+    inflation: np.ndarray  # (K,): 1 + 1/n_k, for the error in the mean
     columns: int
-    scale: np.ndarray
-    freedom: np.ndarray
-    knots: dict[int, np.ndarray]
+    scale: np.ndarray  # (G,)
+    freedom: np.ndarray  # (G,)
+    knots: dict[int, np.ndarray]  # for some covariances, simulated quantiles of log F instead
 
     @classmethod
     def of(cls, moments: Moments, recipe: Recipe, estimate: Estimate) -> Self:

@@ -12,9 +12,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float
+from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size, spans
 from discrim.core.caches import Caching
+from discrim.core.types import Array, Finish
 from discrim.kernel.fitted import against_fitted, score_in_blocks
 from discrim.kernel.functions import Kernel, shifted
 
@@ -51,9 +52,7 @@ class FeatureMap(Caching):
         constant = self.constant @ matrix + constant
         return replace(self, matrix=self.matrix @ matrix, constant=constant)
 
-    def apply(
-        self, X: Array, finish: Callable[[np.ndarray], np.ndarray], check: Callable[[], None]
-    ) -> np.ndarray:
+    def apply(self, X: Array, finish: Finish, check: Callable[[], None]) -> np.ndarray:
         """Return `finish` of the mapped rows; `check` raises if X is not finite."""
         size = block_size(X, len(self.matrix), least=256)
         return score_in_blocks(self.kernel, X, size, [self._map], finish, check)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from discrim.core.arrays import Array, as_float, take
+from discrim.core.arrays import as_float, take
 from discrim.core.blocks import map_blocks, spans
+from discrim.core.types import Array, Finish
 from discrim.kernel.functions import Kernel, overflow, shifted
 
 RowFunction = Callable[[Array], np.ndarray]
@@ -34,7 +35,7 @@ def score_in_blocks(
     X: Array,
     size: int,
     scores: Sequence[RowFunction],
-    finish: Callable[[np.ndarray], np.ndarray],
+    finish: Finish,
     check: Callable[[], None],
 ) -> np.ndarray:
     """Return `finish` of the scores of X, `size` rows at a time; `check` raises if X is not finite.

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float, dense, squared_norms
+from discrim.core.arrays import as_float, dense, squared_norms
 from discrim.core.blocks import block_size, spans
+from discrim.core.types import Array
 
 NAMES = ("linear", "rbf", "poly", "sigmoid", "precomputed")
 LARGEST_VALUE = 1e150  # of a kernel, so that its square is finite

@@ -8,18 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import iadd
-from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from discrim.core.arrays import (
-    Array,
     as_float,
-    class_counts,
-    class_order,
-    class_sums,
-    class_sums_width,
     dense,
     is_sparse,
     like,
@@ -30,11 +24,9 @@ from discrim.core.arrays import (
     zeros,
 )
 from discrim.core.blocks import block_size, over_blocks
+from discrim.core.by_class import class_counts, class_order, class_sums, class_sums_width
 from discrim.core.rows import Rows
-
-# The scatter of all the classes together, of each class, or each class's sums of squares alone.
-Kind: TypeAlias = Literal["pooled", "class", "diagonal"]
-KINDS = ("pooled", "class", "diagonal")
+from discrim.core.types import Array, Kind
 
 # Past this share of non-zeros, dense products of dense blocks are the faster.
 _SPARSE = 0.05

@@ -1,20 +1,18 @@
 """The moments of rows from any source: in memory, streamed, or spread over a Dask cluster."""
 
 from functools import partial, reduce
-
-from numpy.typing import ArrayLike
+from typing import get_args
 
 from discrim.core.arrays import is_dask, is_lazy
-from discrim.core.inputs import Data
 from discrim.core.parameters import check_choice
 from discrim.core.rows import Rows
 from discrim.core.streams import map_pieces, read_piece, require_columns
-from discrim.moments.accumulate import KINDS, Kind
+from discrim.core.types import Data, Kind, Labels, Weights
 from discrim.moments.moments import Moments
 
 
 def summarize(
-    X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None, scatter: Kind = "pooled"
+    X: Data, y: Labels, sample_weight: Weights = None, scatter: Kind = "pooled"
 ) -> Moments:
     """Reduce rows to their class moments, in one pass.
 
@@ -22,18 +20,10 @@ def summarize(
 
     Parameters
     ----------
-    X : array-like, data frame or sparse matrix of shape (n, p)
-        Also a Dask collection, a Polars LazyFrame or an Arrow record-batch reader.
-    y : array-like of shape (n,), or str
-        Class labels of any type; in a lazy table, the name of their column.
-    sample_weight : array-like of shape (n,), optional
-        Frequencies: weight 2 is the row twice, and weight 0 is the row absent.
+    X, y, sample_weight
+        As in `LDA.fit`: rows in memory, a Dask collection or a stream.
     scatter : {"pooled", "class", "diagonal"}, default="pooled"
         "pooled" serves LDA, "diagonal" serves naive Bayes, and "class" serves every model.
-
-    Returns
-    -------
-    Moments
 
     Examples
     --------
@@ -42,7 +32,7 @@ def summarize(
     >>> LDA().fit_moments(total).predict([[5.0]]).tolist()
     ['b']
     """
-    check_choice("scatter", scatter, KINDS)
+    check_choice("scatter", scatter, get_args(Kind))
     if not is_lazy(X):
         return Moments.of(Rows.read(X, y, sample_weight).without_weightless_classes(), scatter)
     require_columns(X, y, sample_weight)

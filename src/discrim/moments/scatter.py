@@ -1,20 +1,20 @@
 """Within-class sums of squares and products, W: the interface, and the diagonal and dense forms."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from discrim.core.arrays import Array, like, namespace, take_or_zero, total, zeros
+from discrim.core.arrays import like, namespace, take_or_zero, total, zeros
 from discrim.core.caches import Caching
 from discrim.core.linalg import add_diagonal, diagonal, eigen, outer_scaled
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
-from discrim.moments.accumulate import Kind, accumulate
+from discrim.core.types import Array, Kind
+from discrim.moments.accumulate import accumulate
 
 # Accumulators on each thread, the scatter, the covariance, its factor and their temporaries.
 WORKING_COPIES = 6
@@ -33,55 +33,45 @@ class Spectrum(NamedTuple):
     outside: Callable[[Array], Array]
 
 
-class Scatter(Caching, ABC):
+class Scatter(Protocol):
     """G matrices of p x p, in some form. G is 1 if they are pooled, else the number of classes."""
 
     pooled: bool
     squares: Array  # the diagonals, of shape (..., G, p)
-    kept_as_rows = False
+    kept_as_rows: ClassVar[bool] = False
 
     @property
     def kind(self) -> Kind:
         """Which models this scatter serves."""
         return "pooled" if self.pooled else "class"
 
-    @abstractmethod
     def as_pooled(self) -> "Scatter":
         """Sum over the classes."""
 
-    @abstractmethod
     def as_dense(self) -> "Dense":
         """Write out the matrices."""
 
-    @abstractmethod
     def to_device(self, example: Array) -> "Scatter":
         """Move to the library and device of `example`."""
 
-    @abstractmethod
     def select(self, columns: np.ndarray) -> "Scatter":
         """Keep some columns. The position -1 gives a column of zeros."""
 
-    @abstractmethod
     def select_classes(self, codes: np.ndarray) -> "Scatter":
         """Keep some classes, which include all that have rows. The code -1 gives an empty one."""
 
-    @abstractmethod
     def plus(self, other: "Scatter", between: Array, shift: Array) -> "Scatter":
         """Add a scatter whose origins lie `shift` away, and one row `between` for each class."""
 
-    @abstractmethod
     def mixed(self, own: np.ndarray, shared: np.ndarray) -> "Scatter":
         """Return own_k W_k + shared_k W, for factors of shape (..., G)."""
 
-    @abstractmethod
     def part(self, some: slice) -> "Scatter":
         """Return some of the G matrices."""
 
-    @abstractmethod
     def times(self, A: Array) -> Array:
         """Return AW, for A of shape (..., G, q, p)."""
 
-    @abstractmethod
     def with_complement(self, dummies: np.ndarray, squares: np.ndarray) -> "Scatter":
         """Append the column 1 - sum(dummies), given its sum of squares in each class."""
 
@@ -95,7 +85,7 @@ class Scatter(Caching, ABC):
 
     def minus(self, rows: Array) -> "Scatter":
         """Subtract the scatter of one row for each class."""
-        raise NotImplementedError
+        return self.as_dense().minus(rows)
 
     def spectrum(self, scale: Array) -> Spectrum:
         """Decompose each matrix, with its columns scaled by (..., G, p)."""
@@ -109,7 +99,7 @@ class Scatter(Caching, ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Diagonal(Scatter):
+class Diagonal(Caching, Scatter):
     """Each class's sums of squares alone. They are so few that they are never pooled."""
 
     squares: Array
@@ -156,7 +146,7 @@ class Diagonal(Scatter):
 
 
 @dataclass(frozen=True, eq=False)
-class Dense(Scatter):
+class Dense(Caching, Scatter):
     """Whole matrices, of shape (..., G, p, p)."""
 
     matrices: Array

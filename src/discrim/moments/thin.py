@@ -9,9 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from discrim.core.arrays import (
-    Array,
-    class_counts,
-    class_sums,
     dense,
     is_sparse,
     like,
@@ -23,10 +20,12 @@ from discrim.core.arrays import (
     total,
     zeros,
 )
+from discrim.core.by_class import class_counts, class_sums
 from discrim.core.caches import Caching
 from discrim.core.linalg import eigen, outer_scaled
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
+from discrim.core.types import Array
 from discrim.moments.accumulate import deviations
 from discrim.moments.scatter import WORKING_COPIES, Dense, Scatter, Spectrum, measure
 
@@ -41,19 +40,11 @@ def is_wide(rows: int, columns: int) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Residuals(Caching):
-    """Z: m rows less their class means, times the roots of their weights.
+    """Z: m rows less their class means, times the roots of their weights."""
 
-    Attributes
-    ----------
-    rows : array or CSR array of shape (..., m, p)
-        Each row minus the origin of its class.
-    codes, weights : ndarray of shape (m,)
-    classes : int
-    """
-
-    rows: Array
-    codes: np.ndarray
-    weights: np.ndarray
+    rows: Array  # (..., m, p), dense or CSR: each row minus the origin of its class
+    codes: np.ndarray  # (m,)
+    weights: np.ndarray  # (m,)
     classes: int
 
     @classmethod
@@ -115,7 +106,7 @@ class Residuals(Caching):
 
 
 @dataclass(frozen=True, eq=False)
-class Thin(Scatter):
+class Thin(Caching, Scatter):
     """Matrices R'R, where R is Z with each row weighted by its part in that matrix.
 
     `parts`, of shape (..., G, m), is given only by `mixed` and `part`.

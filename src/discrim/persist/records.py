@@ -7,21 +7,20 @@ own fields, in `_state`.
 
 from collections.abc import Iterator
 from pkgutil import resolve_name
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from discrim.core.arrays import Array, is_sparse
+from discrim.core.arrays import is_sparse
 from discrim.core.errors import listed
+from discrim.core.types import Array, State
 from discrim.estimators.base import Estimator, fitted_attributes, is_fitted_name
 from discrim.estimators.registry import MODELS
 from discrim.moments.thin import Residuals
 from discrim.persist.archive import ModelFileError
-
-Fields: TypeAlias = dict[str, Any]
 
 # Each record's class, and its fields. A renamed attribute needs a case in `describe` and `rebuild`.
 _DATA = {
@@ -60,7 +59,7 @@ def can_hold(model: object) -> bool:
     return isinstance(model, Estimator) or type(model) is Pipeline
 
 
-def describe(value: Any) -> tuple[str, Fields] | None:
+def describe(value: Any) -> tuple[str, State] | None:
     """Give the name and fields of an object that a file may hold, and None for any other."""
     if is_sparse(value):
         return "CSR", _fields(sparse.csr_array(value), "data indices indptr shape")
@@ -79,7 +78,7 @@ def describe(value: Any) -> tuple[str, Fields] | None:
     return (name, _fields(value, _DATA[name][1])) if name else None
 
 
-def rebuild(name: str, record: Fields) -> object:
+def rebuild(name: str, record: State) -> object:
     """Build the object that `describe` described."""
     if name == "CSR":
         parts = record["data"], record["indices"], record["indptr"]
@@ -99,7 +98,7 @@ def rebuild(name: str, record: Fields) -> object:
     return data
 
 
-def _rebuild_estimator(name: str, record: Fields) -> BaseEstimator:
+def _rebuild_estimator(name: str, record: State) -> BaseEstimator:
     # A class outside the registry is sought among those defined already: a file imports nothing.
     known = _estimators()
     cls = resolve_name(known[name]) if name in known else _subclasses(Estimator).get(name)
@@ -138,7 +137,7 @@ def _path(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
-def _fields(value: object, names: str) -> Fields:
+def _fields(value: object, names: str) -> State:
     return {name: getattr(value, name) for name in names.split()}
 
 

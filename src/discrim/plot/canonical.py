@@ -6,14 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import as_float, reciprocal, to_host
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.inputs import Data
 from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
+from discrim.core.types import Data, Labels, Weights
 from discrim.estimators.protocol import gaussian_model, tuned
 from discrim.moments.moments import Moments
 from discrim.plot import marks, style
@@ -27,12 +26,12 @@ _GREYS = (INK, "#AAAAAA")
 def projection(
     model: BaseEstimator,
     X: Data,
-    y: ArrayLike,
+    y: Labels,
     *,
     components: tuple[int, int] = (0, 1),
     loadings: int = 6,
     ellipses: float | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Weights = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the canonical scores of the rows, with an ellipse for each class and the loadings.
@@ -88,11 +87,11 @@ def projection(
 def loadings(
     model: BaseEstimator,
     X: Data,
-    y: ArrayLike,
+    y: Labels,
     *,
     components: tuple[int, int] = (0, 1),
     most: int = 15,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Weights = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw bars for the pooled within-class correlation of features with the canonical scores.

@@ -6,7 +6,7 @@ from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Ellipse, Patch
 
-from discrim.core.arrays import class_order
+from discrim.core.by_class import class_order
 from discrim.core.rows import Rows
 from discrim.plot.style import INK, Entries, colour, crowded, marker, name_point, shortened, stride
 

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
-from numpy.typing import ArrayLike
 
-from discrim.core.arrays import Array, off_device, reciprocal, to_host
+from discrim.core.arrays import off_device, reciprocal, to_host
 from discrim.core.errors import listed, name_classes
 from discrim.core.inputs import as_weights
 from discrim.core.labels import encode, positions_in, union
 from discrim.core.rows import require_two_classes
+from discrim.core.types import Array, Weights
 from discrim.evaluation.outcome import Outcome
 from discrim.evaluation.scores import area
 from discrim.evaluation.scores import confusion as count_confusion
@@ -25,7 +25,7 @@ _MOST_NAMED = 40
 _STEPS = 1000  # the resolution at which an ROC curve is drawn
 
 
-def confusion(*source: Any, sample_weight: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
+def confusion(*source: Any, sample_weight: Weights = None, ax: Axes | None = None) -> Axes:
     """Draw the confusion matrix: true classes in rows, shaded by their share of the row.
 
     Parameters
@@ -80,7 +80,7 @@ def confusion(*source: Any, sample_weight: ArrayLike | None = None, ax: Axes | N
 def roc(
     *source: Any,
     positive: object = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Weights = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the ROC curve with its area: one for two classes, else each class against the rest.
@@ -174,7 +174,7 @@ def _curve(hit: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> l
     return rates
 
 
-def _outcomes(source: tuple[Any, ...], what: str, weights: ArrayLike | None) -> tuple[Array, ...]:
+def _outcomes(source: tuple[Any, ...], what: str, weights: Weights) -> tuple[Array, ...]:
     """Return the labels, what was predicted for them, the classes if known, and the weights."""
     match source:
         case (Outcome() as result,):

@@ -7,14 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
 from scipy import ndimage
 from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import to_host
-from discrim.core.inputs import Data
 from discrim.core.parameters import check_number
 from discrim.core.rows import Rows
+from discrim.core.types import Data, Labels, Weights
 from discrim.estimators.protocol import gaussian_model, layers, tuned
 from discrim.plot import marks
 from discrim.plot.margins import margins
@@ -29,11 +28,11 @@ _DASHES = ("--", ":", "-.")
 def boundaries(
     model: BaseEstimator,
     X: Data,
-    y: ArrayLike,
+    y: Labels,
     *,
     compare: BaseEstimator | Mapping[str, BaseEstimator] | None = None,
     ellipses: float | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: Weights = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the regions in which a fitted classifier predicts each class, with the rows.

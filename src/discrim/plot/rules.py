@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import to_host
 from discrim.core.blocks import spans
-from discrim.core.inputs import Data
 from discrim.core.notes import collecting_notes
+from discrim.core.types import Data
 from discrim.estimators.protocol import as_fitted, gaussian_model
 from discrim.plot.view import View
 

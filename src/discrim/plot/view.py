@@ -4,24 +4,24 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
-from discrim.core.arrays import Array, as_float, like, reciprocal, to_host
+from discrim.core.arrays import as_float, like, reciprocal, to_host
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.inputs import Data, require_finite, require_same_names
+from discrim.core.inputs import require_finite, require_same_names
 from discrim.core.labels import positions_in, union
 from discrim.core.notes import collecting_notes
 from discrim.core.rows import Rows
+from discrim.core.types import Array, Data, Labels, Weights
 from discrim.estimators.lda import LDA
 from discrim.estimators.protocol import features_for, gaussian_model
 from discrim.plot.marks import sample
 
 
-def read(model: BaseEstimator, X: Data, y: ArrayLike, sample_weight: ArrayLike | None) -> Rows:
+def read(model: BaseEstimator, X: Data, y: Labels, sample_weight: Weights) -> Rows:
     """Return the rows that have weight, on the host, coded so that the model's classes come first.
 
     A class then keeps its colour in every figure of a model, whichever rows are drawn.

@@ -1,15 +1,14 @@
 """`analyze`: from a table to a report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import PurePath
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from discrim.core.inputs import Data
 from discrim.core.notes import collecting_notes
 from discrim.core.progress import progress
+from discrim.core.types import Data, Priors
 from discrim.estimators.registry import make_model
 from discrim.estimators.selection import StepwiseSelector
 from discrim.report import summary
@@ -47,7 +46,7 @@ def analyze(
     exclude: Iterable[str] | None = None,
     id: str | None = None,
     weights: str | None = None,
-    priors: ArrayLike | Mapping | None = None,
+    priors: Priors = None,
     model: str | BaseEstimator = "lda",
     stepwise: bool | StepwiseSelector = False,
     cv: int | str | None = None,
@@ -142,7 +141,7 @@ def analyze(
     return Report(title, summary.findings(study), cautions, sections, study)
 
 
-def _learner(model: str | BaseEstimator, priors: ArrayLike | Mapping | None) -> BaseEstimator:
+def _learner(model: str | BaseEstimator, priors: Priors) -> BaseEstimator:
     if not isinstance(model, str) and (isinstance(model, type) or not hasattr(model, "predict")):
         raise ValueError(f"model must be a name, such as 'qda', or a classifier; got {model!r}.")
     learner = make_model(model) if isinstance(model, str) else clone(model)

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.progress import Advance
 from discrim.core.rows import Rows
-from discrim.moments.accumulate import Kind
+from discrim.core.types import Advance, Kind
 from discrim.moments.merging import add_up
 from discrim.moments.moments import Moments
 from discrim.tables.formats import open_table

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discrim.core.inputs import Data
 from discrim.core.memory import require_memory
-from discrim.core.progress import Advance
+from discrim.core.types import Advance, Data
 from discrim.tables.formats import TableLike, open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError, fold

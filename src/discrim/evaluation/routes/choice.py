@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from discrim.core.arrays import Array, like, on_host
+from discrim.core.arrays import like, on_host
 from discrim.core.blocks import map_beside, spans
 from discrim.core.memory import require_memory
-from discrim.core.progress import Advance
 from discrim.core.rows import Rows
+from discrim.core.types import Advance, Array
 from discrim.evaluation.data import naming_cell
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions

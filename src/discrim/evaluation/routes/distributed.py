@@ -13,25 +13,24 @@ from typing import ClassVar, NamedTuple
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed, delayed
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from discrim.core.arrays import Array, class_order
+from discrim.core.by_class import class_order
 from discrim.core.errors import prefixing_errors
-from discrim.core.inputs import Data, require_finite
+from discrim.core.inputs import require_finite
 from discrim.core.labels import positions_in, union
 from discrim.core.notes import warning_once
 from discrim.core.partitions import aligned_blocks, block_sizes, compute, constant, joined, tree_sum
 from discrim.core.rows import Rows, require_two_classes, take_weights
 from discrim.core.streams import map_pieces, read_piece, require_columns
+from discrim.core.types import Array, Data, Kind, Labels, Weights
+from discrim.estimators.protocol import whole_decision
 from discrim.evaluation import scores
 from discrim.evaluation.folds import CV, Folds, cut_classes, fold_shares, naming_fold
 from discrim.evaluation.outcome import Score
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.result import Evaluation
 from discrim.evaluation.routes.learner import Learner, Rule
-from discrim.evaluation.routes.priors import whole_decision
-from discrim.moments.accumulate import Kind
 from discrim.moments.gather import of_rows, plus
 from discrim.moments.merging import add_up, all_but_each
 from discrim.moments.moments import Moments
@@ -45,7 +44,7 @@ class _Census(NamedTuple):
 
 
 def evaluate_partitions(
-    model: BaseEstimator, X: Data, y: ArrayLike, cv: CV, groups: object, weights: ArrayLike | None
+    model: BaseEstimator, X: Data, y: Labels, cv: CV, groups: object, weights: Weights
 ) -> Evaluation:
     """Cross-validate a model that follows from moments."""
     learner = Learner.of(model)

@@ -9,15 +9,14 @@ from typing import Any, Self, TypeAlias
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from discrim.core.arrays import Array, take
+from discrim.core.arrays import take
 from discrim.core.decision import Decision
+from discrim.core.types import Array, Kind
 from discrim.estimators.classifier import best_class
-from discrim.estimators.protocol import required_scatter
+from discrim.estimators.protocol import hold, required_scatter
 from discrim.evaluation.folds import require_trainable
 from discrim.evaluation.predictions import Predictions
-from discrim.evaluation.routes.priors import hold
 from discrim.gaussian.recipe import Recipe
-from discrim.moments.accumulate import Kind
 from discrim.moments.moments import Moments
 
 Rule: TypeAlias = Callable[[Array], Predictions]

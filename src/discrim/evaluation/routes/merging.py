@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrim.core.arrays import Array, on_host, take
+from discrim.core.arrays import on_host, take
 from discrim.core.blocks import block, block_size, map_beside, spans
-from discrim.core.progress import Advance
 from discrim.core.rows import Rows
 from discrim.core.threads import Result, map_shares
+from discrim.core.types import Advance, Array, Kind
+from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions, as_slice
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.priors import whole_decision
-from discrim.moments.accumulate import Kind
 from discrim.moments.merging import add_up, all_but_each
 from discrim.moments.moments import Moments
 from discrim.moments.thin import is_wide

@@ -9,18 +9,17 @@ from typing import TypeAlias
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, as_float, like, namespace, result_dtype, take, to_host
+from discrim.core.arrays import as_float, like, namespace, result_dtype, take, to_host
 from discrim.core.blocks import block, block_size, over_blocks, spans
 from discrim.core.decision import Decision
-from discrim.core.progress import Advance
 from discrim.core.rows import Rows
 from discrim.core.threads import parallel_map
-from discrim.estimators.protocol import gaussian_model
+from discrim.core.types import Advance, Array, Kind
+from discrim.estimators.protocol import gaussian_model, whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import moments_of
-from discrim.evaluation.routes.priors import whole_decision
 from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import (
     Scored,
@@ -29,7 +28,6 @@ from discrim.gaussian.shortcuts.leave_one_out import (
     shares_left,
     without,
 )
-from discrim.moments.accumulate import Kind
 from discrim.moments.merging import all_but_each
 from discrim.moments.moments import Moments
 

@@ -5,13 +5,11 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing, get_tags
 
 from discrim.core.arrays import like, off_device, on_host, take, to_host
-from discrim.core.inputs import Data
-from discrim.core.progress import Advance
 from discrim.core.rows import Rows
-from discrim.estimators.protocol import fit_model, named_for
+from discrim.core.types import Advance, Data
+from discrim.estimators.protocol import fit_model, hold, named_for, whole_decision
 from discrim.evaluation.folds import Folds, naming_fold, require_trainable
 from discrim.evaluation.predictions import Predictions
-from discrim.evaluation.routes.priors import hold, whole_decision
 
 
 def by_refitting(model: BaseEstimator, data: Rows, folds: Folds, advance: Advance) -> Predictions:

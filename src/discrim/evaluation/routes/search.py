@@ -10,19 +10,18 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from discrim.core.arrays import Array, as_float, to_host
+from discrim.core.arrays import as_float, to_host
 from discrim.core.blocks import block_size, map_blocks
 from discrim.core.decision import Decision
 from discrim.core.inputs import as_matrix, require_finite
-from discrim.core.progress import Advance
 from discrim.core.rows import Rows
-from discrim.estimators.classifier import Finish
+from discrim.core.types import Advance, Array, Finish
+from discrim.estimators.protocol import whole_decision
 from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.routes.choice import held_out
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import on_rows, pieces, training_moments
-from discrim.evaluation.routes.priors import whole_decision
 from discrim.gaussian.shortcuts.paths import PathScores
 from discrim.moments.moments import Moments
 

@@ -10,37 +10,28 @@ from sklearn.base import BaseEstimator
 from discrim.core.arrays import is_sparse, like, take, to_host
 from discrim.core.blocks import spans
 from discrim.core.decision import Decision
-from discrim.core.progress import Advance
 from discrim.core.rows import Rows
 from discrim.core.threads import parallel_map
+from discrim.core.types import Advance
+from discrim.estimators.protocol import whole_decision
 from discrim.evaluation import scores
 from discrim.evaluation.folds import CV, Folds, make_folds
 from discrim.evaluation.routes.choice import BATCH_CELLS, held_out
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.priors import whole_decision
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.relabelling import Relabelled
 
 
 @dataclass(frozen=True, eq=False)
 class Shuffling:
-    """A cross-validated score, as a function of the order of the labels.
-
-    Attributes
-    ----------
-    cells : ndarray of shape (n,)
-        Labels move only between rows of the same cell.
-    cv : object or None
-        None where the cells lie inside the folds, which then serve every order. Otherwise the
-        folds are drawn again for each order, as they were for the true one.
-    """
+    """A cross-validated score, as a function of the order of the labels."""
 
     model: BaseEstimator
     rows: Rows
     folds: Folds
     scoring: str
-    cells: np.ndarray
-    cv: CV
+    cells: np.ndarray  # (n,): labels move only between rows of the same cell
+    cv: CV  # for drawing each order's folds; None where the cells lie inside the same folds
 
     def orders(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield batches of shuffles. Under each, row `order[i]` takes the label of row i."""

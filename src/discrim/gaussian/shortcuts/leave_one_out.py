@@ -15,7 +15,8 @@ from typing import cast
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import Array, as_float, like, namespace, reciprocal, squared_norms, take
+from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, take
+from discrim.core.types import Array
 from discrim.gaussian.covariance import DiagonalCovariance
 from discrim.gaussian.model import Model
 from discrim.moments.moments import Moments

@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discrim.core.arrays import Array, as_float, like, namespace, reciprocal, squared_norms, total
+from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, total
+from discrim.core.types import Array
 from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Gaussians

@@ -31,27 +31,13 @@ _MOST_EXPLAINED = 0.8
 
 @dataclass(frozen=True, eq=False)
 class Relabelled:
-    """One fold, on the host, with a leading axis of T tables.
+    """One fold, on the host, with a leading axis of T tables."""
 
-    Attributes
-    ----------
-    covariance : Covariance
-        D.
-    squares : ndarray of shape (T, 1, p)
-        The diagonal of the total scatter; zero for a column that is left out.
-    train, test : ndarray of shape (T, rows, p)
-        Centred on the training mean.
-    counts : ndarray of shape (K,)
-        The training rows of each class, which every labelling shares.
-    shrinkage : float
-    recipe : Recipe
-    """
-
-    covariance: Covariance
-    squares: np.ndarray
-    train: np.ndarray
-    test: np.ndarray
-    counts: np.ndarray
+    covariance: Covariance  # D
+    squares: np.ndarray  # (T, 1, p): the diagonal of the total scatter, or 0 if left out
+    train: np.ndarray  # (T, n, p), centred on its mean
+    test: np.ndarray  # (T, m, p), centred likewise
+    counts: np.ndarray  # the training rows of each class, which every labelling shares
     shrinkage: float
     recipe: Recipe
 

@@ -4,16 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from discrim.core.arrays import (
-    as_float,
-    class_order,
-    like,
-    namespace,
-    reciprocal,
-    squared_norms,
-    to_host,
-)
+from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, to_host
 from discrim.core.blocks import block, block_size, spans
+from discrim.core.by_class import class_order
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows
 from discrim.gaussian.densities import Form, apply_form

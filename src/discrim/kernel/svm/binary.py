@@ -6,9 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from discrim.core.arrays import Array, as_float, class_order
+from discrim.core.arrays import as_float
 from discrim.core.blocks import spans
+from discrim.core.by_class import class_order
 from discrim.core.threads import parallel_map
+from discrim.core.types import Array
 from discrim.kernel.functions import Kernel, overflow, shifted
 from discrim.kernel.svm.gram.class_blocks import ClassBlocks
 from discrim.kernel.svm.gram.matrix import CalledGram, TiledGram

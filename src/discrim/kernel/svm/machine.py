@@ -7,9 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float
+from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size
 from discrim.core.caches import Caching
+from discrim.core.types import Array, Finish
 from discrim.kernel.fitted import against_fitted, score_in_blocks
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.gram.sparse_rows import against
@@ -35,9 +36,7 @@ class Machine(Caching):
     w: np.ndarray | None  # (pairs, p) the normals of the linear kernel
     precise: bool  # whether the kernel needs float64
 
-    def apply(
-        self, X: Array, finish: Callable[[np.ndarray], np.ndarray], check: Callable[[], None]
-    ) -> np.ndarray:
+    def apply(self, X: Array, finish: Finish, check: Callable[[], None]) -> np.ndarray:
         """Return `finish` of the (n, pairs) decision values; `check` raises if X is not finite."""
         dtypes = [np.float64] if self.precise else [np.float32, np.float64]
         scores = [partial(self._values, dtype=dtype) for dtype in dtypes]

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from discrim.core.arrays import Array
 from discrim.core.blocks import spans
 from discrim.core.memory import require_memory
+from discrim.core.types import Array
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.binary import Problems
 from discrim.kernel.svm.job import Job

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import TypeAlias
 
 from discrim.core.files import expand_home
-from discrim.core.inputs import Data
+from discrim.core.types import Data
 from discrim.tables.fork import require_working_polars
 from discrim.tables.formats.delimited import Delimited
 from discrim.tables.formats.frames import Frame, Parquet

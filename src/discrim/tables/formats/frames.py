@@ -7,7 +7,7 @@ from pathlib import Path
 import narwhals.dependencies as nw
 import polars as pl
 
-from discrim.core.inputs import Data
+from discrim.core.types import Data
 from discrim.tables.names import ROW, Header, TableError
 from discrim.tables.source import ReadOptions, Source
 

@@ -6,8 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from discrim.core.arrays import Array
 from discrim.core.blocks import spans
+from discrim.core.types import Array
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.gram.row_cache import Cache, empty_cache, reserve, subtract_cached
 from discrim.kernel.svm.gram.space import Space

@@ -5,7 +5,8 @@ from threading import RLock
 
 import numpy as np
 
-from discrim.core.arrays import Array, squared_norms
+from discrim.core.arrays import squared_norms
+from discrim.core.types import Array
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.gram.tiles import PRECOMPUTED, Points, embed
 

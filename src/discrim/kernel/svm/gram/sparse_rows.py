@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, as_float
+from discrim.core.arrays import as_float
+from discrim.core.types import Array
 from discrim.kernel.functions import NAMES, Kernel
 from discrim.kernel.svm.gram.simd import exp2
 from discrim.kernel.svm.gram.tiles import POLY, RBF, SIGMOID, tanh

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import Array, dense
+from discrim.core.arrays import dense
 from discrim.core.blocks import block_size, spans
+from discrim.core.types import Array
 from discrim.kernel.functions import NAMES, Kernel
 from discrim.kernel.svm.gram.simd import HEIGHT, LANES, exp2, gaussian_tile, product_tile
 from discrim.kernel.svm.jit import compiled, compiled_sums, helper, leaf
