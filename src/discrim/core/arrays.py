@@ -54,7 +54,7 @@ def namespace(x: Array) -> ModuleType:
 
 def to_host(x: Array) -> np.ndarray:
     """Return `x` as a NumPy array, copying it from its device if need be."""
-    if on_host(x):
+    if type(x) is np.ndarray or on_host(x):
         return np.asarray(x)
     if compat.is_torch_array(x):
         x = x.detach().cpu()
@@ -70,7 +70,7 @@ def off_device(x: Array) -> Array:
 def like(values: Array, example: Array, dtype: DType = None) -> Array:
     """Return `values` in the library and on the device of `example`."""
     if type(example) is np.ndarray or on_host(example):
-        return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype=dtype)
+        return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype)
     xp = namespace(example)
     if namespace(values) is not xp:
         values = np.array(to_host(values))
@@ -81,7 +81,7 @@ def like(values: Array, example: Array, dtype: DType = None) -> Array:
 
 def zeros(shape: tuple[int, ...], example: Array) -> Array:
     """Return float64 zeros on the device of `example`."""
-    if on_host(example):
+    if type(example) is np.ndarray or on_host(example):
         return np.zeros(shape)
     xp = namespace(example)
     return xp.zeros(shape, dtype=xp.float64, device=compat.device(example))
@@ -89,7 +89,7 @@ def zeros(shape: tuple[int, ...], example: Array) -> Array:
 
 def as_float(x: Array, dtype: DType = None) -> Array:
     """Return `x` dense and in `dtype`, float64 by default, without a needless copy."""
-    if on_host(x):
+    if type(x) is np.ndarray or on_host(x):
         return dense(x).astype(dtype or np.float64, copy=False)
     xp = namespace(x)
     return xp.astype(x, dtype or xp.float64, copy=False)
@@ -108,7 +108,7 @@ def result_dtype(x: Array) -> DType:
 
 def product_dtype(x: Array) -> DType:
     """Return the dtype for matrix products with `x`: float32 only where all its digits are kept."""
-    if type(x) is not np.ndarray and compat.is_torch_array(x):
+    if compat.is_torch_array(x):
         import torch
 
         backend = torch.backends.cuda if x.is_cuda else torch.backends.mkldnn
@@ -120,25 +120,25 @@ def product_dtype(x: Array) -> DType:
 
 def take(x: Array, indices: Array, axis: int) -> Array:
     """Gather along an axis, by indices that may be on the host."""
+    if type(x) is np.ndarray and x.flags.c_contiguous:
+        return x.take(indices, axis=axis)
     if is_sparse(x):
         return x[indices] if axis == -2 else x[:, indices]
     if not on_host(x):
         return namespace(x).take(x, like(indices, x), axis=axis)
-    if x.flags.c_contiguous:
-        return x.take(indices, axis=axis)
     return x[(..., indices) + (slice(None),) * (-1 - axis)]  # `take` would copy all of x first
 
 
 def take_or_zero(x: Array, indices: np.ndarray, axis: int) -> Array:
     """Gather along an axis, with zeros where an index is -1."""
-    if indices.min(initial=0) >= 0:
+    if -1 not in indices.tolist():
         return take(x, indices, axis)
     shape = list(x.shape)
-    indices = np.where(indices < 0, shape[axis], indices)
     shape[axis] = 1
     if is_sparse(x):
         return sparse.hstack([x, sparse.csr_array(tuple(shape))], format="csr")[:, indices]
-    return take(namespace(x).concat([x, zeros(tuple(shape), x)], axis=axis), indices, axis)
+    padded = namespace(x).concat([x, zeros(tuple(shape), x)], axis=axis)
+    return take(padded, indices if on_host(x) else indices % padded.shape[axis], axis)
 
 
 def reciprocal(x: Array) -> Array:
@@ -161,7 +161,7 @@ def largest(x: Array, axis: int) -> Array:
 
 def squared_norms(x: Array, axis: int = -1) -> Array:
     """Sum the squares along the last axis, or the one before it."""
-    if on_host(x):
+    if type(x) is np.ndarray or on_host(x):
         return np.einsum("...i,...i->..." if axis == -1 else "...ij,...ij->...j", x, x)
     return namespace(x).sum(x * x, axis=axis)
 

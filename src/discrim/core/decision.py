@@ -43,19 +43,14 @@ class Decision(Caching):
         """
         check_decision(priors, costs)
         shares = _priors(priors, classes, counts, partial) * (counts > 0)
-        if not shares.any():
-            raise ValueError("priors are zero for every class that has rows.")
-        return cls(shares / shares.sum(), _costs(costs, classes, partial))
+        return cls(_normalised(shares), _costs(costs, classes, partial))
 
     def among(self, present: np.ndarray) -> Self:
         """Return the decision between some of the classes, given as a mask."""
         if present.all():
             return self
-        priors = self.priors[present]
-        if not priors.any():
-            raise ValueError("priors are zero for every class that has rows.")
         costs = None if self.costs is None else self.costs[np.ix_(present, present)]
-        return type(self)(priors / priors.sum(), costs)
+        return type(self)(_normalised(self.priors[present]), costs)
 
     @cached_property
     def log_priors(self) -> np.ndarray:
@@ -135,6 +130,13 @@ def check_decision(priors: Priors, costs: Costs) -> None:
             raise ValueError(f"priors must sum to 1, but sum to {whole:.6g}.")
     if costs is not None:
         _not_negative("costs", costs)
+
+
+def _normalised(priors: np.ndarray) -> np.ndarray:
+    whole = total(priors)
+    if whole == 0:
+        raise ValueError("priors are zero for every class that has rows.")
+    return priors / whole
 
 
 def _not_negative(name: str, given: object) -> np.ndarray:

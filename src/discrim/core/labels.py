@@ -49,7 +49,7 @@ def _encode(y: Any, name: str) -> tuple[np.ndarray, Array]:
     if y.dtype.kind == "f":
         _require_whole(y)
     if y.dtype.kind in "biuf":
-        low, high = int(y.min()), int(y.max())
+        low, high = int(np.minimum.reduce(y)), int(np.maximum.reduce(y))
         if high - low <= max(len(y), 1000) and max(-low, high) < 2**62:
             return _encode_integers(y, low)
     return _encode_by_search(y)
@@ -92,7 +92,7 @@ def _encode_integers(y: np.ndarray, low: int) -> tuple[np.ndarray, np.ndarray]:
     codes = y.astype(np.intp, copy=False)
     codes = codes - low if low else codes
     seen = np.bincount(codes) > 0
-    classes = (np.flatnonzero(seen) + low).astype(y.dtype)
+    classes = (seen.nonzero()[0] + low).astype(y.dtype)
     return classes, codes if len(classes) == len(seen) else (seen.cumsum() - 1)[codes]
 
 
@@ -154,7 +154,7 @@ def union(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return the sorted classes of two batches."""
     if (a.dtype.kind in "biuf") != (b.dtype.kind in "biuf") or object in (a.dtype, b.dtype):
         return _sorted({*a.tolist(), *b.tolist()})
-    return np.union1d(a, b)
+    return a if a.dtype == b.dtype and {*b.tolist()} <= {*a.tolist()} else np.union1d(a, b)
 
 
 def positions_in(known: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -170,7 +170,7 @@ def labels_like(classes: np.ndarray, example: Array) -> Array:
 
 def decode(classes: Array, codes: Array) -> Array:
     """Return the labels of class codes, on the device of the codes unless the labels are text."""
-    if on_host(codes) or (on_host(classes) and classes.dtype.kind not in "biuf"):
+    if type(codes) is np.ndarray or (on_host(classes) and classes.dtype.kind not in "biuf"):
         return to_host(classes).take(to_host(codes))
     xp = namespace(codes)
     return xp.reshape(take(like(classes, codes), xp.reshape(codes, (-1,)), -1), codes.shape)

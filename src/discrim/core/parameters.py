@@ -29,7 +29,7 @@ def check_number(
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse a parameter that is not one of `choices`."""
-    if not (np.isscalar(value) or value is None) or value not in choices:
+    if not (isinstance(value, str | int | None) or np.isscalar(value)) or value not in choices:
         raise ValueError(f"{name} must be one of {listed(choices)}; got {value!r}.")
 
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from discrim.core.arrays import is_lazy, off_device
-from discrim.core.inputs import Matrix, as_matrix, require_finite, require_same_names
+from discrim.core.inputs import as_matrix, require_finite, require_same_names
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
 from discrim.core.types import Array, Data, Grid, Kind, Labels, Names, State, Weights
@@ -86,7 +86,7 @@ class Estimator(BaseEstimator):
         """Yield an unfitted draft of this model, which takes its place only if nothing fails."""
         before = vars(self)
         draft = object.__new__(type(self))
-        draft.__dict__ = {key: value for key, value in before.items() if not is_fitted_name(key)}
+        draft.__dict__ = {key: value for key, value in before.items() if key[-1] != "_"}
         draft.n_features_in_ = columns
         if names is not None:
             draft.feature_names_in_ = np.array(names, dtype=object)
@@ -95,12 +95,12 @@ class Estimator(BaseEstimator):
         yield draft
         self.__dict__ = draft.__dict__
 
-    def _read(self, X: Data, method: str) -> Matrix:
+    def _read(self, X: Data, method: str) -> tuple[Array, Names]:
         """Return the X of a call to `method` as a matrix with the columns of the fit."""
         self._require_fitted()
         X, names = as_matrix(self._features(X))
         self._match_columns(X, names)
-        return Matrix(X if self.on_device else off_device(X), names)
+        return (X if self.on_device else off_device(X)), names
 
     def _features(self, X: Data) -> Data:
         """Code a table as the one of the fit was coded, if the model has its schema."""
@@ -147,7 +147,7 @@ class Estimator(BaseEstimator):
         self.__dict__.update(state["fitted"])
 
     def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
+        if "n_features_in_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
 
     def __sklearn_is_fitted__(self) -> bool:

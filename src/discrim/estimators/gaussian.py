@@ -56,15 +56,6 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
     def _batch_recipe(self) -> Recipe:
         return self._recipe()
 
-    def _why_rows(self) -> str | None:
-        method = self._recipe().method
-        if method not in _NEED_ROWS:
-            return None
-        return (
-            f"shrinkage={method!r} needs all the rows at once, so only fit takes it. "
-            "With partial_fit, moments or streams use 'auto', 'oas' or a number."
-        )
-
     def _fit(self, rows: Rows) -> None:
         model = Model.of(rows, self._recipe())
         self._solve(model, [*notes_on_cells(rows, model.estimate.columns)])
@@ -152,16 +143,16 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
             self._warn_once(self._unsolved.notes)
         return self._unsolved
 
-    def _read(self, X: Data, method: str) -> Matrix:
-        matrix = super()._read(X, method)
-        fitted, given = namespace(self.moments_.origin), namespace(matrix.values)
+    def _read(self, X: Data, method: str) -> tuple[Array, Names]:
+        values, names = super()._read(X, method)
         # A model on the host follows X to its device. The other way, scikit-learn wants an error.
-        if fitted is not given and fitted is not np and not isinstance(X, Matrix):
+        fitted = namespace(self.moments_.origin)
+        if fitted is not np and fitted is not namespace(values) and not isinstance(X, Matrix):
             raise ValueError(
                 f"X in {type(self).__name__}.{method}() must use the same namespace as the data of "
-                f"the fit, {fitted.__name__}; it uses {given.__name__}."
+                f"the fit, {fitted.__name__}; it uses {namespace(values).__name__}."
             )
-        return matrix
+        return values, names
 
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
         return apply_form(self._model.beside(X).discriminants, X, names, finish)
@@ -237,6 +228,14 @@ class WithShrinkage(GaussianClassifier):
         check_number("shrinkage", self.shrinkage, 0.0, 1, ("auto", "oas", *_NEED_ROWS))
         check_choice("target", self.target, ("diagonal", "identity"))
         check_choice("ddof", self.ddof, (0, 1))
+
+    def _why_rows(self) -> str | None:
+        if self.shrinkage not in _NEED_ROWS:
+            return None
+        return (
+            f"shrinkage={self.shrinkage!r} needs all the rows at once, so only fit takes it. "
+            "With partial_fit, moments or streams use 'auto', 'oas' or a number."
+        )
 
     def _recipe_with(self, pooling: float, rank: int | None = None) -> Recipe:
         return Recipe(

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from discrim.core.arrays import like, namespace, reciprocal, take
+from discrim.core.arrays import like, namespace, reciprocal, take, total
 from discrim.core.linalg import add_diagonal
 from discrim.core.types import Array
 from discrim.gaussian.covariance import (
@@ -37,8 +37,8 @@ class Blend:
 
     def matrices(self) -> Array:
         """Return the covariances, of shape (..., G, p, p)."""
-        mixed = self.scatter.as_dense().mixed(self.own, self.shared)
-        return add_diagonal(mixed.matrices, self.ridge)
+        matrices = self.scatter.as_dense().mixed(self.own, self.shared).matrices
+        return add_diagonal(matrices, self.ridge) if total(self.ridge) else matrices
 
     def times(self, A: Array, some: slice = slice(None)) -> Array:
         """Return A Sigma for some of the covariances, without forming Sigma for wide data."""

@@ -18,7 +18,7 @@ def notes_on(
     moments: Moments, recipe: Recipe, columns: Columns, shrinkage: np.ndarray, pooling: np.ndarray
 ) -> Iterator[Note]:
     """Say what the columns and the lack of rows made the estimate do."""
-    if columns.floor.any():
+    if np.count_nonzero(columns.floor):
         yield Note(
             "separating columns",
             f"The classes differ along {columns_in(moments, columns.floor > 0)} with no variance "
@@ -32,7 +32,7 @@ def notes_on(
             "is used. Check for a row that holds a huge code for missing values, such as "
             "999999999.",
         )
-    if recipe.method == "auto" and shrinkage.any():
+    if recipe.method == "auto" and np.count_nonzero(shrinkage):
         yield Note(
             "shrinkage",
             f"{moments.counts.sum():.10g} rows are few for {columns.keep.sum(-1).max()} columns, "
@@ -41,7 +41,7 @@ def notes_on(
             "your own.",
         )
     borrowing = (pooling > recipe.pooling) & (moments.counts > 0)
-    if borrowing.any():
+    if np.count_nonzero(borrowing):
         yield Note(
             "borrowing",
             f"The covariance of {classes_in(moments, borrowing)} has too few rows or is singular, "

@@ -151,7 +151,7 @@ def apply_form(form: Form, X: Array, names: Names, finish: Finish, precise: bool
     """Return `finish` of a form's values on all rows: in float32 if X is, unless `precise`."""
     xp = namespace(X)
     dtype = xp.float64 if precise else result_dtype(X)
-    fast = form.for_dtype(dtype if precise else product_dtype(X))
+    fast = form.for_dtype(dtype if xp is np or precise else product_dtype(X))
 
     def narrowed(values: Array) -> Array:
         result = finish(values)
@@ -166,4 +166,5 @@ def apply_form(form: Form, X: Array, names: Names, finish: Finish, precise: bool
         excess = xp.max(xp.abs(D) / limits, axis=-1, keepdims=True)
         return form(xp.where(excess > 1, form.centre + D / excess, as_float(rows)))
 
-    return map_blocks(X, fast.block_size(X), fast, narrowed, overflowed)
+    size = fast.block_size(X) if X.shape[-2] > 1 else 1
+    return map_blocks(X, size, fast, narrowed, overflowed)

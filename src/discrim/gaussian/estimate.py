@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import like, namespace, reciprocal, to_host, zeros
+from discrim.core.arrays import like, namespace, reciprocal, to_host, total, zeros
 from discrim.core.errors import SingularError
 from discrim.core.rows import Rows
 from discrim.core.types import Array
@@ -72,7 +72,7 @@ def _expects_textbook(moments: Moments, recipe: Recipe, columns: Columns) -> boo
     given = recipe.shrinkage if recipe.chosen is None else recipe.chosen
     if isinstance(given, str):
         return given == "auto" and not recipe.too_few_rows(v, moments.n_features)
-    return np.ndim(given) < 2 and not np.any(given)
+    return np.ndim(given) < 2 and not np.count_nonzero(given)
 
 
 def _shrinkage(moments: Moments, recipe: Recipe, columns: Columns, rows: Rows | None) -> np.ndarray:
@@ -97,9 +97,11 @@ def _pooling(moments: Moments, recipe: Recipe, columns: Columns, singular: Array
     """Return each class's pooling. A weak class takes (W_k + p S) / (v_k + p), if that is more."""
     if recipe.pooling == 1 or recipe.diagonal:
         return np.array([recipe.pooling])
-    v = np.maximum(moments.counts - 1, 0)
-    p = np.maximum(columns.keep.sum(-1, keepdims=True), 1)
-    weak = singular | (moments.counts <= recipe.ddof) | recipe.too_few_rows(v, p)
+    p = total(columns.keep, -1)
+    weak = singular | (moments.counts <= recipe.ddof) | recipe.too_few_rows(moments.counts - 1, p)
+    if not np.count_nonzero(weak):
+        return np.full(weak.shape, recipe.pooling)
+    v, p = np.maximum(moments.counts - 1, 0), np.maximum(p, 1)
     return np.maximum(recipe.pooling, weak * np.maximum(p / (v + p), tolerances.LEAST_BORROWED))
 
 
@@ -118,8 +120,8 @@ def _factored(
     own = np.zeros(1)
     if recipe.pooling < 1:
         own = (1 - pooling) * reciprocal(moments.counts - recipe.ddof)
-    ridge = like(columns.floor[..., None, :] + np.zeros((own.shape[-1], 1)), example)
-    if shrinkage.any():
+    ridge = like(columns.floor[..., None, :].repeat(own.shape[-1], axis=-2), example)
+    if np.count_nonzero(shrinkage):
         variances = pooled = like(columns.squares[..., None, :] / divisor, example)
         if recipe.pooling < 1:
             squares = xp.where(moments.constant, 0.0, moments.scatter.squares)
@@ -138,7 +140,7 @@ def _is_singular(result: Estimate, moments: Moments, margin: float = 1) -> np.nd
     """Tell which unshrunk covariances have a direction of rounding alone, of shape (..., G)."""
     columns = result.columns
     dependent = result.covariance.is_singular(margin * columns.tolerance[..., None, :])
-    if moments.scatter.pooled:
+    if moments.scatter.pooled or not np.count_nonzero(to_host(moments.constant)):
         return dependent
     varies = columns.keep & (columns.floor == 0)
     constant = (to_host(moments.constant) & varies[..., None, :]).any(axis=-1)

@@ -61,7 +61,9 @@ class Model(Caching):
     def beside(self, X: Array) -> "Model":
         """Return this model in the library and on the device of X. A copy is made only once."""
         origin = self.moments.origin
-        if namespace(X) is namespace(origin) and (on_host(X) or X.device == origin.device):
+        if on_host(X) and on_host(origin):
+            return self
+        if namespace(X) is namespace(origin) and X.device == origin.device:
             return self
         place = f"{namespace(X).__name__} {getattr(X, 'device', '')}"
         if place not in self._copies:

@@ -38,8 +38,8 @@ class Recipe:
 
     def too_few_rows(self, freedom: Array, columns: Array) -> Array:
         """Tell where "auto" departs from the textbook, given the degrees of freedom."""
-        few = (np.maximum(freedom, 0) < self.enough * columns) & (columns > _HAND_SIZED)
-        return few & (self.method == "auto")
+        applies = self.method == "auto" and self.enough > 0
+        return applies & (columns > _HAND_SIZED) & (freedom < self.enough * columns)
 
     def target_of(self, variances: Array, used: np.ndarray) -> Array:
         """Return the diagonal of T, from the variances and a mask of the columns in use."""

@@ -37,7 +37,7 @@ def screen(moments: Moments) -> Columns:
     magnitude = np.maximum(size, spread)
     small = (magnitude > 0) & (magnitude < tolerances.SMALLEST)
     out_of_range = small | (reach > tolerances.LARGEST)
-    if out_of_range.any():
+    if np.count_nonzero(out_of_range):
         at = tuple(np.argwhere(out_of_range)[0])
         column = name_columns([at[-1]], moments.names)
         fault = "small" if small[at] else "large"
@@ -46,7 +46,7 @@ def screen(moments: Moments) -> Columns:
     varies = spread > tolerances.CONSTANT * size
     separates = ~varies & (reach > tolerances.CONSTANT * size)
     floor = np.zeros(squares.shape)
-    if separates.any():
+    if np.count_nonzero(separates):
         means = to_host(moments.centred_means)[..., moments.counts > 0, :]
         gaps = np.diff(np.sort(means, axis=-2), axis=-2)
         real = gaps > tolerances.CONSTANT * size[..., None, :]

@@ -101,7 +101,7 @@ class Moments(Caching):
         """The mean of all rows, of shape (..., 1, p)."""
         k = int(self.counts.argmax())
         base = self.origin[..., k : k + 1, :]
-        shares = self.counts / self.counts.sum()
+        shares = self.counts / total(self.counts)
         return base + like(shares[None], base) @ ((self.origin - base) + self.offset)
 
     @cached_property
@@ -150,7 +150,7 @@ class Moments(Caching):
 
     def degrees_of_freedom(self, ddof: float = 1) -> float:
         """Return N - ddof K, counting the classes that have rows."""
-        return float(self.counts.sum() - ddof * np.count_nonzero(self.counts))
+        return float(total(self.counts)) - ddof * int(np.count_nonzero(self.counts))
 
     def pooled(self) -> Self:
         """Return these moments with the scatter summed over the classes."""
@@ -193,9 +193,6 @@ class Moments(Caching):
 
     def with_classes(self, classes: ArrayLike) -> Self:
         """Return these moments over other `classes`, which must include all that have rows."""
-        classes = np.asarray(classes)
-        if classes.tolist() == self.classes.tolist():
-            return self
         classes = encode(classes, "classes")[0]
         lost = self.classes[(positions_in(classes, self.classes) < 0) & (self.counts > 0)]
         if len(lost):
@@ -203,6 +200,11 @@ class Moments(Caching):
                 f"classes leaves out {name_classes(lost)}, whose rows are in these moments. To "
                 "leave a class out, summarize the rows of the others."
             )
+        return self._over(classes)
+
+    def _over(self, classes: np.ndarray) -> Self:
+        if classes.tolist() == self.classes.tolist():
+            return self
         codes = positions_in(self.classes, classes)
         return replace(
             self,
@@ -220,7 +222,7 @@ class Moments(Caching):
         self._require_same_layout(other)
         xp = namespace(self.origin)
         classes = union(self.classes, other.classes)
-        a, b = self.with_classes(classes), other.with_classes(classes)
+        a, b = self._over(classes), other._over(classes)
         counts = a.counts + b.counts
         share = (b.counts / np.where(counts > 0, counts, 1.0))[:, None]
         origin = xp.where(like(a.counts[:, None] > 0, a.origin), a.origin, b.origin)

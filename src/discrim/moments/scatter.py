@@ -190,7 +190,7 @@ class Dense(Caching, Scatter):
         if self.pooled:
             return Dense(like(shared[..., None, None], self.matrices) * self.matrices, pooled=True)
         matrices = like(own[..., None, None], self.matrices) * self.matrices
-        if shared.any():
+        if np.count_nonzero(shared):
             matrices = matrices + self.as_pooled().mixed(own, shared).matrices
         return Dense(matrices, pooled=False)
 
@@ -232,6 +232,8 @@ def _products(rows: Array, pooled: bool) -> Array:
 
 def require_room(shape: tuple[int, ...]) -> None:
     """Refuse matrices of shape (..., G, p, p) that could not be worked on in memory."""
+    if prod(shape) < 2**20:  # spare small fits the wording
+        return
     G, p = shape[-3], shape[-1]
     what = "One covariance matrix" if G == 1 else f"{G:,} covariance matrices"
     remedy = "LDA, which needs one matrix, or NaiveBayes" if G > 1 else "NaiveBayes"

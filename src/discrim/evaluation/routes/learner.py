@@ -59,7 +59,8 @@ class Learner:
         require_trainable(classes, training.counts)
         classifier = copy(self.classifier)
         decision = hold(classifier, whole, training.counts > 0)
-        training = training.with_classes(classes[training.counts > 0])
+        if not training.counts.all():
+            training = training.with_classes(classes[training.counts > 0])
         chosen = None
         if self.selector:
             chosen = copy(self.selector).fit_moments(training).get_support(indices=True)
