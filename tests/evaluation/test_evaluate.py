@@ -16,6 +16,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 from sklearn.pipeline import make_pipeline
+from work import counting
 
 from discrim import (
     LDA,
@@ -67,7 +68,9 @@ def refit(model, X, y, splits, weights=None):
 
 
 def assert_equals_refitting(model, X, y, cv, splitter=None, weights=None, atol=1e-8):
-    result = evaluate(model, X, y, cv, sample_weight=weights)
+    with counting() as work:
+        result = evaluate(model, X, y, cv, sample_weight=weights)
+    assert bool(work["refits"]) == (getattr(model, "shrinkage", None) == "ledoit-wolf")
     rows, posterior, labels = refit(model, X, y, (splitter or cv).split(X, y), weights)
     order = np.argsort(result.fold, kind="stable")
     np.testing.assert_array_equal(result.rows[order], rows)

@@ -6,22 +6,20 @@ from datasets import blobs
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import StratifiedShuffleSplit
+from work import counting, refitted
 
 from discrim import LDA, QDA, DiscrimWarning, NaiveBayes, evaluate, permutation_test
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
 
 
-def refitted(model):
-    """The same model under another type, for which no shortcut is taken."""
-    return type("Refitted", (type(model),), {})(**model.get_params())
-
-
 def assert_equals_refitting(model, X, y, count=8, **options):
-    fast, slow = (
-        permutation_test(each, X, y, 3, count, random_state=1, **options)
-        for each in (model, refitted(model))
-    )
+    with counting() as shortcut:
+        fast = permutation_test(model, X, y, 3, count, random_state=1, **options)
+    with counting() as long_way:
+        slow = permutation_test(refitted(model), X, y, 3, count, random_state=1, **options)
+    assert not shortcut["refits"]
+    assert long_way == {"refits": 3 * (1 + count)}
     np.testing.assert_allclose(fast.null, slow.null, atol=1e-12)
     np.testing.assert_allclose(fast.score, slow.score, atol=1e-12)
     assert np.ptp(fast.null) > 0

@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneOut, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from work import counting
 
 from discrim import (
     LDA,
@@ -48,7 +49,9 @@ CASES = [
 
 
 def assert_same_table(model, grid, X, y, cv=3, scoring="accuracy", theirs=None):
-    ours = DiscriminantCV(model, grid, cv, scoring).fit(X, y)
+    with counting() as work:
+        ours = DiscriminantCV(model, grid, cv, scoring).fit(X, y)
+    assert bool(work["refits"]) == ("C" in grid or "ledoit-wolf" in grid.get("shrinkage", ()))
     peer = GridSearchCV(model, grid, cv=cv, scoring=theirs or scoring).fit(X, y)
     assert ours.cv_results_["params"] == peer.cv_results_["params"]
     for key in ("mean_test_score", "std_test_score", "split1_test_score"):

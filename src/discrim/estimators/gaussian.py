@@ -174,7 +174,8 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
     def _restore(self, state: State) -> None:
         super()._restore(state)
         gaussian = state["gaussian"]
-        self._partial = gaussian["partial"]
+        if gaussian["partial"]:
+            self._partial = True
         self._warned = set()
         self._keep(Model(gaussian["moments"], replace(gaussian["recipe"], rank=gaussian["rank"])))
         if "decision_" not in state["fitted"]:

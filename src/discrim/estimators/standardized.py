@@ -54,10 +54,6 @@ class Standardized(Wrapper):
     def __init__(self, model: BaseEstimator) -> None:
         self.model = model
 
-    @property
-    def on_device(self) -> bool:  # type: ignore[override]
-        return getattr(self.model, "on_device", False)
-
     def default_grid(self, rows: Rows) -> Grid:
         standard = replace(rows, X=_standardize(rows.X, *self._mean_and_scale(rows)))
         return prefixed("model", default_grid(self.model, standard))

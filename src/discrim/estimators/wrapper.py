@@ -30,6 +30,10 @@ class Wrapper(TransformerMixin, Classifier):
         """The fitted model inside or, before `fit`, the one given."""
         return vars(self).get(self._holder, self.model)
 
+    @property
+    def on_device(self) -> bool:  # type: ignore[override]
+        return getattr(self.model, "on_device", False)
+
     def _call(self, method: str, X: Data, *args: object) -> Array:
         """Return a method of the inner model on X."""
         raise NotImplementedError

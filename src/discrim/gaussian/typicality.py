@@ -126,10 +126,10 @@ def _left_out_distances(moments: Moments, recipe: Recipe, estimate: Estimate, k:
 def _root(scatter: Scatter, columns: Columns) -> np.ndarray:
     """Return independent rows R, such that R'R is the one matrix of a scatter."""
     lengths = np.sqrt(columns.squares * columns.keep)
-    spectrum = scatter.spectrum(like(reciprocal(lengths)[None], scatter.squares))
-    values = to_host(spectrum.values)[0]
-    coordinates = like(np.diag(np.sqrt(values))[None, values > 0], scatter.squares)
-    return to_host(spectrum.combine(coordinates))[0] * lengths
+    # On the host, since each library gives the eigenvectors other signs, and so other draws.
+    spectrum = scatter.to_device(lengths).spectrum(reciprocal(lengths)[None])
+    values = spectrum.values[0]
+    return spectrum.combine(np.diag(np.sqrt(values))[None, values > 0])[0] * lengths
 
 
 def _form_without(

@@ -1,0 +1,116 @@
+"""Each fast route of the manual is really taken. The other files check that it equals refitting."""
+
+import numpy as np
+import pytest
+from datasets import blobs
+from sklearn.pipeline import make_pipeline
+from work import counting, refitted
+
+from discrim import (
+    LDA,
+    QDA,
+    RDA,
+    DiscriminantCV,
+    FisherDiscriminant,
+    LeastSquaresClassifier,
+    NaiveBayes,
+    ShrunkenCentroids,
+    StepwiseSelector,
+    evaluate,
+    permutation_test,
+)
+
+X, y = blobs((60, 50, 40), separation=0.4)
+GAUSSIAN = [LDA(), QDA(), RDA(), NaiveBayes()]
+
+
+def work_of(function, *arguments, **options):
+    with counting() as work:
+        function(*arguments, **options)
+    return work
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *GAUSSIAN,
+        ShrunkenCentroids(1),
+        LeastSquaresClassifier(),
+        make_pipeline(StepwiseSelector(), LDA()),
+    ],
+    ids=repr,
+)
+def test_folds_are_sums_of_moments(model):
+    assert work_of(evaluate, model, X, y, 4) == {"merged": 4}
+
+
+@pytest.mark.parametrize(
+    "model", [LDA(shrinkage="cv"), ShrunkenCentroids(), refitted(LDA())], ids=repr
+)
+def test_a_model_that_needs_rows_is_refitted(model):
+    assert work_of(evaluate, model, X, y, 4) == {"refits": 4}
+
+
+@pytest.mark.parametrize("model", GAUSSIAN, ids=repr)
+def test_leave_one_out_is_a_formula(model):
+    assert not work_of(evaluate, model, X, y, "loo")
+
+
+def test_only_a_row_that_dominates_the_scatter_is_refitted():
+    spoilt = X.copy()
+    spoilt[3, 0] = 1e6
+    assert work_of(evaluate, LDA(), spoilt, y, "loo") == {"merged": 1}
+
+
+@pytest.mark.parametrize("model", [LDA(shrinkage=0.1), LDA(rank=1), NaiveBayes(True)], ids=repr)
+def test_leave_one_out_without_a_formula_takes_a_batch_for_each_class(model):
+    assert work_of(evaluate, model, X, y, "loo") == {"merged": 3}
+
+
+@pytest.mark.parametrize("model", GAUSSIAN, ids=repr)
+def test_time_points_are_one_batch(model):
+    assert work_of(evaluate, model, np.stack([X] * 7, axis=-1), y, 4) == {"merged": 4}
+
+
+@pytest.mark.parametrize(
+    ("model", "grid", "families"),
+    [
+        (LDA(), None, 1),
+        (QDA(), None, 1),
+        (RDA(), None, 5),
+        (ShrunkenCentroids(), None, 1),
+        (LDA(), {"rank": [1, 2]}, 1),
+        (LDA(), {"shrinkage": np.linspace(0.1, 1, 4), "priors": [np.full(3, 1 / 3), None]}, 2),
+    ],
+    ids=range(6),
+)
+def test_a_grid_takes_one_path_in_each_fold(model, grid, families):
+    assert work_of(DiscriminantCV(model, grid, cv=4).fit, X, y) == {"paths": 4 * families}
+
+
+@pytest.mark.parametrize("model", [LDA(), LDA(shrinkage=0.3)], ids=repr)
+def test_shuffles_of_lda_share_each_fold(model):
+    assert work_of(permutation_test, model, X, y, 4, 50) == {"merged": 4, "relabelled": 4}
+
+
+def test_shuffles_of_other_gaussians_are_one_batch():
+    assert work_of(permutation_test, QDA(), X, y, 4, 50) == {"merged": 4 + 4}
+
+
+@pytest.mark.parametrize("cv", [4, "loo", "by class"])
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [(FisherDiscriminant(), 2), (LeastSquaresClassifier(), 2), (LeastSquaresClassifier(), 3)],
+    ids=repr,
+)
+def test_models_without_posteriors_equal_refitting(model, classes, cv):
+    X, y = blobs((20, 14, 9)[:classes], separation=0.5)
+    if cv == "by class":  # with three classes, the first fold's model lacks one
+        held = (y == 2) | (np.arange(len(y)) % 3 == 0)
+        cv = [(np.flatnonzero(~held), np.flatnonzero(held))]
+    with counting() as work:
+        fast = evaluate(model, X, y, cv)
+    slow = evaluate(refitted(model), X, y, cv)
+    assert not work["refits"]
+    np.testing.assert_array_equal(fast.predicted, slow.predicted)
+    np.testing.assert_allclose(fast.predictions.evidence, slow.predictions.evidence, atol=1e-9)

@@ -1,0 +1,122 @@
+"""`Standardized`, and scikit-learn's own wrappers and settings around our models."""
+
+import tracemalloc
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import sklearn
+from datasets import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from discrim import (
+    LDA,
+    QDA,
+    SVC,
+    DiscriminantCV,
+    DiscrimWarning,
+    NaiveBayes,
+    Standardized,
+    evaluate,
+)
+
+X, y = blobs()
+WEIGHTS = np.random.default_rng(0).integers(1, 9, len(y)) * 1.0
+
+
+def test_standardized_densities_are_in_the_units_of_x():
+    rows = X * [1, 100, 0.01] + 7
+    joint = [
+        np.mean(y == k)
+        * stats.multivariate_normal(rows[y == k].mean(0), np.cov(rows[y == k].T)).pdf(rows)
+        for k in range(3)
+    ]
+    assert_allclose(Standardized(QDA()).fit(rows, y).score_samples(rows), np.log(sum(joint)))
+
+
+@pytest.mark.parametrize(
+    "model", [SVC(), NaiveBayes(), DiscriminantCV(SVC(), {"C": [1]}, 2)], ids=repr
+)
+def test_standardized_keeps_sparse_rows_sparse(model):
+    rows = sparse.random_array((600, 40_000), density=0.001, rng=0, format="csr")
+    labels = np.arange(600) % 2
+    Standardized(model).fit(rows[:300], labels[:300]).predict(rows)  # compiles
+    tracemalloc.start()
+    Standardized(model).fit(rows, labels).predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 600 * 40_000 / 3
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda model: model, lambda model: make_pipeline("passthrough", model)]
+)
+def test_a_frozen_model_is_scored_as_it_is(wrap):
+    fitted = LDA(priors=[0.1, 0.1, 0.8]).fit(X[:30], y[:30])
+    result = evaluate(wrap(FrozenEstimator(fitted)), X, y, sample_weight=WEIGHTS)
+    assert_allclose(result.posterior, fitted.predict_proba(X))
+    assert fitted.priors == [0.1, 0.1, 0.8]
+
+
+def test_a_frozen_model_may_know_other_classes_than_a_fold():
+    fitted = SVC().fit(X, y)
+    result = evaluate(FrozenEstimator(fitted), X, y, cv="loo", groups=y)
+    assert_array_equal(result.predicted, fitted.predict(X))
+
+
+def shrunk():
+    return LDA(shrinkage=0.5, target="identity")
+
+
+def asking(model, answer=True):
+    return model.set_fit_request(sample_weight=answer)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: make_pipeline(StandardScaler(), shrunk()),
+        lambda: make_pipeline(asking(StandardScaler()), asking(shrunk())),
+        lambda: Standardized(make_pipeline(StandardScaler(), shrunk())),
+        lambda: DiscriminantCV(make_pipeline(StandardScaler(), shrunk()), {"lda__ddof": [1]}),
+        lambda: GridSearchCV(Standardized(shrunk()), {"model__ddof": [1]}),
+    ],
+)
+def test_weights_under_metadata_routing(make):
+    expected = evaluate(Standardized(shrunk()), X, y, sample_weight=WEIGHTS).posterior
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make()
+        found = evaluate(model, X, y, sample_weight=WEIGHTS).posterior
+    if isinstance(model, GridSearchCV):  # its priors are not held, but the ranking is the same
+        assert np.mean(found.argmax(1) == expected.argmax(1)) > 0.9
+    else:
+        assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("last", [shrunk, lambda: asking(shrunk())])
+def test_a_step_that_declines_the_weights_does_not_get_them(last):
+    class Unweighted(StandardScaler):
+        def fit(self, X, y=None):
+            return super().fit(X)
+
+    expected = evaluate(make_pipeline(Unweighted(), shrunk()), X, y, sample_weight=WEIGHTS)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(asking(StandardScaler(), False), last())
+        assert_allclose(evaluate(model, X, y, sample_weight=WEIGHTS).posterior, expected.posterior)
+
+
+def test_threads_each_get_their_own_warning_and_leave_the_filters_alone():
+    wide, labels = blobs(p=40)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DiscrimWarning)
+        before = list(warnings.filters)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: evaluate(LDA(), wide, labels), range(16)))
+        assert warnings.filters == before
+    assert ["shrunk" in str(each.message) for each in caught] == [True] * 16
