@@ -12,29 +12,24 @@ from discrim.core.types import Data, Priors
 from discrim.estimators.registry import make_model
 from discrim.estimators.selection import StepwiseSelector
 from discrim.report import summary
+from discrim.report.exhibit import Section
 from discrim.report.report import Report
-from discrim.report.sections import (
-    canonical_functions,
-    cases,
-    classification,
-    data,
-    stepwise,
-    tests,
-)
+from discrim.report.sections import canonical_functions, cases, classification, data, tests
 from discrim.report.study import Study
+from discrim.tables.infer import Roles
 from discrim.tables.names import TableError
 from discrim.tables.source import ReadOptions
 from discrim.tables.table import Table, read_like, read_table
 
-SECTIONS = (
-    data.section,
-    stepwise.section,
-    tests.differences,
-    tests.assumptions,
-    canonical_functions.section,
-    classification.section,
-    cases.section,
-)
+SECTIONS = {
+    "Data": data.exhibits,
+    "Stepwise selection": tests.steps,
+    "Differences between the groups": tests.differences,
+    "Covariances": tests.assumptions,
+    "Discriminant functions": canonical_functions.exhibits,
+    "Classification": classification.exhibits,
+    "Cases": cases.exhibits,
+}
 MAX_CLASSES = 1_000  # The confusion matrices and the distances grow with its square.
 
 
@@ -110,19 +105,10 @@ def analyze(
         raise ValueError(f"cv must be a number of folds from 2 up, or 'loo'; got {cv!r}.")
     learner = _learner(model, priors)
     selector = _selector(stepwise)
+    roles = Roles(target, features, exclude, id, weights, categorical, missing)
     options = ReadOptions(encoding, sheet, decimal)
     with progress("Analysing", len(SECTIONS) + 1) as advance:
-        rows = read_table(
-            table,
-            target,
-            features=features,
-            exclude=exclude,
-            id=id,
-            weights=weights,
-            categorical=categorical,
-            missing=missing,
-            options=options,
-        )
+        rows = read_table(table, options=options, **vars(roles))
         test_rows = None if test is None else _read_test(test, rows, options)
         study = Study(table=rows, test=test_rows, learner=learner, selector=selector, cv=cv)
         _check_size(study)
@@ -130,9 +116,9 @@ def analyze(
             _ = study.model  # The model is fitted on first use.
         sections = []
         with collecting_notes():  # Each fold would repeat what the model has just said.
-            for section in SECTIONS:
+            for heading, exhibits in SECTIONS.items():
                 advance(1)
-                sections.append(section(study))
+                sections.append(Section(heading, list(exhibits(study))))
     title = f"Discriminant analysis of {rows.schema.target}"
     if isinstance(table, str | PurePath):
         title += f" in {PurePath(table).name}"
@@ -170,9 +156,8 @@ def _read_test(test: Data, table: Table, options: ReadOptions) -> Table:
 
 
 def _check_size(study: Study) -> None:
-    table = study.table
     names = study.class_names
-    where = f"{table.name}: the target {table.schema.target!r} has"
+    where = f"{study.table.name}: the target {study.table.schema.target!r} has"
     if len(names) < 2:
         raise TableError(f"{where} only {names[0]!r} in the rows used; two groups are needed.")
     if len(names) > MAX_CLASSES:
@@ -180,5 +165,3 @@ def _check_size(study: Study) -> None:
             f"{where} {len(names):,} groups, and a report takes up to {MAX_CLASSES:,}. "
             "The commands fit and compare take more."
         )
-    if not table.schema.features:
-        raise TableError(f"{table.name} has no column that varies.")

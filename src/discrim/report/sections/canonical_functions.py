@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from discrim.core.decision import Decision
-from discrim.report.exhibit import Column, Exhibit, Section, matrix, undefined
+from discrim.report.exhibit import Column, Exhibit, matrix, undefined
 from discrim.report.sections.data import by_variable
 from discrim.report.sections.tests import kept, optimism
 from discrim.report.study import Study
@@ -24,14 +24,13 @@ _TITLES = {
 }
 
 
-def section(study: Study) -> Section:
+def exhibits(study: Study) -> Iterator[Exhibit]:
     """Give the discriminant functions of the textbook analysis."""
-    if isinstance(study.textbook, UndefinedError):
-        return Section("Discriminant functions", undefined(_TITLES, study.textbook))
-    return Section("Discriminant functions", list(_exhibits(study, study.textbook)))
+    textbook = study.textbook
+    if isinstance(textbook, UndefinedError):
+        yield from undefined(_TITLES, textbook)
+        return
 
-
-def _exhibits(study: Study, textbook: Textbook) -> Iterator[Exhibit]:
     def table(name: str, columns: list[Column], note: str) -> Exhibit:
         return by_variable(study, kept(study, textbook), name, _TITLES[name], columns, note)
 

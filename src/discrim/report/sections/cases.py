@@ -1,12 +1,13 @@
 """Row by row: the class predicted, how surely, and how typical the row is."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from discrim.evaluation.outcome import Outcome
-from discrim.report.exhibit import Column, Exhibit, Section
+from discrim.report.exhibit import Column, Exhibit
 from discrim.report.study import Study
 from discrim.report.wording import Style, count
 from discrim.tables.table import Table
@@ -21,14 +22,13 @@ _NUMBERS: dict[str, tuple[Style, str]] = {
 }
 
 
-def section(study: Study) -> Section:
+def exhibits(study: Study) -> Iterator[Exhibit]:
     """List the rows that deserve a look, and the rows without a label."""
-    exhibits = [_doubtful(study)]
+    yield _doubtful(study)
     unlabelled = study.table.complete & ~study.table.labelled
     if unlabelled.any():
         frame = _new_cases(study, study.table, unlabelled).drop("group")
-        exhibits.append(_exhibit("unlabelled", "Rows without a label", frame))
-    return Section("Cases", exhibits)
+        yield _exhibit("unlabelled", "Rows without a label", frame)
 
 
 def every_row(study: Study) -> dict[str, pl.DataFrame]:

@@ -1,10 +1,12 @@
 """How well rows are classified."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from discrim.evaluation import scores
 from discrim.evaluation.outcome import Outcome
-from discrim.report.exhibit import Column, Exhibit, Section, matrix
+from discrim.report.exhibit import Column, Exhibit, matrix
 from discrim.report.sections.data import row_counts
 from discrim.report.study import Study
 from discrim.report.wording import validation
@@ -13,33 +15,33 @@ from discrim.stats.significance import UndefinedError
 _FEW_CLASSES = 10  # With more, a page shows the counts alone, and none for the training rows.
 
 
-def section(study: Study) -> Section:
+def exhibits(study: Study) -> Iterator[Exhibit]:
     """Score the held-out rows, the test table and the training rows, in that order."""
     outcomes = {}
-    exhibits = []
     note = "Chance is the share of the largest group. Resubstitution is optimistic."
-    if isinstance(study.validated, UndefinedError):
-        title = "Confusion matrix, cross-validated"
-        exhibits.append(Exhibit("confusion_cross_validated", title, undefined=str(study.validated)))
-    else:
+    if isinstance(study.validated, Outcome):
         outcomes["cross-validated"] = study.validated
         repeated = "" if study.selector is None else ", with the selection repeated in each fold"
         note = f"By {validation(study.folds)}{repeated}. {note}"
     if study.tested and study.tested.count:
         outcomes["test"] = study.tested
     outcomes["resubstitution"] = study.resubstituted
-    for sample, outcome in outcomes.items():
-        exhibits += _confusion(sample, outcome)
-    columns = [Column("sample", list(outcomes)), *scores_of(list(outcomes.values()))]
-    first = [Exhibit("accuracy", f"Accuracy of {study.model_name}", columns, note)]
+    columns = scores_of("sample", outcomes)
+    yield Exhibit("accuracy", f"Accuracy of {study.model_name}", columns, note)
     if study.test:
-        first.append(row_counts("test_rows", "Rows of the test table", study.test, "scored"))
-    return Section("Classification", first + exhibits)
+        yield row_counts("test_rows", "Rows of the test table", study.test, "scored")
+    if isinstance(study.validated, UndefinedError):
+        title = "Confusion matrix, cross-validated"
+        yield Exhibit("confusion_cross_validated", title, undefined=str(study.validated))
+    for sample, outcome in outcomes.items():
+        yield from _confusion(sample, outcome)
 
 
-def scores_of(outcomes: list[Outcome]) -> list[Column]:
-    """Give the scores of some outcomes, one in each row."""
+def scores_of(stub: str, named: dict[str, Outcome]) -> list[Column]:
+    """Give the scores of some outcomes, one in each row, with their names in the column `stub`."""
+    outcomes = named.values()
     columns = [
+        Column(stub, list(named)),
         Column("count", [each.count for each in outcomes], "count"),
         Column("errors", [each.count - each.correct for each in outcomes], "count"),
         Column("accuracy", [each.accuracy for each in outcomes], "percent"),
@@ -55,24 +57,22 @@ def _has_roc(outcome: Outcome) -> bool:
     return outcome.posterior is not None and len(outcome.classes) == 2
 
 
-def _confusion(sample: str, outcome: Outcome) -> list[Exhibit]:
+def _confusion(sample: str, outcome: Outcome) -> Iterator[Exhibit]:
     name = "confusion_" + sample.replace("-", "_")
     labels = [str(label) for label in outcome.classes.tolist()]
     few = len(labels) <= _FEW_CLASSES
     totals = outcome.confusion.sum(axis=1)
-    recall = outcome.recall
     true = Column("group", labels, heading="true \\ predicted")
     counts = matrix(labels, outcome.confusion, "count")
     shares = matrix(labels, scores.ratio(outcome.confusion, totals[:, None]), "percent")
-    margins = [Column("total", totals, "count"), Column("sensitivity", recall, "percent")]
-    of_counts = Exhibit(
+    margins = [Column("total", totals, "count"), Column("sensitivity", outcome.recall, "percent")]
+    yield Exhibit(
         name=name,
         title=f"Confusion matrix, {sample}",
         columns=[true, *counts, *margins],
-        priority=-np.nan_to_num(recall, nan=2),  # A class without rows comes last.
+        priority=-np.nan_to_num(outcome.recall, nan=2),  # A class without rows comes last.
         chosen="the least sensitive",
         square=True,
         shown=few or sample != "resubstitution",
     )
-    of_shares = Exhibit(f"{name}_shares", f"Row percentages, {sample}", [true, *shares], shown=few)
-    return [of_counts, of_shares]
+    yield Exhibit(f"{name}_shares", f"Row percentages, {sample}", [true, *shares], shown=few)

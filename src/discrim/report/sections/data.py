@@ -1,9 +1,11 @@
 """What was analysed: rows, columns and classes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from discrim.moments.moments import Moments
-from discrim.report.exhibit import Column, Exhibit, Section, matrix
+from discrim.report.exhibit import Column, Exhibit, matrix
 from discrim.report.study import Study
 from discrim.report.wording import joined
 from discrim.stats.textbook import Textbook
@@ -11,10 +13,10 @@ from discrim.stats.univariate import standard_deviations
 from discrim.tables.table import Table
 
 
-def section(study: Study) -> Section:
+def exhibits(study: Study) -> list[Exhibit]:
     """Describe the data."""
     rows = row_counts("rows", "Rows", study.table, "used")
-    return Section("Data", [rows, _columns(study), _classes(study), *_spread(study)])
+    return [rows, _columns(study), _classes(study), *_spread(study)]
 
 
 def by_variable(
@@ -108,17 +110,15 @@ def _classes(study: Study) -> Exhibit:
     return Exhibit("groups", "Groups", columns, note)
 
 
-def _spread(study: Study) -> list[Exhibit]:
+def _spread(study: Study) -> Iterator[Exhibit]:
     moments = study.moments
+    every = np.arange(moments.n_features)
+    means = matrix(study.class_names, moments.means.T, "measure")
+    means.append(Column("all", moments.grand_mean[0], "measure"))
+    yield by_variable(study, every, "means", "Group means", means)
     by_class = Moments.of(study.rows, "diagonal") if moments.kind == "pooled" else moments
     df = moments.degrees_of_freedom()
     pooled = np.sqrt(np.maximum(moments.squares, 0) / (df if df > 0 else np.nan))
-    means = matrix(study.class_names, moments.means.T, "measure")
-    means.append(Column("all", moments.grand_mean[0], "measure"))
     deviations = matrix(study.class_names, standard_deviations(by_class).T, "measure")
     deviations.append(Column("pooled", pooled, "measure"))
-    every = np.arange(moments.n_features)
-    return [
-        by_variable(study, every, "means", "Group means", means),
-        by_variable(study, every, "standard_deviations", "Standard deviations", deviations),
-    ]
+    yield by_variable(study, every, "standard_deviations", "Standard deviations", deviations)

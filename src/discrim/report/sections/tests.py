@@ -1,16 +1,18 @@
-"""Whether the classes differ, and whether the assumptions behind that answer hold."""
+"""Which variables were selected, whether the classes differ, and whether the assumptions hold."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from discrim.report.exhibit import Column, Exhibit, Section, f_columns, matrix, undefined
+from discrim.report.exhibit import Column, Exhibit, f_columns, matrix, undefined
 from discrim.report.sections.classification import scores_of
 from discrim.report.sections.data import by_variable, strength
 from discrim.report.study import Study
 from discrim.report.wording import validation
 from discrim.stats.manova import manova
 from discrim.stats.significance import FTest, UndefinedError
+from discrim.stats.stepwise import Step
 from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import pooled_correlations
 
@@ -29,19 +31,45 @@ _TESTS = {
 }
 
 
-def differences(study: Study) -> Section:
+def steps(study: Study) -> list[Exhibit]:
+    """List the variables entered and removed."""
+    selection = study.selection
+    if selection is None:
+        return []
+    log = {name: [getattr(step, name) for step in selection.steps_] for name in Step._fields}
+    columns = [
+        Column("step", log["step"]),
+        Column("action", log["action"]),
+        Column("variable", log["feature"]),
+        Column("wilks", log["wilks"], "measure", "Wilks' lambda"),
+        *f_columns(FTest(value=None, F=log["F"], df1=log["df1"], df2=log["df2"])),
+    ]
+    note = (
+        f"F to enter is {selection.f_enter:g}, and to remove {selection.f_remove:g}. The p-values "
+        "ignore the search, so they are optimistic, as are the later tests of the variables "
+        "selected."
+    )
+    return [Exhibit("stepwise", "Steps", columns, note)]
+
+
+def differences(study: Study) -> list[Exhibit]:
     """Test the variables together, then one by one, then the classes in pairs."""
     if isinstance(study.textbook, UndefinedError):
         exhibits = undefined(_TITLES, study.textbook)
     else:
         exhibits = [table(study, study.textbook) for table in (_manova, _unique, _distances)]
     exhibits.insert(1, _univariate(study))
-    return Section("Differences between the groups", exhibits)
+    return exhibits
 
 
-def assumptions(study: Study) -> Section:
-    """Show collinearity, and test whether the covariances are equal."""
-    return Section("Covariances", [_correlations(study), *_box(study), *_lda_against_qda(study)])
+def assumptions(study: Study) -> Iterator[Exhibit]:
+    """Show collinearity, test whether the covariances are equal, and if not, whether it matters."""
+    yield _correlations(study)
+    yield from _box(study)
+    if study.lda_against_qda:
+        folds, outcomes = study.lda_against_qda
+        note = f"By {validation(folds)}. QDA gives each group a covariance of its own."
+        yield Exhibit("lda_against_qda", "LDA against QDA", scores_of("model", outcomes), note)
 
 
 def kept(study: Study, textbook: Textbook) -> np.ndarray:
@@ -134,12 +162,3 @@ def _box(study: Study) -> list[Exhibit]:
         Exhibit("box_m", title, test, note, stubs=0),
         Exhibit("log_determinants", "Log determinants of the covariances", logs),
     ]
-
-
-def _lda_against_qda(study: Study) -> list[Exhibit]:
-    if study.lda_against_qda is None:
-        return []
-    folds, outcomes = study.lda_against_qda
-    note = f"By {validation(folds)}. QDA gives each group a covariance of its own."
-    columns = [Column("model", list(outcomes)), *scores_of(list(outcomes.values()))]
-    return [Exhibit("lda_against_qda", "LDA against QDA", columns, note)]
