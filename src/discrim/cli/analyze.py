@@ -2,15 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import discrim
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, repeated, say
 from discrim.cli.options import option
-
-if TYPE_CHECKING:
-    from discrim.report.report import Report
 
 Stepwise = Annotated[
     bool, option("Model", None, "Select the variables by Wilks' lambda.", "--stepwise")
@@ -58,6 +55,7 @@ def analyze(
     check_output(html, "page", [file, test])
     check_output(cases, "table", [file, test])
     from discrim.report.render.json import write as write_json
+    from discrim.report.render.text import show
     from discrim.tables.write import write_table
 
     given = {"f_enter": f_enter, "f_remove": f_remove}
@@ -78,20 +76,6 @@ def analyze(
     if json:
         write_json(report, sys.stdout.buffer)
     else:
-        _print(report)
+        show(report)
     for output in filter(None, (html, cases)):
         say(f"Wrote {output}.")
-
-
-def _print(report: "Report") -> None:
-    from rich.console import Console
-    from rich.segment import Segment, Segments
-    from rich.style import Style
-
-    from discrim.report.render.text import lines
-
-    console = Console()
-    styled = (
-        Segment(f"{line}\n", Style.parse(style)) for line, style in lines(report, console.width)
-    )
-    console.print(Segments(styled), crop=False)

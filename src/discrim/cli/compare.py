@@ -9,8 +9,8 @@ from typer import Option, echo
 import discrim
 from discrim.cli import options as opt
 from discrim.cli.console import say, say_warning
-from discrim.cli.fit import tell_what_was_used
 from discrim.core.notes import collecting_notes
+from discrim.core.text import aligned
 from discrim.estimators.registry import MODELS, make_model, model_name
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def compare(
 
     Example: discrim compare penguins.csv --target species --models lda,qda,svc --cv 10
     """
+    from discrim.cli.fitting import tell_what_was_used
     from discrim.core.progress import progress
     from discrim.core.rows import require_two_classes
     from discrim.tables.source import ReadOptions
@@ -99,15 +100,13 @@ def _score(name: str, model: "BaseEstimator", table: "Table", folds: int | str) 
     for note in notes.values():
         say_warning(f"{name}: {note.text}")
     scores = {key: getattr(result, key) for key in SCORES}
-    count = max(1, round(result.confusion.sum()))
+    count = max(1, round(result.count))
     interval = binomtest(round(result.accuracy * count), count).proportion_ci(method="wilson")
     scores |= {"accuracy_low": float(interval.low), "accuracy_high": float(interval.high)}
     return {key: value if math.isfinite(value) else None for key, value in scores.items()}
 
 
 def _print(results: list[dict[str, Any]], method: str) -> None:
-    from discrim.core.text import aligned
-
     titles = {"accuracy": "", "accuracy_low": "95% from", "accuracy_high": "to"} | SCORES
     rows = [
         [row["model"], *("-" if row.get(key) is None else f"{row[key]:.3f}" for key in titles)]

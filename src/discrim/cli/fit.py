@@ -1,16 +1,12 @@
 """`discrim fit`: fit a model on files, and save it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, repeated, say, say_warning
-
-if TYPE_CHECKING:
-    from discrim.tables.schema import Schema
-    from discrim.tables.table import Tally
 
 
 @opt.with_table_options
@@ -40,7 +36,7 @@ def fit(
     check_output(output, "model", files)
     if again := repeated(files):
         say_warning(f"The file {again} is named more than once, so its rows count more than once.")
-    from discrim.cli.fitting import fit_files
+    from discrim.cli.fitting import fit_files, tell_what_was_used
     from discrim.persist import save
     from discrim.tables.infer import Roles
     from discrim.tables.source import ReadOptions
@@ -52,26 +48,3 @@ def fit(
     save(estimator, output)
     tell_what_was_used(estimator.schema_, tally)
     say(f"Saved {estimator} to {output}.")
-
-
-def tell_what_was_used(schema: "Schema", tally: "Tally") -> None:
-    """Account for the rows and the columns."""
-    from discrim.core.errors import listed, name_columns
-    from discrim.tables.schema import LeftOut
-
-    say(
-        f"Used {tally.used:,} of {tally.rows:,} rows: {len(schema.classes):,} classes, "
-        f"{len(schema.features):,} features."
-    )
-    reasons = tally.left_out.most_common()
-    if len(reasons) > 8:
-        reasons[7:] = [("other reasons", sum(count for _, count in reasons[7:]))]
-    for reason, count in [*reasons, (f"{schema.target} is missing", tally.unlabelled)]:
-        if count:
-            say(f"Left out {count:,} {'rows' if count > 1 else 'row'}: {reason}.")
-    if schema.levels:
-        say(f"Coded as categories: {listed(schema.levels)}.")
-    for reason in dict.fromkeys(schema.left_out.values()):
-        names = [name for name, why in schema.left_out.items() if why == reason]
-        why = LeftOut.said_of_several(reason) if len(names) > 1 else reason
-        say(f"Left out {name_columns(range(len(names)), names)}: {why}.")

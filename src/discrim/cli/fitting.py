@@ -7,7 +7,8 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 
-from discrim.core.errors import listed, prefixing_errors
+from discrim.cli.console import say
+from discrim.core.errors import listed, name_columns, prefixing_errors
 from discrim.core.inputs import Matrix
 from discrim.core.progress import progress
 from discrim.core.types import Kind
@@ -19,7 +20,7 @@ from discrim.moments.moments import Moments
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError
-from discrim.tables.schema import Schema
+from discrim.tables.schema import LeftOut, Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file
 from discrim.tables.table import Table, Tally, check_classes, read_sources
@@ -108,6 +109,26 @@ def _fit_moments(model: BaseEstimator, moments: Moments | None, shard: bool) -> 
         model._fit_partly(moments)
     else:
         model.fit_moments(moments)
+
+
+def tell_what_was_used(schema: Schema, tally: Tally) -> None:
+    """Account for the rows and the columns."""
+    say(
+        f"Used {tally.used:,} of {tally.rows:,} rows: {len(schema.classes):,} classes, "
+        f"{len(schema.features):,} features."
+    )
+    reasons = tally.left_out.most_common()
+    if len(reasons) > 8:
+        reasons[7:] = [("other reasons", sum(count for _, count in reasons[7:]))]
+    for reason, count in [*reasons, (f"{schema.target} is missing", tally.unlabelled)]:
+        if count:
+            say(f"Left out {count:,} {'rows' if count > 1 else 'row'}: {reason}.")
+    if schema.levels:
+        say(f"Coded as categories: {listed(schema.levels)}.")
+    for reason in dict.fromkeys(schema.left_out.values()):
+        names = [name for name, why in schema.left_out.items() if why == reason]
+        why = LeftOut.said_of_several(reason) if len(names) > 1 else reason
+        say(f"Left out {name_columns(range(len(names)), names)}: {why}.")
 
 
 def merge(models: Iterable[tuple[str, BaseEstimator]], shard: bool = False) -> BaseEstimator:

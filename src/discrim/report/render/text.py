@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from rich.cells import cell_len
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 
 from discrim.core.text import GAP, printable, table_line
 from discrim.report.document import Document
@@ -18,6 +21,14 @@ _INDENT = "  "
 _MOST_ROWS = 40
 _NARROWEST_PAGE = 40
 _WIDEST_PROSE = 100
+
+
+def show(report: Document) -> None:
+    """Print the report, in colour where the terminal has it."""
+    console = Console()
+    styled = lines(report, console.width)
+    segments = (Segment(f"{line}\n", Style.parse(style)) for line, style in styled)
+    console.print(Segments(segments), crop=False)
 
 
 def lines(report: Document, width: int) -> Iterator[Line]:
