@@ -43,13 +43,9 @@ class Report(Document):
         """
         model = copy(self.study.model)
         schema = self.study.table.schema
-        if hasattr(model, "feature_names_in_") and self.study.rows.names == tuple(
-            schema.feature_names
-        ):
-            used = set(model.feature_names_in_)
-            model.schema_ = (
-                schema if len(used) == len(schema.features) else schema.for_features(used)
-            )
+        same_names = self.study.rows.names == tuple(schema.feature_names)
+        if same_names and hasattr(model, "feature_names_in_"):
+            model.schema_ = schema.for_features(set(model.feature_names_in_))
         return model
 
     def __getitem__(self, name: str) -> pl.DataFrame:

@@ -9,15 +9,8 @@ from sklearn.pipeline import make_pipeline
 
 from discrim.core.labels import encode, positions_in
 from discrim.core.rows import Rows
+from discrim.estimators import protocol
 from discrim.estimators.lda import LDA
-from discrim.estimators.protocol import (
-    as_fitted,
-    fit_model,
-    gaussian_model,
-    layers,
-    named_for,
-    required_scatter,
-)
 from discrim.estimators.qda import QDA
 from discrim.estimators.selection import StepwiseSelector
 from discrim.evaluation.cross_validation import evaluate
@@ -114,10 +107,10 @@ class Study:
         """The classifier, fitted on the variables in the analysis."""
         model = clone(self.learner)
         moments = self.analysed_moments
-        if required_scatter(model) and model._is_served_by(moments.kind):  # This saves a pass.
-            return model.fit_moments(moments)
-        X = named_for(model, self.analysed.X, self.names)
-        return fit_model(model, X, self.labels, self.rows.weights)
+        if protocol.required_scatter(model) and model._is_served_by(moments.kind):
+            return model.fit_moments(moments)  # This saves a pass.
+        X = protocol.named_for(model, self.analysed.X, self.names)
+        return protocol.fit_model(model, X, self.labels, self.rows.weights)
 
     @property
     def model_name(self) -> str:
@@ -215,7 +208,7 @@ class Study:
         """Give the typicality of each row in one class; NaN for a model that has none."""
         if not hasattr(self.model, "typicality"):
             return np.full(len(X), np.nan)
-        return self.model.typicality(as_fitted(self.model, X), self.rows.classes[codes])
+        return self.model.typicality(protocol.as_fitted(self.model, X), self.rows.classes[codes])
 
     @cached_property
     def own_typicality(self) -> np.ndarray:
@@ -224,24 +217,26 @@ class Study:
         gaussians = _textbook_gaussians(self.model)
         if gaussians:
             return left_out_typicality(gaussians, rows.X, rows.codes)
-        final = layers(self.model)[-1]
+        final = protocol.layers(self.model)[-1]
         if hasattr(final, "shrinkage") and np.any(getattr(final, "shrinkage_", 0)):
             return np.full(len(rows.X), np.nan)  # With so many variables, all rows look typical.
         return self.typicality(rows.X, rows.codes)
 
     def _predict(self, X: np.ndarray) -> Predictions:
-        return Predictions.of(self.model, as_fitted(self.model, X), self.rows.classes, ranked=False)
+        X = protocol.as_fitted(self.model, X)
+        return Predictions.of(self.model, X, self.rows.classes, ranked=False)
 
     def _default_folds(self, fitted: BaseEstimator) -> int | str:
         n, p = self.rows.X.shape
-        quick = self.selector is None and required_scatter(fitted) and _textbook_gaussians(fitted)
+        has_formula = protocol.required_scatter(fitted) and _textbook_gaussians(fitted)
+        quick = self.selector is None and has_formula
         return "loo" if quick or n < _FOLDS or (n <= _FEW_ROWS and p <= _FEW_COLUMNS) else _FOLDS
 
     def _validate(self, learner: BaseEstimator, folds: int | str) -> Outcome:
         rows = self.rows
         if self.selector is not None:
             learner = make_pipeline(self.selector, learner)
-        X = named_for(learner, rows.X, rows.names)
+        X = protocol.named_for(learner, rows.X, rows.names)
         return evaluate(learner, X, self.labels, cv=folds, sample_weight=rows.weights)
 
 
@@ -253,5 +248,5 @@ def _moments(rows: Rows) -> Moments:
 
 def _textbook_gaussians(fitted: BaseEstimator) -> Model | None:
     """Give the Gaussians of a model that is textbook LDA or QDA, for which formulas hold."""
-    model = gaussian_model(fitted)
+    model = protocol.gaussian_model(fitted)
     return model if model and closed_form(model) else None

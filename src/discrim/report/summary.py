@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from discrim.evaluation import scores
 from discrim.evaluation.outcome import Outcome
 from discrim.report.sections.cases import ATYPICAL
 from discrim.report.sections.data import strength
@@ -152,11 +151,8 @@ def _about_tests(study: Study) -> Iterator[str]:
         dropped = names[~study.textbook.kept]
         yield from _naming("Not used, being constant or determined by other columns: {}.", dropped)
         collinear = names[study.textbook.kept][study.textbook.tolerances < _LOW_TOLERANCE]
-        if len(collinear):
-            yield (
-                f"The tolerance of {joined(collinear)} is below {_LOW_TOLERANCE}: "
-                "with such collinearity the coefficients are unstable."
-            )
+        why = "with such collinearity the coefficients are unstable"
+        yield from _naming(f"The tolerance of {{}} is below {_LOW_TOLERANCE}: {why}.", collinear)
         if isinstance(study.box, ValueError):
             yield f"The tests assume equal covariances, but Box's M is undefined. {study.box}"
     if study.lda_against_qda:
@@ -182,9 +178,8 @@ def _about_accuracy(study: Study) -> Iterator[str]:
         yield f"Cross-validation failed, so accuracy on new rows is unknown. {held_out}"
         return
     if _beats_chance(held_out):
-        missed = np.flatnonzero(scores.recall(held_out.confusion) < 0.5)
-        names = [study.class_names[k] for k in missed]
-        yield from _naming("Most rows of {} are misclassified.", names)
+        missed = study.rows.classes[held_out.recall < 0.5].tolist()
+        yield from _naming("Most rows of {} are misclassified.", missed)
     else:
         yield "The cross-validated accuracy is not clearly above that of naming the largest group."
     if study.resubstituted.accuracy > held_out.accuracy + _OVERFIT:

@@ -79,7 +79,9 @@ class Schema:
         return [name if level is None else f"{name}={level}" for name, level in self.features]
 
     def for_features(self, names: Collection[str]) -> "Schema":
-        """Keep only the columns behind some features."""
+        """Keep only the columns behind some features. For all of them, keep every column."""
+        if len(names) == len(self.features):
+            return self
         pairs = zip(self.features, self.feature_names, strict=True)
         columns = tuple(dict.fromkeys(column for (column, _), name in pairs if name in names))
         levels = {name: levels for name, levels in self.levels.items() if name in columns}
