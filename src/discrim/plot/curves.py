@@ -128,8 +128,7 @@ def time_course(
         folds = result.fold_scores
         error = folds.std(axis=0, ddof=1) / np.sqrt(len(folds)) if len(folds) > 1 else np.nan
         entries = _curve(ax, t, score, error, "Held-out trials")
-        counts = result.confusion[0].sum(axis=1)
-        chance = ax.axhline(counts.max() / counts.sum(), color="#777777", lw=0.8, ls=":")
+        chance = ax.axhline(result.chance[0], color="#777777", lw=0.8, ls=":")
         entries.append((chance, "Always the largest class"))
     ax.margins(x=0)
     measure = _measure(getattr(result, "scoring", "accuracy"))

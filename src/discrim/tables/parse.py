@@ -68,13 +68,11 @@ class Parsed:
         first = parts[0]
         if len(parts) == 1:
             return first
-        joined: dict[str, Any] = {}
-        for name in first._row_fields():
+        joined: dict[str, Any] = dict.fromkeys(first._row_fields())  # None, unless all have it
+        for name in joined:
             pieces = [getattr(part, name) for part in parts]
             if all(piece is not None for piece in pieces):
                 joined[name] = pl.concat(pieces) if name == "ids" else np.concatenate(pieces)
-            else:
-                joined[name] = None
         text = {name: _join_words([part.words[name] for part in parts]) for name in first.words}
         notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         return replace(first, words=text, notes=notes, **joined)

@@ -11,7 +11,7 @@ import polars as pl
 
 from discrim.core.memory import require_memory
 from discrim.core.types import Advance, Data
-from discrim.tables.formats import TableLike, open_table
+from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError, fold
 from discrim.tables.parse import Parsed, parse
@@ -92,7 +92,7 @@ class Table:
 
 
 def read_table(
-    table: TableLike, target: str, *, options: ReadOptions | None = None, **roles: Any
+    table: Data, target: str, *, options: ReadOptions | None = None, **roles: Any
 ) -> Table:
     """Read a table to fit a model on. The `roles` are the other fields of `Roles`."""
     source = open_table(table, [str(target)], options)
@@ -111,7 +111,7 @@ def read_sources(sources: Iterable[Source], schema: Schema) -> Table:
     return whole
 
 
-def read_like(table: TableLike, schema: Schema, options: ReadOptions | None = None) -> Table:
+def read_like(table: Data, schema: Schema, options: ReadOptions | None = None) -> Table:
     """Read new rows through a model's schema. The target, id and weights may be absent."""
     source = open_table(table, schema.columns, options)
     return tabulate(Parsed.join(list(parse(source, schema, training=False))), schema)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection
-from typing import TypeAlias
 
 from discrim.core.files import expand_home
 from discrim.core.types import Data
@@ -14,11 +13,9 @@ from discrim.tables.formats.workbook import Workbook
 from discrim.tables.names import TableError
 from discrim.tables.source import ReadOptions, Source
 
-TableLike: TypeAlias = str | os.PathLike[str] | Data
-
 
 def open_table(
-    table: TableLike, expected: Collection[str] = (), options: ReadOptions | None = None
+    table: Data, expected: Collection[str] = (), options: ReadOptions | None = None
 ) -> Source:
     """Open a path or a data frame. The `expected` names help to find the header and the sheet."""
     require_working_polars()
