@@ -24,7 +24,7 @@ def test_kernel_values(name, dtype, error):
             else np.ones((n, n))
         )
         tolerance = error * np.abs(expected).max()
-        assert_allclose(kernel(X[index], X[index]), expected, atol=tolerance, rtol=0)
+        assert_allclose(kernel.against(X[index])(X[index]), expected, atol=tolerance, rtol=0)
         gram = TiledGram(Space(X, kernel, np.zeros(p)), dtype, index, Job(cache_bytes=20_000))
         assert_allclose(gram.block(np.arange(n)), expected, atol=tolerance, rtol=0)
         for _ in range(70):  # until rows are stored, read back and evicted

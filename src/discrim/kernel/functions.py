@@ -31,12 +31,8 @@ class Kernel:
         """Whether a classifier with an intercept is unchanged by an offset on a column."""
         return self.name in ("linear", "rbf")
 
-    def __call__(self, A: Array, B: Array) -> np.ndarray:
-        """Return the float64 matrix of k(a, b), for the rows of dense or sparse A and B."""
-        return self.against(B)(A)
-
     def against(self, B: Array) -> Callable[[Array], np.ndarray]:
-        """Return the function A -> k(A, B), having done once the work that depends on B alone."""
+        """Return the function A -> k(A, B) in float64, having done once the work on B alone."""
         if callable(self.name):
             function = self.name
             return lambda A: _checked(function(A, B), (A.shape[0], B.shape[0]))

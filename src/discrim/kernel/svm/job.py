@@ -1,14 +1,13 @@
 """What the solvers of one fit share: its limits, its threads, its memory and its progress."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import get_ident
 from typing import Self
 
 import numpy as np
 
-from discrim.core.threads import Team, open_team
+from discrim.core.threads import Team
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,6 @@ class Job:
     def threads(self) -> int:
         """The number of threads."""
         return self.team.size
-
-    @contextmanager
-    def with_threads(self) -> Iterator[Self]:
-        """Yield this job with threads that stay up, as it hands them work every millisecond."""
-        with open_team() as team:
-            yield replace(self, team=team)
 
     def for_one_thread(self) -> Self:
         """Return one thread's share of this job."""

@@ -74,11 +74,9 @@ class Machine(Caching):
             add_decision_values(vectors, self.counts, self.coefficients, numbers, panels, values)
             return values.T
         K = self._kernel_values(X)
-        start = 0
-        for pairs, count in zip(numbers, self.counts, strict=True):
-            own = slice(start, start + count)
+        for pairs, count, end in zip(numbers, self.counts, self.counts.cumsum(), strict=True):
+            own = slice(end - count, end)
             values[pairs] += self.coefficients[:, own] @ K[:, own].T
-            start += count
         return values.T
 
     @cached_property

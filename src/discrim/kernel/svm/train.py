@@ -7,6 +7,7 @@ import numpy as np
 
 from discrim.core.blocks import spans
 from discrim.core.memory import require_memory
+from discrim.core.threads import open_team
 from discrim.core.types import Array
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.binary import Problems
@@ -28,10 +29,11 @@ def train(
         "Check that y holds class labels, or use LDA or KernelDiscriminant.",
     )
     problems = Problems(X, codes, C, kernel, centre, job.cache_bytes)
-    job = replace(job, cache_bytes=job.cache_bytes - problems.matrix_bytes)
     # A user's function may not be safe on threads, and a small fit is over before one starts.
     serial = (problems.space is None and callable(kernel.name)) or n * n * (p + 50) < 5e7
-    with nullcontext(job) if serial else job.with_threads() as job:
+    # The threads stay up for the whole fit, as it hands them work every millisecond.
+    with nullcontext(job.team) if serial else open_team() as team:
+        job = replace(job, team=team, cache_bytes=job.cache_bytes - problems.matrix_bytes)
         _solve_small_pairs(problems, job)
         _solve_other_pairs(problems, job)
 

@@ -60,14 +60,12 @@ class TiledGram(Gram):
         delay = 64 // p if p else 4
         self.cache = empty_cache(job, len(index), self.points.X.dtype, delay)
 
-    def block(self, working: np.ndarray) -> np.ndarray:
-        """Return K[working][:, working]."""
+    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
         K = np.empty((len(working), len(working)), self.points.X.dtype)
         fill_block(self.points, self.index, self.cache, working, K)
         return K
 
-    def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
-        """Subtract delta'K[moved] from g."""
+    def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:  # noqa: D102
         slots = np.empty_like(moved)
         cached = reserve(self.cache, moved, delta, slots)
         work = self.work(len(moved), cached)
@@ -77,12 +75,10 @@ class TiledGram(Gram):
         self.job.team.map(lambda span: sweep(*fixed, *span), list(pairwise(edges)))
         return work
 
-    def subset(self, keep: np.ndarray) -> Gram:
-        """Return the matrix of some of the rows."""
+    def subset(self, keep: np.ndarray) -> Gram:  # noqa: D102
         return TiledGram(self.space, self.dtype, self.index[keep], self.job)
 
-    def needs_float64(self, beta: np.ndarray) -> bool:
-        """Tell whether float32 is no longer enough."""
+    def needs_float64(self, beta: np.ndarray) -> bool:  # noqa: D102
         if self.dtype is not np.float32:
             return False
         return not self.space.is_accurate(np.float32, self.index, beta, self.job.tol)
@@ -103,13 +99,11 @@ class CalledGram(Gram):
         self.row_work = 300.0
         self.cache = empty_cache(job, len(index), np.dtype(float), 0)
 
-    def block(self, working: np.ndarray) -> np.ndarray:
-        """Return K[working][:, working]."""
+    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
         rows = self.rows[working]
         return np.require(against(self.kernel, rows)(rows), requirements=["C", "W"])
 
-    def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
-        """Subtract delta'K[moved] from g."""
+    def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:  # noqa: D102
         slots = np.empty_like(moved)
         cached = reserve(self.cache, moved, delta, slots)
         subtract_cached(self.cache.values, slots[:cached], delta, g, 0, len(g))
@@ -127,6 +121,5 @@ class CalledGram(Gram):
         g -= sum(self.job.team.map(new_rows, spans(len(moved), size)))
         return work
 
-    def subset(self, keep: np.ndarray) -> Gram:
-        """Return the matrix of some of the rows."""
+    def subset(self, keep: np.ndarray) -> Gram:  # noqa: D102
         return CalledGram(self.X, self.kernel, self.index[keep], self.job)
