@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from datasets import blobs
+from sklearn.base import clone
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from work import counting, refitted
 
@@ -28,6 +30,21 @@ def work_of(function, *arguments, **options):
     with counting() as work:
         function(*arguments, **options)
     return work
+
+
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+@pytest.mark.parametrize("model", [LDA("equal"), LeastSquaresClassifier()], ids=repr)
+def test_rows_of_weight_zero_do_not_make_wide_folds_tall(model):
+    rng = np.random.default_rng(0)
+    y = np.arange(140) % 7
+    X = 1.0 * (rng.random((140, 90)) < 0.3 * rng.random((7, 90))[y] ** 4)
+    X = np.hstack([X[:, :45], 1 - X[:, :45]])
+    weights = np.arange(140) % 3
+    folds = KFold(4)
+    fits = [(clone(model).fit(X[a], y[a], weights[a]), b) for a, b in folds.split(X)]
+    expected = np.concatenate([fit.predict(X[b]) for fit, b in fits])
+    found = evaluate(model, X, y, folds, sample_weight=weights)
+    np.testing.assert_array_equal(found.predicted, expected)
 
 
 @pytest.mark.parametrize(

@@ -104,3 +104,33 @@ def test_a_subclass_is_saved_whole_and_loaded_only_where_it_is_defined(monkeypat
     monkeypatch.setattr(Careful, "__module__", "elsewhere")
     with pytest.raises(ValueError, match=r"Careful.*Import the module that defines it"):
         d.load("m.discrim")
+
+
+class Squashed(d.LDA):
+    """A user's subclass that works on X itself."""
+
+    def fit(self, X, y, sample_weight=None):
+        self._rows = len(X)
+        return super().fit(np.tanh(np.asarray(X)), y, sample_weight)
+
+    def predict(self, X):
+        return super().predict(np.tanh(np.asarray(X)))
+
+    def predict_proba(self, X):
+        return super().predict_proba(np.tanh(np.asarray(X)))
+
+
+def test_a_subclass_that_reads_rows_itself_is_given_plain_ones():
+    frame = pd.DataFrame(X).add_prefix("x")
+    expected = d.evaluate(d.LDA(), np.tanh(X), y)
+    np.testing.assert_allclose(d.evaluate(Squashed(), frame, y).posterior, expected.posterior)
+    tuned = d.DiscriminantCV(Squashed(), {"shrinkage": [0]}).fit(frame, y)
+    assert tuned.best_score_ == pytest.approx(expected.accuracy)
+    errors = d.analyze(frame.assign(y=y), "y", model=Squashed(), cv=5)["accuracy"]["errors"]
+    assert errors[0] == np.sum(expected.predicted != y)
+
+
+def test_a_subclass_whose_state_a_file_would_lose_is_refused():
+    with pytest.raises(ValueError, match="would lose '_rows'"):
+        d.save(Squashed().fit(X, y), "m.discrim")
+    assert not Path("m.discrim").exists()

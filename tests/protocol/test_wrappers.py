@@ -5,11 +5,13 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn import svm
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -23,6 +25,8 @@ from discrim import (
     DiscrimWarning,
     NaiveBayes,
     Standardized,
+    StepwiseSelector,
+    analyze,
     evaluate,
 )
 
@@ -120,3 +124,39 @@ def test_threads_each_get_their_own_warning_and_leave_the_filters_alone():
             list(pool.map(lambda _: evaluate(LDA(), wide, labels), range(16)))
         assert warnings.filters == before
     assert ["shrunk" in str(each.message) for each in caught] == [True] * 16
+
+
+def test_a_model_that_declines_weights_gets_none_by_any_route():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = LDA("equal").set_fit_request(sample_weight=False)
+        found = evaluate(model, X, y, sample_weight=WEIGHTS)
+    assert_allclose(found.posterior, evaluate(LDA("equal"), X, y).posterior)
+
+
+def test_sparse_rows_are_centred_for_a_model_that_may_need_it():
+    model = Standardized(svm.SVC(kernel="poly"))
+    expected = model.fit(X + 3, y).decision_function(X + 3)
+    rows = sparse.csr_array(X + 3)
+    assert_allclose(model.fit(rows, y).decision_function(rows), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
+def test_a_selector_takes_bfloat16(library):
+    xp = pytest.importorskip(library)
+    rows = xp.asarray(X, dtype=xp.bfloat16)
+    exact = np.array(rows.tolist())
+    model = make_pipeline(StepwiseSelector(), LDA())
+    expected = model.fit(exact, y).predict_proba(exact)
+    assert_allclose(model.fit(rows, y).predict_proba(rows), expected, atol=1e-4)
+
+
+def test_a_pipeline_in_a_report_takes_the_table():
+    table = pd.DataFrame(X).add_prefix("x").assign(site=["a", "b", "b"] * (len(y) // 3), kind=y)
+    found = analyze(table, "kind", model=make_pipeline(StepwiseSelector(), LDA())).model
+    expected = analyze(table, "kind", stepwise=True).model
+    assert_allclose(found.predict_proba(table), expected.predict_proba(table))
+
+
+def test_a_report_tells_the_priors_of_the_model_inside():
+    table = pd.DataFrame(X).add_prefix("x").assign(kind=y)
+    assert "Priors are equal." in analyze(table, "kind", model="kernel", priors="equal").to_text()

@@ -18,6 +18,9 @@ from discrim.core.types import Array, Data, Grid, Kind, Labels, Names, State, We
 if TYPE_CHECKING:
     from discrim.tables.schema import Schema
 
+_OURS = ("discrim.", "sklearn.")
+_TAKING_ROWS = "fit predict predict_proba predict_log_proba decision_function transform typicality"
+
 
 class Estimator(BaseEstimator):
     """The base of every estimator. Other layers ask what it declares, and never test its type.
@@ -175,6 +178,12 @@ class Projection(TransformerMixin):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def is_customized(model: BaseEstimator) -> bool:
+    """Tell whether a user's subclass has its own way to take rows, which nothing may bypass."""
+    theirs = [base for base in type(model).__mro__[:-1] if not base.__module__.startswith(_OURS)]
+    return any(name in vars(base) for base in theirs for name in _TAKING_ROWS.split())
 
 
 def is_fitted_name(name: str) -> bool:

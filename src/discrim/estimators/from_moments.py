@@ -5,8 +5,7 @@ from typing import Any, Self
 from discrim.core.arrays import on_host
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Kind, Labels, Weights
-from discrim.estimators.base import Estimator
-from discrim.estimators.classifier import BayesRuleClassifier
+from discrim.estimators.base import Estimator, is_customized
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.paths import PathScores
 from discrim.moments.gather import summarize
@@ -46,11 +45,7 @@ class FromMoments(Estimator):
     def required_scatter(self) -> Kind | None:
         """Return the least scatter from which the fit follows, or None if it needs the rows."""
         self._check_parameters()
-        # A shortcut would bypass a subclass's own way to fit or to predict.
-        for name in ("fit", "predict", "predict_proba", "decision_function"):
-            if getattr(type(self), name, None) not in (None, getattr(BayesRuleClassifier, name)):
-                return None
-        return None if self._why_rows() else self._scatter()
+        return None if is_customized(self) or self._why_rows() else self._scatter()
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from the moments of the rows, to the same model that `fit` gives.

@@ -17,7 +17,7 @@ from discrim.core.inputs import Matrix, as_matrix
 from discrim.core.labels import decode, positions_in
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Grid, Kind, Labels, Names
-from discrim.estimators.base import Estimator, fitted_names
+from discrim.estimators.base import Estimator, fitted_names, is_customized
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.kernel_base import PENALTIES, kernel_grid
 from discrim.estimators.wrapper import Wrapper
@@ -56,8 +56,9 @@ def reads_numbers(model: BaseEstimator) -> bool:
 
 
 def takes_matrix(model: BaseEstimator) -> bool:
-    """Tell whether X may be a `Matrix`. The steps of a Pipeline know nothing of those."""
-    return reads_numbers(model) and not any(isinstance(each, Pipeline) for each in layers(model))
+    """Tell whether X may be a `Matrix`, which a Pipeline or a user's own method cannot read."""
+    others = (isinstance(each, Pipeline) or is_customized(each) for each in layers(model))
+    return reads_numbers(model) and not any(others)
 
 
 def named_for(model: BaseEstimator, X: Array, names: Names, like_frame: Data = None) -> Data:
@@ -164,5 +165,12 @@ def _addressed(
         if "sample_weight" not in taken and not getfullargspec(unwrap(model.fit)).varkw:
             raise ValueError(f"{type(model).__name__}.fit takes no sample_weight.")
         taken["sample_weight"] = given["sample_weight"]
+    return {key: value for key, value in taken.items() if not declines(model, key)}
+
+
+def declines(model: BaseEstimator, key: str) -> bool:
+    """Tell whether `set_fit_request` has asked that `fit` not be given `key`."""
+    if "_metadata_request" not in vars(model):  # this spares a slow look at its signature
+        return False
     requests = getattr(getattr(get_routing_for_object(model), "fit", None), "requests", {})
-    return {key: value for key, value in taken.items() if requests.get(key) is not False}
+    return requests.get(key) is False

@@ -6,7 +6,7 @@ from sklearn.utils import Tags
 
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.text import aligned
-from discrim.core.types import Kind
+from discrim.core.types import Array, Data, Kind
 from discrim.estimators.from_moments import FromMoments
 from discrim.moments.moments import Moments
 from discrim.stats.stepwise import Step, Stepwise
@@ -98,6 +98,11 @@ class StepwiseSelector(SelectorMixin, FromMoments):
         self.support_ = np.isin(np.arange(moments.n_features), chosen)
         self.steps_ = Steps(steps)
         del self.moments_  # they would keep the columns that were dropped, and wide rows whole
+
+    def transform(self, X: Data) -> Array:
+        """Return the chosen columns of X."""
+        X = self._features(X)
+        return super().transform(X if hasattr(X, "columns") else self._read(X, "transform")[0])
 
     def _get_support_mask(self) -> np.ndarray:
         self._require_fitted()

@@ -6,7 +6,6 @@ from math import prod
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import get_tags
 
 from discrim.core import tolerances
 from discrim.core.arrays import as_float, dense, is_lazy, is_sparse, like, on_host, to_host
@@ -38,8 +37,8 @@ class Standardized(Wrapper):
         The fitted copy of `model`.
     mean_, scale_ : ndarray of shape (p,)
         The weighted mean and standard deviation of each column; the scale of a constant is 1.
-        For sparse rows `mean_` is zero, so that they stay sparse, unless the model needs them
-        centred, as a polynomial kernel does.
+        For sparse rows `mean_` is zero, so that they stay sparse, unless the model may need them
+        centred: a polynomial kernel, or a model of another library.
 
     Examples
     --------
@@ -70,8 +69,8 @@ class Standardized(Wrapper):
         mean = to_host(moments.grand_mean)[0]
         spread = np.sqrt(moments.variances)
         scale = np.where(spread > tolerances.CONSTANT * np.abs(mean), spread, 1.0)
-        stay_sparse = is_sparse(rows.X) and get_tags(self.model).input_tags.sparse
-        if stay_sparse and getattr(layers(self.model)[-1], "ignores_origin", True):
+        unmoved = all(getattr(each, "ignores_origin", False) for each in layers(self.model))
+        if is_sparse(rows.X) and unmoved:
             return np.zeros(len(mean)), scale
         return mean, scale
 

@@ -45,6 +45,7 @@ _DATA = {
     "Steps": ("estimators.selection:Steps", ""),
 }
 _RESIDUALS = "rows codes weights classes"  # the further fields of Thin
+_SETTINGS = {"_sklearn_output_config", "_metadata_request"}  # scikit-learn's; no part of the model
 # The estimators that have no name on the command line.
 _COMPOSITES = (
     "discrim.estimators.standardized:Standardized",
@@ -68,8 +69,11 @@ def describe(value: Any) -> tuple[str, State] | None:
         state = {"fitted": fitted_attributes(value)}
         if state["fitted"] and isinstance(value, Estimator):
             state = value._state()
-        name = type(value).__name__ if path in _estimators().values() else path
-        return name, {"params": value.get_params(deep=False), **state}
+        record = {"params": value.get_params(deep=False), **state}
+        if path in _estimators().values():
+            return type(value).__name__, record
+        _require_whole(value, _rebuild_estimator(path, record))
+        return path, record
     name = next((name for name in _DATA if path == f"discrim.{_DATA[name][0]}"), "")
     if name == "Steps":
         return name, {"steps": list(value)}
@@ -118,6 +122,14 @@ def _rebuild_estimator(name: str, record: State) -> BaseEstimator:
         if lacking := [name for name in stored if name not in vars(model)]:
             raise ValueError(f"its {cls.__name__} lacks {listed(lacking)}")
     return model
+
+
+def _require_whole(model: Estimator, rebuilt: Estimator) -> None:
+    if lost := sorted(vars(model).keys() - vars(rebuilt).keys() - _SETTINGS):
+        raise ModelFileError(
+            f"A model file would lose {listed(lost)} of this {type(model).__name__}. It keeps "
+            "the fitted attributes, whose names end in an underscore; or use pickle."
+        )
 
 
 def _estimators() -> dict[str, str]:

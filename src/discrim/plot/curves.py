@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from discrim.core.errors import listed
 from discrim.core.parameters import check_number
+from discrim.estimators.protocol import layers
 from discrim.evaluation.permutation import PermutationTest
 from discrim.evaluation.result import Evaluation
 from discrim.plot import style
@@ -140,6 +141,7 @@ def time_course(
 def _results(search: BaseEstimator) -> tuple[list[dict], np.ndarray, np.ndarray, int, str]:
     """Return the candidates, their scores and standard errors, the best, and the score's name."""
     check_is_fitted(search)
+    search = next((each for each in layers(search) if hasattr(each, "cv_results_")), search)
     if hasattr(search, "cv_scores_") and not hasattr(search, "cv_results_"):
         candidates = [{"threshold": threshold} for threshold in search.thresholds_]
         best = abs(search.thresholds_ - search.threshold_).argmin()

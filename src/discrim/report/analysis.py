@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from discrim.core.notes import collecting_notes
 from discrim.core.progress import progress
 from discrim.core.types import Data, Priors
+from discrim.estimators.protocol import layers
 from discrim.estimators.registry import make_model
 from discrim.estimators.selection import StepwiseSelector
 from discrim.report import summary
@@ -133,10 +134,11 @@ def _learner(model: str | BaseEstimator, priors: Priors) -> BaseEstimator:
     learner = make_model(model) if isinstance(model, str) else clone(model)
     if priors is None:
         return learner
-    if "priors" not in learner.get_params():
-        raise ValueError(f"{type(learner).__name__} has no priors.")
-    proportional = isinstance(priors, str) and priors == "proportional"
-    return learner.set_params(priors=None if proportional else priors)
+    final = layers(learner)[-1]
+    if "priors" not in final.get_params():
+        raise ValueError(f"{type(final).__name__} has no priors.")
+    final.priors = None if isinstance(priors, str) and priors == "proportional" else priors
+    return learner
 
 
 def _selector(stepwise: bool | StepwiseSelector) -> StepwiseSelector | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import polars as pl
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
 from discrim.core.errors import listed
 from discrim.core.files import atomic_write, check_suffix
@@ -45,7 +46,8 @@ class Report(Document):
         schema = self.study.table.schema
         same_names = self.study.rows.names == tuple(schema.feature_names)
         if same_names and hasattr(model, "feature_names_in_"):
-            model.schema_ = schema.for_features(set(model.feature_names_in_))
+            first = model[0] if isinstance(model, Pipeline) else model
+            model.schema_ = first.schema_ = schema.for_features(set(model.feature_names_in_))
         return model
 
     def __getitem__(self, name: str) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from discrim.core.labels import encode, positions_in
 from discrim.core.rows import Rows
+from discrim.core.types import Priors
 from discrim.estimators import protocol
 from discrim.estimators.lda import LDA
 from discrim.estimators.qda import QDA
@@ -116,9 +117,14 @@ class Study:
     def model_name(self) -> str:
         """The classifier, with the parameters that differ from the defaults, other than priors."""
         learner = clone(self.learner)
-        if "priors" in learner.get_params():
-            learner.set_params(priors=None)
+        if self.given_priors is not None:
+            protocol.layers(learner)[-1].priors = None
         return " ".join(repr(learner).removesuffix("()").split())
+
+    @property
+    def given_priors(self) -> Priors:
+        """The `priors` parameter of the classifier, inside whatever wraps it."""
+        return getattr(protocol.layers(self.learner)[-1], "priors", None)
 
     @cached_property
     def priors(self) -> np.ndarray | None:
@@ -165,7 +171,7 @@ class Study:
             return None
         if not self.box.chi_square.p < SIGNIFICANT:
             return None
-        priors = getattr(self.learner, "priors", None)
+        priors = self.given_priors
         assert isinstance(self.textbook, Textbook)
         folds = self.cv or self._default_folds(QDA(priors).fit_moments(self.textbook.moments))
         outcomes = {}

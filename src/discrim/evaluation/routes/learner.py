@@ -13,7 +13,7 @@ from discrim.core.arrays import take
 from discrim.core.decision import Decision
 from discrim.core.types import Array, Kind
 from discrim.estimators.classifier import best_class
-from discrim.estimators.protocol import hold, required_scatter
+from discrim.estimators.protocol import declines, hold, required_scatter
 from discrim.evaluation.folds import require_trainable
 from discrim.evaluation.predictions import Predictions
 from discrim.gaussian.recipe import Recipe
@@ -36,6 +36,8 @@ class Learner:
         steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
         *before, classifier = steps
         if len(before) > 1 or not all(map(required_scatter, steps)):
+            return None
+        if any(declines(step, "sample_weight") for step in steps):
             return None
         if before and not hasattr(before[0], "_get_support_mask"):  # it does more than select
             return None

@@ -38,13 +38,14 @@ def training_moments(rows: Rows, folds: Folds, kind: Kind) -> Iterator[Moments]:
     """Yield the moments of each fold's training rows."""
     if folds.trains is not None:
         return (moments_of(rows, train, kind) for train in folds.trains)
-    n, p = rows.X.shape[-2:]
+    p = rows.X.shape[-1]
 
     def part(place: np.ndarray) -> Moments:
         moments = moments_of(rows, place, kind)
-        large = 8 * len(place) > p and not is_wide(n - len(place), p)
-        if large and moments.scatter.kept_as_rows:  # multiply out now, rather than in every sum
-            return replace(moments, scatter=moments.scatter.as_dense())
+        if moments.scatter.kept_as_rows and 8 * len(place) > p:
+            others = int(np.count_nonzero(np.delete(rows.frequencies, place)))
+            if not is_wide(others, p):  # multiply out now, rather than in every sum
+                return replace(moments, scatter=moments.scatter.as_dense())
         return moments
 
     return all_but_each([part(place) for place in folds.places], add_up)

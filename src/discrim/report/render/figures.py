@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from discrim import plot
+from discrim.core.inputs import Matrix
 from discrim.core.notes import collecting_notes
 from discrim.core.rows import Rows
 from discrim.plot.view import canonical_model
@@ -48,18 +49,21 @@ def _scores(study: Study) -> Iterator[Picture]:
     p = len(study.names)
     fitted = study.model, rows.X, rows.classes[rows.codes]
     ax = _axes(_PAGE_WIDTH, 4.6)
-    if p > 1 and len(rows.classes) == 2:
+    lda = canonical_model(study.model, rows)
+    own_scores = hasattr(study.model, "transform") and not hasattr(study.model, "coef_")
+    if p > 1 and len(rows.classes) == 2 and not own_scores:  # those would not be the tables'
         plot.projection(*fitted, sample_weight=rows.weights, ax=ax)
         caption = f"The canonical scores of {which}."
     else:
         plot.boundaries(*fitted, sample_weight=rows.weights, ax=ax)
         caption = f"The groups in {which}. The tint shows which is predicted in this view."
-    if p > 2 and np.any(canonical_model(study.model, rows).shrinkage_):
+    if p > 2 and np.any(lda.shrinkage_):
         caption += " The axes are fitted to these few rows, so new rows will be less well parted."
     yield _picture(ax, caption)
     if p > 1:
         ax = _axes(_PAGE_WIDTH, 1 + 0.22 * min(p, _MOST_LOADINGS))
-        plot.loadings(*fitted, most=_MOST_LOADINGS, sample_weight=rows.weights, ax=ax)
+        canonical = lda, Matrix(rows.X, rows.names), lda.classes_[rows.codes]
+        plot.loadings(*canonical, most=_MOST_LOADINGS, sample_weight=rows.weights, ax=ax)
         yield _picture(ax, "Loadings: how the variables correlate with the canonical scores.")
 
 

@@ -99,7 +99,7 @@ def _classes(study: Study) -> Exhibit:
     note = "" if study.rows.weights is None else "Counts, here and below, are sums of weights. "
     if study.priors is not None:
         columns.append(Column("prior", study.priors, "ratio"))
-        given = getattr(study.learner, "priors", None)
+        given = study.given_priors
         if given is None:
             note += (
                 "Priors are proportional to the counts, as in R. "
