@@ -65,6 +65,18 @@ def test_typicality_rejects_one_valid_row_in_twenty(model, n, p):
     assert 0.035 < np.mean(rejected) < 0.065
 
 
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+@pytest.mark.parametrize("model", [QDA(), RDA(), QDA(shrinkage=0.5)], ids=repr)
+def test_typicality_of_wide_rows_allows_for_each_class_s_own_spread(model):
+    y = np.arange(60 + 1500) % 3
+    rejected = []
+    for seed in range(8):
+        X = np.random.default_rng(seed).normal(size=(len(y), 100)) * (1 + y[:, None])
+        low = model.fit(X[:60], y[:60]).typicality(X[60:], y[60:]) < 0.05
+        rejected.append(np.bincount(y[60:], low) / 500)
+    assert_allclose(np.mean(rejected, axis=0), 0.05, atol=0.04)
+
+
 def test_typicality_of_one_class_is_a_column_and_strangers_are_rejected():
     X, y = blobs(p=30)
     model = RDA().fit(X, y)

@@ -26,6 +26,7 @@ from work import counting
 import discrim as d
 from discrim.cli import app
 from discrim.core.arrays import off_device
+from discrim.estimators.base import declared, fitted_attributes
 from discrim.estimators.protocol import layers
 from discrim.estimators.registry import MODELS, make_model
 
@@ -152,6 +153,29 @@ def test_inputs_on_a_device(model, library, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+@pytest.mark.parametrize(
+    "name", [name for name in ALL if "fisher" not in name and name != "min-error"]
+)
+def test_wide_rows_of_three_classes(name, model, tmp_path):
+    """The order of the classes, the array library and a model file must change nothing."""
+    codes = np.arange(30) % 3
+    wide = np.random.default_rng(0).normal(size=(30, 40)) * (1 + codes[:, None]) + codes[:, None]
+    new = wide[::-1, ::-1] * 1.0
+    expected = answers(model.fit(wide, codes), new)
+    assert_array_equal(clone(model).fit(wide, 2 - codes).predict(wide), 2 - model.predict(wide))
+    xp = pytest.importorskip("array_api_strict")
+    assert_alike(answers(clone(model).fit(xp.asarray(wide), codes), xp.asarray(new)), expected)
+    if name != "bayes":
+        d.save(model, tmp_path / "m")
+        assert_alike(answers(d.load(tmp_path / "m"), new), expected, 1e-12)
+
+
+def test_a_sparse_tensor_is_refused(model):
+    with pytest.raises(TypeError, match="sparse tensor"):
+        model.fit(pytest.importorskip("torch").asarray(X).to_sparse(), y)
+
+
 def test_bfloat16_and_autocast(model):
     torch = pytest.importorskip("torch")
     coarse = torch.asarray(X).bfloat16()
@@ -164,7 +188,8 @@ def test_bfloat16_and_autocast(model):
 
 def test_weights_are_repeats(name, model):
     if "tuned" in name:  # folds hold out whole rows, so copies of one may not part
-        layers(model)["standardized tuned" in name].cv = [(np.arange(12), np.arange(12, 24))]
+        search = next(each for each in layers(model) if hasattr(each, "cv"))
+        search.cv = [(np.arange(12), np.arange(12, 24))]
     weights = 1 + (np.arange(48) >= 24) * (np.arange(48) % 3)
     expected = answers(clone(model).fit(X.repeat(weights, 0), y.repeat(weights)), X)
     assert_alike(
@@ -248,9 +273,7 @@ def test_model_files(name, model, tmp_path):
         return
     d.save(model, tmp_path / "m")
     assert_alike(answers(d.load(tmp_path / "m"), FRAME), expected, 0)
-    declared = {each for base in type(model).__mro__ for each in vars(base).get("stored", ())}
-    optional = {"feature_names_in_", "moments_", "thresholds_", "cv_scores_"}
-    assert {each for each in vars(model) if each[-1] == "_"} - optional <= declared
+    assert set(fitted_attributes(model)) <= set(declared(type(model), "stored", "optional"))
 
 
 def test_use_adds_nothing_to_a_pickle(name, model):
@@ -316,6 +339,6 @@ def test_shards_on_the_command_line(name, tmp_path, monkeypatch):
     )
     assert [each.exit_code for each in fits] == [0, 0, 0]
     if name in SCATTER:
-        assert_alike(answers(d.load("both"), TABLE), answers(d.load("whole"), TABLE), 0.02)
+        assert_alike(answers(d.load("both"), TABLE), answers(d.load("whole"), TABLE), 1e-9)
     else:
         assert "needs all its rows at once" in merged.output

@@ -134,3 +134,21 @@ def test_a_subclass_whose_state_a_file_would_lose_is_refused():
     with pytest.raises(ValueError, match="would lose '_rows'"):
         d.save(Squashed().fit(X, y), "m.discrim")
     assert not Path("m.discrim").exists()
+
+
+class Shifted(d.LDA):
+    """A user's subclass with a parameter, and an attribute of its own, that end in `_`."""
+
+    def __init__(self, lambda_=1.0):
+        super().__init__()
+        self.lambda_ = lambda_
+
+    def fit(self, X, y):
+        self.shift_ = self.lambda_ * X.mean()
+        return super().fit(X - self.shift_, y)
+
+
+def test_a_fit_keeps_what_a_subclass_has_set():
+    d.save(Shifted(2.0).fit(X + 1, y).fit(X, y), "m.discrim")
+    model = d.load("m.discrim")
+    assert (model.lambda_, model.shift_) == (2.0, 2 * X.mean())

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn import svm
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 from discrim import (
     LDA,
@@ -97,10 +97,10 @@ def test_weights_under_metadata_routing(make):
     with sklearn.config_context(enable_metadata_routing=True):
         model = make()
         found = evaluate(model, X, y, sample_weight=WEIGHTS).posterior
-    if isinstance(model, GridSearchCV):  # its priors are not held, but the ranking is the same
-        assert np.mean(found.argmax(1) == expected.argmax(1)) > 0.9
-    else:
-        assert_allclose(found, expected)
+    if isinstance(model, GridSearchCV):  # its priors are not held
+        fit = {"sample_weight": WEIGHTS}
+        expected = cross_val_predict(model.estimator, X, y, params=fit, method="predict_proba")
+    assert_allclose(found, expected)
 
 
 @pytest.mark.parametrize("last", [shrunk, lambda: asking(shrunk())])
@@ -133,8 +133,17 @@ def test_a_model_that_declines_weights_gets_none_by_any_route():
     assert_allclose(found.posterior, evaluate(LDA("equal"), X, y).posterior)
 
 
-def test_sparse_rows_are_centred_for_a_model_that_may_need_it():
-    model = Standardized(svm.SVC(kernel="poly"))
+@pytest.mark.parametrize(
+    "inner",
+    [
+        svm.SVC(kernel="poly"),
+        make_pipeline(Normalizer(), LDA()),
+        DiscriminantCV(SVC(), {"kernel": ["poly"]}),
+    ],
+    ids=repr,
+)
+def test_sparse_rows_are_centred_for_a_model_that_may_need_it(inner):
+    model = Standardized(inner)
     expected = model.fit(X + 3, y).decision_function(X + 3)
     rows = sparse.csr_array(X + 3)
     assert_allclose(model.fit(rows, y).decision_function(rows), expected, atol=1e-8)

@@ -70,6 +70,8 @@ def _unwrap(X: Data) -> tuple[Array, Names]:
     if not on_host(X):
         if not hasattr(type(X), "mT"):
             raise TypeError("CuPy arrays need CuPy 14 or later. Upgrade it, or pass X.get().")
+        if "sparse" in str(getattr(X, "layout", "")):
+            raise TypeError("X is a sparse tensor. Pass X.to_dense(), or a SciPy sparse matrix.")
         return (X.detach() if compat.is_torch_array(X) else X), None
     if hasattr(X, "columns"):
         from discrim.core.frames import frame_to_matrix

@@ -28,7 +28,8 @@ class Estimator(BaseEstimator):
     A subclass gives `_fit`, which sets its fitted attributes and names them in `stored`.
     """
 
-    stored: ClassVar[tuple[str, ...]] = ("n_features_in_",)  # what each model file must hold
+    stored: ClassVar[tuple[str, ...]] = ("n_features_in_",)  # every fit sets these; `load` checks
+    optional: ClassVar[tuple[str, ...]] = ("feature_names_in_", "schema_")  # only some fits do
     on_device = False  # it computes on torch and CuPy arrays where they lie, not on a host copy
     depends_on_units = False  # so the command line standardises its columns
     ignores_origin = True  # adding a number to a column changes no prediction
@@ -89,7 +90,8 @@ class Estimator(BaseEstimator):
         """Yield an unfitted draft of this model, which takes its place only if nothing fails."""
         before = vars(self)
         draft = object.__new__(type(self))
-        draft.__dict__ = {key: value for key, value in before.items() if key[-1] != "_"}
+        stale = declared(type(self), "stored", "optional") if "n_features_in_" in before else ()
+        draft.__dict__ = {key: value for key, value in before.items() if key not in stale}
         draft.n_features_in_ = columns
         if names is not None:
             draft.feature_names_in_ = np.array(names, dtype=object)
@@ -199,4 +201,10 @@ def fitted_names(model: BaseEstimator) -> Names:
 
 def fitted_attributes(model: BaseEstimator) -> State:
     """Return the attributes that fitting has set."""
-    return {name: value for name, value in vars(model).items() if is_fitted_name(name)}
+    others = vars(model).keys() - model.get_params(deep=False)
+    return {name: vars(model)[name] for name in sorted(others) if is_fitted_name(name)}
+
+
+def declared(cls: type, *lists: str) -> list[str]:
+    """Return the names in some lists, such as `stored`, of a class and all its bases."""
+    return [name for base in cls.__mro__ for each in lists for name in vars(base).get(each, ())]

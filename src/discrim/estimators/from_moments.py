@@ -1,6 +1,6 @@
 """Estimators whose fit follows from the class moments, so that they stream, merge and fold fast."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from discrim.core.arrays import on_host
 from discrim.core.rows import Rows
@@ -14,6 +14,8 @@ from discrim.moments.moments import Moments
 
 class FromMoments(Estimator):
     """A subclass names its `_scatter`, and gives `_fit_moments` in place of `_fit`."""
+
+    optional: ClassVar[tuple[str, ...]] = ("moments_",)
 
     def _scatter(self) -> Kind:
         """Return the least scatter that the model needs."""

@@ -55,6 +55,11 @@ def reads_numbers(model: BaseEstimator) -> bool:
     return isinstance(model, Estimator) and model.reads_numbers
 
 
+def ignores_origin(model: BaseEstimator) -> bool:
+    """Tell whether adding a number to a column is known to change no prediction."""
+    return isinstance(model, Estimator) and model.ignores_origin
+
+
 def takes_matrix(model: BaseEstimator) -> bool:
     """Tell whether X may be a `Matrix`, which a Pipeline or a user's own method cannot read."""
     others = (isinstance(each, Pipeline) or is_customized(each) for each in layers(model))

@@ -50,6 +50,7 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
     """
 
     stored = ("moments_", "threshold_")
+    optional = ("thresholds_", "cv_scores_")
 
     def __init__(
         self, threshold: float | str = "auto", priors: Priors = None, costs: Costs = None

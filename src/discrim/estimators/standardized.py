@@ -15,7 +15,7 @@ from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Grid
 from discrim.estimators.lazy import call_on_pieces
-from discrim.estimators.protocol import as_fitted, default_grid, fit_model, layers, prefixed
+from discrim.estimators.protocol import as_fitted, default_grid, fit_model, ignores_origin, prefixed
 from discrim.estimators.wrapper import Wrapper
 from discrim.moments.moments import Moments
 
@@ -69,8 +69,7 @@ class Standardized(Wrapper):
         mean = to_host(moments.grand_mean)[0]
         spread = np.sqrt(moments.variances)
         scale = np.where(spread > tolerances.CONSTANT * np.abs(mean), spread, 1.0)
-        unmoved = all(getattr(each, "ignores_origin", False) for each in layers(self.model))
-        if is_sparse(rows.X) and unmoved:
+        if is_sparse(rows.X) and ignores_origin(self.model):
             return np.zeros(len(mean)), scale
         return mean, scale
 

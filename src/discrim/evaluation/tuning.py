@@ -15,7 +15,7 @@ from discrim.core.progress import progress
 from discrim.core.rows import take_weights
 from discrim.core.types import Advance, Array, Data, Grid, Labels, Weights
 from discrim.estimators.base import fitted_names, is_fitted_name
-from discrim.estimators.protocol import default_grid, fit_model, reads_numbers
+from discrim.estimators.protocol import default_grid, fit_model, ignores_origin, reads_numbers
 from discrim.estimators.wrapper import Wrapper
 from discrim.evaluation import scores
 from discrim.evaluation.data import naming_cell, read_rows
@@ -84,6 +84,11 @@ class DiscriminantCV(Wrapper):
     @property
     def reads_numbers(self) -> bool:  # type: ignore[override]
         return reads_numbers(self.model)
+
+    @property
+    def ignores_origin(self) -> bool:  # type: ignore[override]
+        grid = _listed(self.grid or {})
+        return all(ignores_origin(clone(self.model).set_params(**each)) for each in grid)
 
     def fit(
         self,

@@ -109,7 +109,8 @@ class Residuals(Caching):
 class Thin(Caching, Scatter):
     """Matrices R'R, where R is Z with each row weighted by its part in that matrix.
 
-    `parts`, of shape (..., G, m), is given only by `mixed` and `part`.
+    `parts`, of shape (..., G, m), is given only by `mixed` and `part`. Such a scatter serves for
+    products and decompositions, and cannot be merged or cut any further.
     """
 
     residuals: Residuals
@@ -184,7 +185,8 @@ class Thin(Caching, Scatter):
         return measure(rows, zeros(Z.offset.shape, Z.offset), Z.counts, self.kind)[1].as_dense()
 
     def to_device(self, example: Array) -> Scatter:
-        return self._with(rows=like(dense(self.residuals.rows), example))
+        moved = self._with(rows=like(dense(self.residuals.rows), example))
+        return moved if self.parts is None else replace(moved, parts=like(self.parts, example))
 
     def shifted(self, shift: Array) -> "Thin":
         Z = self.residuals
@@ -217,7 +219,8 @@ class Thin(Caching, Scatter):
         return self._with(rows=np.column_stack([rows, column]))
 
     def _with(self, **changes: Array) -> "Thin":
-        return Thin(replace(self.residuals, **changes), self.pooled)
+        assert self.parts is None or changes.keys() == {"rows"}
+        return Thin(replace(self.residuals, **changes), self.pooled, self.parts)
 
     def _smallest(self) -> Scatter:
         return self if self.stays_thin(self.residuals.rows.shape[-1]) else self.as_dense()
