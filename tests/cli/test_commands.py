@@ -220,9 +220,9 @@ def test_a_note_is_shown_once_and_leaves_the_warning_filters_alone():
 
 def test_another_librarys_warning_takes_one_line():
     code = """
-import warnings, discrim.cli
-discrim.cli.app = lambda prog_name: [warnings.warn("Odd.", kind) for kind in (Warning, UserWarning)]
-discrim.cli.main()
+import warnings
+from discrim.cli.console import guarded
+guarded(lambda: [warnings.warn("Odd.", kind) for kind in (Warning, UserWarning)])()
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert out.stderr == "Warning: Odd.\n"

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from datasets import blobs
 from sklearn import metrics, svm
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
@@ -124,7 +125,7 @@ def test_a_class_of_one_row_is_named(model, cv):
     assert result.recall[1] == 0
     with pytest.raises(ValueError, match=r"fold \d+ held out: The training rows lack class 1"):
         evaluate(
-            model.set_params(**{"costs": None} if isinstance(model, LDA) else {}),
+            clone(model).set_params(**{"costs": None} if isinstance(model, LDA) else {}),
             X[y < 2],
             y[y < 2],
             cv,

@@ -1,11 +1,14 @@
 """Each fast route of the manual is really taken. The other files check that it equals refitting."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from datasets import blobs
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 from work import counting, refitted
 
 from discrim import (
@@ -13,6 +16,7 @@ from discrim import (
     QDA,
     RDA,
     DiscriminantCV,
+    DiscrimWarning,
     FisherDiscriminant,
     LeastSquaresClassifier,
     NaiveBayes,
@@ -108,6 +112,37 @@ def test_a_grid_takes_one_path_in_each_fold(model, grid, families):
 @pytest.mark.parametrize("model", [LDA(), LDA(shrinkage=0.3)], ids=repr)
 def test_shuffles_of_lda_share_each_fold(model):
     assert work_of(permutation_test, model, X, y, 4, 50) == {"merged": 4, "relabelled": 4}
+
+
+@pytest.mark.parametrize("shape", [(200,), (3, 5), (200, 2)])
+def test_so_do_shuffles_of_wide_rows_and_of_time_points(shape):
+    rows = np.random.default_rng(0).normal(size=(len(y), *shape))
+    assert work_of(permutation_test, LDA(shrinkage=0.3), rows, y, 4, 20)["relabelled"] >= 4
+
+
+@pytest.mark.parametrize("model", [LDA(), ShrunkenCentroids()], ids=repr)
+def test_a_grid_on_wide_rows_takes_a_path(model):
+    rows = np.random.default_rng(0).normal(size=(len(y), 200))
+    assert work_of(DiscriminantCV(model, cv=4).fit, rows, y) == {"paths": 4}
+
+
+def test_a_large_fold_is_never_copied_whole():
+    rows = np.random.default_rng(0).normal(size=(200_000, 50))
+    labels = np.arange(len(rows)) % 2
+    with threadpool_limits(2):
+        tracemalloc.start()
+        evaluate(LDA(), rows, labels, KFold(2, shuffle=True, random_state=0))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < rows.nbytes / 2
+
+
+@pytest.mark.parametrize("cv", [3, "loo"])
+def test_a_fold_that_lacks_a_class_keeps_its_components(cv):
+    X, y = blobs((14, 1, 12))
+    with pytest.warns(DiscrimWarning, match="no training rows of class 1"):
+        found, expected = [evaluate(LDA(n_components=r), X, y, cv) for r in (2, None)]
+    np.testing.assert_array_equal(found.posterior, expected.posterior)
 
 
 def test_shuffles_of_other_gaussians_are_one_batch():

@@ -12,8 +12,10 @@ from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
@@ -124,6 +126,33 @@ def test_threads_each_get_their_own_warning_and_leave_the_filters_alone():
             list(pool.map(lambda _: evaluate(LDA(), wide, labels), range(16)))
         assert warnings.filters == before
     assert ["shrunk" in str(each.message) for each in caught] == [True] * 16
+
+
+def test_another_library_s_warning_is_given_once_and_reaches_the_report():
+    model = LogisticRegression(max_iter=1)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        show = warnings.showwarning
+        evaluate(model, X, y, 10)
+        assert warnings.showwarning is show
+    assert [each.category for each in caught] == [ConvergenceWarning]
+    report = analyze(pd.DataFrame(X).add_prefix("x").assign(kind=y), "kind", model=model, cv=2)
+    assert any("converge" in caution for caution in report.cautions)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("wrap", [lambda model: model, Standardized])
+def test_an_inner_search_gets_the_groups(wrap, routing):
+    groups = np.arange(len(y)) % 9
+    with sklearn.config_context(enable_metadata_routing=routing):
+        search = DiscriminantCV(LDA(), {"ddof": [1]}, cv=GroupKFold(2))  # it fails without groups
+        found = evaluate(wrap(asking(search) if routing else search), X, y, 3, groups, WEIGHTS)
+    assert_allclose(found.posterior, evaluate(LDA(), X, y, 3, groups, WEIGHTS).posterior)
+
+
+def test_a_frozen_svm_is_ranked_by_class_and_not_by_pair():
+    ovo, ovr = (svm.SVC(decision_function_shape=shape).fit(X, y) for shape in ("ovo", "ovr"))
+    assert evaluate(FrozenEstimator(ovo), X, y).auc == evaluate(FrozenEstimator(ovr), X, y).auc
+    assert ovo.decision_function_shape == "ovo"
 
 
 def test_a_model_that_declines_weights_gets_none_by_any_route():

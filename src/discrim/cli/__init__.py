@@ -4,9 +4,7 @@ A command's file imports only Typer at the top, and the rest when it runs, so `-
 """
 
 import atexit
-import functools
 import gc
-import warnings
 from typing import Annotated
 
 import typer
@@ -14,7 +12,7 @@ import typer
 import discrim
 from discrim.cli.analyze import analyze
 from discrim.cli.compare import compare
-from discrim.cli.console import guarded, say_warning
+from discrim.cli.console import guarded
 from discrim.cli.fit import fit
 from discrim.cli.merge import merge
 from discrim.cli.predict import predict
@@ -56,6 +54,4 @@ def main() -> None:
     # come and again at exit, takes a tenth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    say_once = functools.cache(say_warning)  # Other libraries' warnings get one line, as ours do.
-    warnings.showwarning = lambda message, *_, **__: say_once(str(message))
     app(prog_name="discrim")

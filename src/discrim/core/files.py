@@ -51,6 +51,8 @@ def check_suffix(path: str | os.PathLike[str], content: Content) -> None:
 def check_writable(path: Path) -> None:
     """Refuse a path that `atomic_write` cannot write."""
     folder = Path(os.path.realpath(path)).parent
+    if str(path) == "-":
+        raise ValueError("This output cannot go to '-'. Name a file, or /dev/stdout.")
     if path.is_dir():
         raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
     if not folder.is_dir():

@@ -4,10 +4,13 @@ Python's warning filters are shared by all threads, so nothing here touches them
 """
 
 import inspect
+import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import NamedTuple
 
 _INSIDE = ("discrim.", "functools", "contextlib")
@@ -26,6 +29,7 @@ class Note(NamedTuple):
 
 
 _listener: ContextVar[Callable[[Note], object] | None] = ContextVar("listener", default=None)
+_hook = threading.Lock()
 
 
 def warn(topic: str, text: str, category: type[Warning] = DiscrimWarning) -> None:
@@ -42,12 +46,29 @@ def warn(topic: str, text: str, category: type[Warning] = DiscrimWarning) -> Non
 
 @contextmanager
 def listening(listener: Callable[[Note], object]) -> Iterator[None]:
-    """Send the notes of this thread, and of the threads that it gives work to, to `listener`."""
+    """Send the notes of this thread, and of the threads that it gives work to, to `listener`.
+
+    Other libraries' warnings become notes too, by a hook that lets those of other threads pass.
+    """
     token = _listener.set(listener)
+    show = warnings.showwarning
+    hooked = _hook.acquire(blocking=False)  # if not, an outer call or another thread has set it
     try:
+        if hooked:
+            warnings.showwarning = partial(_overhear, show)
         yield
     finally:
+        if hooked:
+            warnings.showwarning = show
+            _hook.release()
         _listener.reset(token)
+
+
+def _overhear(show: Callable[..., None], message: object, category: type, *place: object) -> None:
+    if listener := _listener.get():
+        listener(Note(re.sub(r"\d", "", str(message)), str(message), category))
+    else:
+        show(message, category, *place)
 
 
 @contextmanager

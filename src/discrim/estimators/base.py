@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from discrim.tables.schema import Schema
 
 _OURS = ("discrim.", "sklearn.")
-_TAKING_ROWS = "fit predict predict_proba predict_log_proba decision_function transform typicality"
+_TAKING_ROWS = "fit _fit predict predict_proba decision_function transform fit_transform typicality"
 
 
 class Estimator(BaseEstimator):

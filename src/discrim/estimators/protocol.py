@@ -148,10 +148,11 @@ def fit_model(
     given = {key: value for key, value in given.items() if value is not None}
     if not (given and get_config()["enable_metadata_routing"]):
         return model.fit(X, y, **_addressed(model, given))
-    requested = get_routing_for_object(model).consumes("fit", given)
-    if requested and (weights is None or "sample_weight" in requested):
-        return model.fit(X, y, **{key: given[key] for key in requested})
-    with config_context(enable_metadata_routing=False):  # the model has asked for nothing
+    if get_routing_for_object(model).consumes("fit", given) == given.keys():
+        return model.fit(X, y, **given)
+    with config_context(
+        enable_metadata_routing=False
+    ):  # or what it has not asked for would be lost
         return model.fit(X, y, **_addressed(model, given))
 
 

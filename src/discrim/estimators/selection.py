@@ -4,6 +4,8 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
+from discrim.core.arrays import take
+from discrim.core.inputs import require_finite
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.text import aligned
 from discrim.core.types import Array, Data, Kind
@@ -101,8 +103,9 @@ class StepwiseSelector(SelectorMixin, FromMoments):
 
     def transform(self, X: Data) -> Array:
         """Return the chosen columns of X."""
-        X = self._features(X)
-        return super().transform(X if hasattr(X, "columns") else self._read(X, "transform")[0])
+        X, names = self._read(X, "transform")
+        require_finite(X, names)
+        return take(X, self.get_support(indices=True), -1)
 
     def _get_support_mask(self) -> np.ndarray:
         self._require_fitted()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import prod
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,7 @@ from discrim.core.inputs import require_finite
 from discrim.core.labels import decode
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
-from discrim.core.types import Array, Data, Grid
+from discrim.core.types import Array, Data, Grid, Labels, Weights
 from discrim.estimators.lazy import call_on_pieces
 from discrim.estimators.protocol import as_fitted, default_grid, fit_model, ignores_origin, prefixed
 from discrim.estimators.wrapper import Wrapper
@@ -57,12 +58,19 @@ class Standardized(Wrapper):
         standard = replace(rows, X=_standardize(rows.X, *self._mean_and_scale(rows)))
         return prefixed("model", default_grid(self.model, standard))
 
-    def _fit(self, rows: Rows) -> None:
-        self.mean_, self.scale_ = self._mean_and_scale(rows)
-        Z = _standardize(rows.X, self.mean_, self.scale_)
-        labels = decode(rows.classes, rows.codes)
-        self.model_ = fit_model(clone(self.model), Z, labels, rows.weights)
-        self.classes_ = self.model_.classes_
+    def fit(
+        self, X: Data, y: Labels, sample_weight: Weights = None, groups: Labels | None = None
+    ) -> Self:
+        """Standardise the columns, and fit the model. It gets the `groups` if it takes any."""
+        rows = Rows.read(X, y, sample_weight).without_weightless_classes()
+        rows = rows if self.on_device else rows.off_device()
+        with self._fitting(rows.X.shape[1], rows.names) as draft:
+            draft.mean_, draft.scale_ = self._mean_and_scale(rows)
+            Z = _standardize(rows.X, draft.mean_, draft.scale_)
+            labels = decode(rows.classes, rows.codes)
+            draft.model_ = fit_model(clone(self.model), Z, labels, rows.weights, groups)
+            draft.classes_ = draft.model_.classes_
+        return self
 
     def _mean_and_scale(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         moments = Moments.of(rows, "diagonal")

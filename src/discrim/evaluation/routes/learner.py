@@ -60,14 +60,17 @@ class Learner:
         classes = training.classes
         require_trainable(classes, training.counts)
         classifier = copy(self.classifier)
-        decision = hold(classifier, whole, training.counts > 0)
-        if not training.counts.all():
-            training = training.with_classes(classes[training.counts > 0])
+        gaussian = classifier._batch_recipe() is not None  # it can keep a class without rows
+        kept = (training.counts > 0) | gaussian
+        hold(classifier, whole, kept)
+        if not kept.all():
+            training = training.with_classes(classes[kept])
         chosen = None
         if self.selector:
             chosen = copy(self.selector).fit_moments(training).get_support(indices=True)
             training = training.select(chosen)
         classifier.fit_moments(training)
+        decision = whole and classifier.decision_
 
         def classify(X: Array) -> Predictions:
             X = X if chosen is None else take(X, chosen, -1)

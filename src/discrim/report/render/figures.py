@@ -2,6 +2,7 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "discrim", "font.size": 9}
 _PAGE_WIDTH = 7.2  # inches
 _MOST_LOADINGS = 15
 _ENOUGH_ROWS = 100_000
+_drawing = threading.Lock()  # Matplotlib's style is shared by all threads.
 
 
 class Picture(NamedTuple):
@@ -39,7 +41,7 @@ def pictures(study: Study) -> list[Picture]:
     # A glyph that Matplotlib's font lacks does no harm here. Matplotlib warns in the name of its
     # caller, so this filter matches only what this module draws, and need never be taken away.
     warnings.filterwarnings("ignore", "Glyph .* missing", UserWarning, module=__name__)
-    with style.context(["default", _STYLE]), collecting_notes():
+    with _drawing, style.context(["default", _STYLE]), collecting_notes():
         return [*_scores(study), *_performance(study)]
 
 
