@@ -13,9 +13,6 @@ from scipy import sparse
 
 from discrim.core.types import Array, DType
 
-# Up to this many classes, work with the class axis first, so that loops run along the rows.
-FEW_CLASSES = 32
-
 # These compute where their arrays lie. JAX cannot update in place, so it counts as the host.
 _DEVICE_LIBRARIES = ("torch", "cupy", "array_api_strict")
 

@@ -13,6 +13,8 @@ from discrim.core.types import Array, Finish
 # 2 MB: smaller blocks would fit a faster cache, but leave the threads waiting for the GIL.
 HOST_CELLS = 2**18
 DEVICE_CELLS = 2**26
+# Up to this many classes, work with the class axis first, so that loops run along the rows.
+FEW_CLASSES = 32
 
 
 def block_size(X: Array, width: int, least: int = 1) -> int:

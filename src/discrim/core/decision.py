@@ -9,11 +9,10 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import argmax, as_float, largest, like, namespace, total
-from discrim.core.caches import Caching
 from discrim.core.errors import listed, name_classes
 from discrim.core.memory import require_memory
 from discrim.core.parameters import finite_numbers
-from discrim.core.types import Array, Costs, Priors
+from discrim.core.types import Array, Caching, Costs, Priors
 
 
 @dataclass(frozen=True, eq=False)

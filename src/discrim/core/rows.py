@@ -1,14 +1,25 @@
-"""Rows: validated training data."""
+"""Rows: validated training data, and sums over the rows of each class."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import array_api_compat as compat
 import numpy as np
+from scipy import sparse
 
-from discrim.core.arrays import like, namespace, off_device, on_host, take, to_host
-from discrim.core.blocks import block
-from discrim.core.by_class import class_counts
+from discrim.core.arrays import (
+    dense,
+    is_sparse,
+    like,
+    namespace,
+    off_device,
+    on_host,
+    take,
+    to_host,
+    zeros,
+)
+from discrim.core.blocks import FEW_CLASSES, block
 from discrim.core.errors import name_classes
 from discrim.core.inputs import as_matrix, as_weights, require_same_rows
 from discrim.core.labels import encode
@@ -88,3 +99,39 @@ def require_two_classes(classes: np.ndarray) -> None:
     """Refuse data that leave nothing to tell apart."""
     if len(classes) < 2:
         raise ValueError(f"y holds one class only, {name_classes(classes)}; two are needed.")
+
+
+def class_sums(x: Array, codes: Array, classes: int, weights: Array | None = None) -> Array:
+    """Sum the weighted rows of each class: (..., n, p) to (..., classes, p)."""
+    n = codes.shape[0]
+    large = on_host(x) and x.ndim == 2 and classes * x.size > 2**17
+    if is_sparse(x) or (large and (classes > 4 or x.shape[1] > 16)):
+        data = np.ones(n) if weights is None else weights
+        return dense(sparse.csc_array((data, codes, np.arange(n + 1)), shape=(classes, n)) @ x)
+    if not class_sums_width(x, classes):
+        sums = zeros((*x.shape[:-2], classes, x.shape[-1]), x)
+        return sums.index_add_(-2, codes, x if weights is None else x * weights[:, None])
+    xp = namespace(x)
+    member = codes == xp.arange(classes, dtype=codes.dtype, device=x.device)[:, None]
+    indicators = xp.astype(member, x.dtype)
+    return (indicators if weights is None else indicators * weights) @ x
+
+
+def class_sums_width(x: Array, classes: int) -> int:
+    """Return the indicators that `class_sums` holds for each row on a device."""
+    return 0 if classes > FEW_CLASSES and compat.is_torch_array(x) else classes
+
+
+def class_counts(codes: Array, classes: int, weights: Array | None = None) -> np.ndarray:
+    """Count the rows of each class, or sum their weights, into a float64 array on the host."""
+    xp = namespace(codes)
+    if not hasattr(xp, "bincount"):
+        return class_counts(to_host(codes), classes, off_device(weights))
+    return to_host(xp.bincount(codes, weights, minlength=classes)).astype(float, copy=False)
+
+
+def class_order(codes: Array, classes: int) -> Array:
+    """Return the stable order that sorts rows by class."""
+    if on_host(codes):  # narrow integers get a radix sort
+        return codes.astype(np.min_scalar_type(classes)).argsort(kind="stable")
+    return namespace(codes).argsort(codes, stable=True)

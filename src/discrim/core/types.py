@@ -1,6 +1,7 @@
-"""Names for the kinds of value that are passed between the layers."""
+"""The types that the layers share."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -22,3 +23,10 @@ Finish: TypeAlias = Callable[[Array], Array]
 Advance: TypeAlias = Callable[[float], None]  # is told each amount of work done
 Grid: TypeAlias = dict[str, list[Any]]  # the values to try for each parameter
 State: TypeAlias = dict[str, Any]  # the fields of a record in a model file
+
+
+class Caching:
+    """A dataclass whose cached properties are rebuilt on demand, so only its fields are pickled."""
+
+    def __getstate__(self: Any) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -24,7 +24,7 @@ from discrim.estimators.lazy import piecewise
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.kernel.features import FeatureMap, choose_landmarks
-from discrim.moments.merging import add_up
+from discrim.moments.gather import add_up
 from discrim.moments.moments import Moments
 
 FEATURE_CELLS = 2**23  # features held at a time

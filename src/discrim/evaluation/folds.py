@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from discrim.core.arrays import to_host
-from discrim.core.by_class import class_counts, class_order
 from discrim.core.errors import name_classes, prefixing_errors
 from discrim.core.labels import encode
 from discrim.core.notes import warn
-from discrim.core.rows import Rows, take_weights
+from discrim.core.rows import Rows, class_counts, class_order, take_weights
 from discrim.core.types import Labels
 
 # A number of folds, "loo", a list of (train, test) pairs, or any object with `split`.

@@ -15,7 +15,7 @@ from discrim.core.rows import Rows
 from discrim.core.types import Data, Labels
 from discrim.evaluation.data import read_rows
 from discrim.evaluation.folds import CV, Folds, make_folds
-from discrim.evaluation.outcome import Score, plain
+from discrim.evaluation.result import Score, plain
 from discrim.evaluation.routes.shuffling import Shuffling
 from discrim.evaluation.scores import check_scoring
 

@@ -18,9 +18,8 @@ from discrim.core.arrays import (
     total,
 )
 from discrim.core.blocks import block_size, map_blocks, spans
-from discrim.core.caches import Caching
 from discrim.core.inputs import require_finite
-from discrim.core.types import Array, DType, Finish, Names
+from discrim.core.types import Array, Caching, DType, Finish, Names
 from discrim.gaussian.covariance import Covariance, DenseCovariance, DiagonalCovariance
 from discrim.gaussian.forms import Contrast, Polynomial, Triangular
 

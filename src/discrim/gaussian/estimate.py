@@ -9,9 +9,8 @@ from discrim.core.arrays import like, namespace, reciprocal, to_host, total, zer
 from discrim.core.errors import SingularError
 from discrim.core.rows import Rows
 from discrim.core.types import Array
-from discrim.gaussian.blend import Blend
 from discrim.gaussian.caveats import classes_in, columns_in
-from discrim.gaussian.covariance import Covariance
+from discrim.gaussian.covariance import Blend, Covariance
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.screening import Columns, screen, screen_together
 from discrim.gaussian.shrinkage.formulas import by_formula

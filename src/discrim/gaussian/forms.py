@@ -11,18 +11,9 @@ from typing import Self
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import (
-    FEW_CLASSES,
-    as_float,
-    is_sparse,
-    namespace,
-    on_host,
-    reciprocal,
-    squared_norms,
-)
-from discrim.core.blocks import block_size, spans
-from discrim.core.caches import Caching
-from discrim.core.types import Array, DType
+from discrim.core.arrays import as_float, is_sparse, namespace, on_host, reciprocal, squared_norms
+from discrim.core.blocks import FEW_CLASSES, block_size, spans
+from discrim.core.types import Array, Caching, DType
 
 
 def _allowed(dtype: DType, example: Array) -> float:

@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 
 from discrim.core.arrays import like, namespace, on_host
-from discrim.core.caches import Caching
 from discrim.core.notes import Note
 from discrim.core.rows import Rows
-from discrim.core.types import Array
+from discrim.core.types import Array, Caching
 from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.caveats import notes_on
 from discrim.gaussian.densities import Form, Gaussians

@@ -14,10 +14,8 @@ from scipy import sparse
 
 from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size, spans
-from discrim.core.caches import Caching
-from discrim.core.types import Array, Finish
-from discrim.kernel.fitted import against_fitted, score_in_blocks
-from discrim.kernel.functions import Kernel, shifted
+from discrim.core.types import Array, Caching, Finish
+from discrim.kernel.functions import Kernel, against_fitted, score_in_blocks, shifted
 
 RANK_TOLERANCE = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
 

@@ -1,17 +1,18 @@
-"""Kernel functions, and the facts about the data that they need: its centre and its spread."""
+"""Kernel functions: the facts about the data that they need, and their values for new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import as_float, dense, squared_norms
-from discrim.core.blocks import block_size, spans
-from discrim.core.types import Array
+from discrim.core.arrays import as_float, dense, squared_norms, take
+from discrim.core.blocks import block_size, map_blocks, spans
+from discrim.core.types import Array, Finish
 
 NAMES = ("linear", "rbf", "poly", "sigmoid", "precomputed")
 LARGEST_VALUE = 1e150  # of a kernel, so that its square is finite
+RowFunction = Callable[[Array], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -128,3 +129,53 @@ def shifted(X: Array, centre: np.ndarray) -> Array:
     if not centre.any():
         return X.astype(float, copy=False)
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+
+
+def against_fitted(
+    kernel: Kernel,
+    kept: Array,
+    centre: np.ndarray,
+    against: Callable[[Kernel, Array], RowFunction] = Kernel.against,
+) -> RowFunction:
+    """Return the function from new rows to their kernel values with the training rows `kept`.
+
+    For a precomputed kernel, `kept` holds positions and the new rows are kernel values.
+    """
+    if kernel.name == "precomputed":
+        return lambda X: as_float(take(X, kept, -1))
+    if not kernel.ignores_origin:
+        return against(kernel, kept)
+    values = against(kernel, shifted(kept, centre))
+    return lambda X: values(shifted(X, centre))
+
+
+def score_in_blocks(
+    kernel: Kernel,
+    X: Array,
+    size: int,
+    scores: Sequence[RowFunction],
+    finish: Finish,
+    check: Callable[[], None],
+) -> np.ndarray:
+    """Return `finish` of the scores of X, `size` rows at a time; `check` raises if X is not finite.
+
+    The first of `scores` is used, and the last for a block on which the first overflows.
+    """
+
+    def score(rows: Array) -> np.ndarray:
+        values = scores[0](rows)
+        if kernel.name != "linear":  # an infinite cell can give a finite kernel value
+            values += 0.0 * rows.sum()  # NaN unless every cell is finite
+        return values
+
+    def rescue(rows: Array) -> np.ndarray:
+        check()
+        values = scores[-1](rows)
+        if not np.isfinite(values).all():
+            raise overflow()
+        return values
+
+    if callable(kernel.name):  # the user's function may not be safe on threads
+        check()
+        return np.concatenate([finish(scores[-1](X[span])) for span in spans(X.shape[0], size)])
+    return map_blocks(X, size, score, finish, rescue)

@@ -24,8 +24,7 @@ from discrim.core.arrays import (
     zeros,
 )
 from discrim.core.blocks import block_size, over_blocks
-from discrim.core.by_class import class_counts, class_order, class_sums, class_sums_width
-from discrim.core.rows import Rows
+from discrim.core.rows import Rows, class_counts, class_order, class_sums, class_sums_width
 from discrim.core.types import Array, Kind
 
 # Past this share of non-zeros, dense products of dense blocks are the faster.

@@ -1,7 +1,9 @@
-"""The moments of rows from any source: in memory, streamed, or spread over a Dask cluster."""
+"""The moments of rows from any source, and their sums, from which nothing is ever subtracted."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
-from typing import get_args
+from operator import add
+from typing import TypeVar, get_args
 
 from discrim.core.arrays import is_dask, is_lazy
 from discrim.core.parameters import check_choice
@@ -9,6 +11,8 @@ from discrim.core.rows import Rows
 from discrim.core.streams import map_pieces, read_piece, require_columns
 from discrim.core.types import Data, Kind, Labels, Weights
 from discrim.moments.moments import Moments
+
+Part = TypeVar("Part")
 
 
 def summarize(
@@ -62,3 +66,27 @@ def of_rows(rows: Rows | None, kind: Kind) -> Moments | None:
 
 def _of_piece(X: Data, y: object, sample_weight: object, kind: Kind) -> Moments | None:
     return of_rows(read_piece(X, y, sample_weight), kind)
+
+
+def add_up(parts: Iterable[Moments]) -> Moments:
+    """Return the moments of all the parts."""
+    return reduce(add, parts)
+
+
+def all_but_each(
+    parts: Sequence[Part],
+    summarize: Callable[[Sequence[Part]], Moments],
+    outside: Moments | None = None,
+) -> Iterator[Moments]:
+    """Yield, for each part in turn, the moments of the other parts plus those `outside`.
+
+    Halving summarises each of F parts log F times, and holds only log F sums at once.
+    """
+    if len(parts) == 1:
+        assert outside is not None
+        yield outside
+        return
+    left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    for held, others in ((left, right), (right, left)):
+        more = summarize(others)
+        yield from all_but_each(held, summarize, more if outside is None else outside + more)

@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 
 from discrim.core import tolerances
 from discrim.core.arrays import is_sparse, like, namespace, take_or_zero, to_host, total
-from discrim.core.caches import Caching
 from discrim.core.errors import listed, name_classes, name_columns
 from discrim.core.inputs import require_finite, require_same_names
 from discrim.core.labels import encode, positions_in, union
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
-from discrim.core.types import Array, Kind, Names
+from discrim.core.types import Array, Caching, Kind, Names
 from discrim.moments.accumulate import origins
 from discrim.moments.scatter import Scatter, measure
 from discrim.moments.thin import Residuals, Thin, is_wide

@@ -9,11 +9,10 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from discrim.core.arrays import like, namespace, take_or_zero, total, zeros
-from discrim.core.caches import Caching
 from discrim.core.linalg import add_diagonal, diagonal, eigen, outer_scaled
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
-from discrim.core.types import Array, Kind
+from discrim.core.types import Array, Caching, Kind
 from discrim.moments.accumulate import accumulate
 
 # Accumulators on each thread, the scatter, the covariance, its factor and their temporaries.

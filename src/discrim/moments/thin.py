@@ -20,12 +20,10 @@ from discrim.core.arrays import (
     total,
     zeros,
 )
-from discrim.core.by_class import class_counts, class_sums
-from discrim.core.caches import Caching
 from discrim.core.linalg import eigen, outer_scaled
 from discrim.core.memory import require_memory
-from discrim.core.rows import Rows
-from discrim.core.types import Array
+from discrim.core.rows import Rows, class_counts, class_sums
+from discrim.core.types import Array, Caching
 from discrim.moments.accumulate import deviations
 from discrim.moments.scatter import WORKING_COPIES, Dense, Scatter, Spectrum, measure
 

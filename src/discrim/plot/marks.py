@@ -6,8 +6,7 @@ from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Ellipse, Patch
 
-from discrim.core.by_class import class_order
-from discrim.core.rows import Rows
+from discrim.core.rows import Rows, class_order
 from discrim.plot.style import INK, Entries, colour, crowded, marker, name_point, shortened, stride
 
 MOST_POINTS = 4000

@@ -13,7 +13,7 @@ from discrim.core.inputs import as_weights
 from discrim.core.labels import encode, positions_in, union
 from discrim.core.rows import require_two_classes
 from discrim.core.types import Array, Weights
-from discrim.evaluation.outcome import Outcome
+from discrim.evaluation.result import Outcome
 from discrim.evaluation.scores import area
 from discrim.evaluation.scores import confusion as count_confusion
 from discrim.plot import style

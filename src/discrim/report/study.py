@@ -15,16 +15,15 @@ from discrim.estimators.lda import LDA
 from discrim.estimators.qda import QDA
 from discrim.estimators.selection import StepwiseSelector
 from discrim.evaluation.cross_validation import evaluate
-from discrim.evaluation.outcome import Outcome
 from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.result import Outcome
 from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import closed_form
 from discrim.moments.moments import Moments
 from discrim.report.exhibit import distinct
 from discrim.stats.box import BoxM
-from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import FTest, UndefinedError
-from discrim.stats.textbook import Textbook
+from discrim.stats.textbook import Textbook, left_out_typicality
 from discrim.stats.univariate import equality_of_means
 from discrim.tables.table import Table
 

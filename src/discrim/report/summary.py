@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from discrim.evaluation.outcome import Outcome
+from discrim.evaluation.result import Outcome
 from discrim.report.sections.cases import ATYPICAL
 from discrim.report.sections.data import strength
 from discrim.report.study import SIGNIFICANT, Study

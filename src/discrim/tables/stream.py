@@ -8,7 +8,7 @@ import numpy as np
 from discrim.core import tolerances
 from discrim.core.rows import Rows
 from discrim.core.types import Advance, Kind
-from discrim.moments.merging import add_up
+from discrim.moments.gather import add_up
 from discrim.moments.moments import Moments
 from discrim.tables.formats import open_table
 from discrim.tables.schema import Schema, typed

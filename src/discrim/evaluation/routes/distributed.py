@@ -15,24 +15,21 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from sklearn.base import BaseEstimator
 
-from discrim.core.by_class import class_order
 from discrim.core.errors import prefixing_errors
 from discrim.core.inputs import require_finite
 from discrim.core.labels import positions_in, union
 from discrim.core.notes import warning_once
 from discrim.core.partitions import aligned_blocks, block_sizes, compute, constant, joined, tree_sum
-from discrim.core.rows import Rows, require_two_classes, take_weights
+from discrim.core.rows import Rows, class_order, require_two_classes, take_weights
 from discrim.core.streams import map_pieces, read_piece, require_columns
 from discrim.core.types import Array, Data, Kind, Labels, Weights
 from discrim.estimators.protocol import whole_decision
 from discrim.evaluation import scores
 from discrim.evaluation.folds import CV, Folds, cut_classes, fold_shares, naming_fold
-from discrim.evaluation.outcome import Score
 from discrim.evaluation.predictions import Predictions
-from discrim.evaluation.result import Evaluation
+from discrim.evaluation.result import Evaluation, Score
 from discrim.evaluation.routes.learner import Learner, Rule
-from discrim.moments.gather import of_rows, plus
-from discrim.moments.merging import add_up, all_but_each
+from discrim.moments.gather import add_up, all_but_each, of_rows, plus
 from discrim.moments.moments import Moments
 
 

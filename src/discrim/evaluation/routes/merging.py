@@ -15,7 +15,7 @@ from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions, as_slice
 from discrim.evaluation.routes.learner import Learner
-from discrim.moments.merging import add_up, all_but_each
+from discrim.moments.gather import add_up, all_but_each
 from discrim.moments.moments import Moments
 from discrim.moments.thin import is_wide
 

@@ -28,7 +28,7 @@ from discrim.gaussian.shortcuts.leave_one_out import (
     shares_left,
     without,
 )
-from discrim.moments.merging import all_but_each
+from discrim.moments.gather import all_but_each
 from discrim.moments.moments import Moments
 
 # Some rows, and their predictions.

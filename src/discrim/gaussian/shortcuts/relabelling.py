@@ -19,8 +19,7 @@ from scipy.linalg import null_space
 from discrim.core import tolerances
 from discrim.core.arrays import as_float, reciprocal, squared_norms
 from discrim.core.rows import Rows
-from discrim.gaussian.blend import Blend
-from discrim.gaussian.covariance import Covariance
+from discrim.gaussian.covariance import Blend, Covariance
 from discrim.gaussian.estimate import estimate
 from discrim.gaussian.recipe import Recipe
 from discrim.moments.moments import Moments

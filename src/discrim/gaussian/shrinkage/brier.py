@@ -6,11 +6,10 @@ import numpy as np
 
 from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, to_host
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.by_class import class_order
 from discrim.core.decision import Decision
-from discrim.core.rows import Rows
+from discrim.core.rows import Rows, class_order
 from discrim.gaussian.densities import Form, apply_form
-from discrim.moments.merging import add_up, all_but_each
+from discrim.moments.gather import add_up, all_but_each
 from discrim.moments.moments import Moments
 
 _FOLDS = 5

@@ -7,8 +7,7 @@ import numpy as np
 from discrim.core import tolerances
 from discrim.core.arrays import dense, like, namespace, reciprocal, squared_norms, take, to_host
 from discrim.core.blocks import block_size, over_blocks
-from discrim.core.by_class import class_counts
-from discrim.core.rows import Rows
+from discrim.core.rows import Rows, class_counts
 from discrim.core.types import Array
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shrinkage.risk import GRID

@@ -8,7 +8,7 @@ import numpy as np
 
 from discrim.core.arrays import as_float
 from discrim.core.blocks import spans
-from discrim.core.by_class import class_order
+from discrim.core.rows import class_order
 from discrim.core.threads import parallel_map
 from discrim.core.types import Array
 from discrim.kernel.functions import Kernel, overflow, shifted

@@ -9,10 +9,8 @@ from scipy import sparse
 
 from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size
-from discrim.core.caches import Caching
-from discrim.core.types import Array, Finish
-from discrim.kernel.fitted import against_fitted, score_in_blocks
-from discrim.kernel.functions import Kernel
+from discrim.core.types import Array, Caching, Finish
+from discrim.kernel.functions import Kernel, against_fitted, score_in_blocks
 from discrim.kernel.svm.gram.sparse_rows import against
 from discrim.kernel.svm.gram.sweeps import add_decision_values
 from discrim.kernel.svm.gram.tiles import STRIP, Points, embed, pack, worth_tiling

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from discrim.evaluation.outcome import Outcome
+from discrim.evaluation.result import Outcome
 from discrim.report.exhibit import Column, Exhibit
 from discrim.report.study import Study
 from discrim.report.wording import Style, count

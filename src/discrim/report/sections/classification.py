@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from discrim.evaluation import scores
-from discrim.evaluation.outcome import Outcome
+from discrim.evaluation.result import Outcome
 from discrim.report.exhibit import Column, Exhibit, matrix
 from discrim.report.sections.data import row_counts
 from discrim.report.study import Study

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from discrim.core.arrays import dense, take
 from discrim.core.blocks import block_size, spans
-from discrim.core.by_class import class_sums
+from discrim.core.rows import class_sums
 from discrim.core.types import Array
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear.interior import interior_point
