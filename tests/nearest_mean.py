@@ -11,6 +11,7 @@ class NearestMean(FromMoments, BayesRuleClassifier):
     """Round Gaussian classes, whose variance is `width` times that of the rows."""
 
     stored = ("moments_", "variance_")
+    _scatter = "diagonal"
 
     def __init__(self, width=1.0, priors=None, costs=None):
         self.width = width
@@ -23,9 +24,6 @@ class NearestMean(FromMoments, BayesRuleClassifier):
     def _check_parameters(self):
         super()._check_parameters()
         check_number("width", self.width, 1e-9)
-
-    def _scatter(self):
-        return "diagonal"
 
     def _fit_moments(self, moments):
         self.variance_ = self.width * moments.squares.mean() / moments.degrees_of_freedom()

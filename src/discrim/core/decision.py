@@ -100,10 +100,6 @@ class Decision(Caching):
         expected_cost = (self._beside("costs", posterior).mT @ posterior.mT).mT
         return argmax(-expected_cost)
 
-    @cached_property
-    def _copies(self) -> dict[str, Array]:
-        return {}
-
     def _beside(self, name: str, scores: Array) -> Array:
         """Return an attribute beside `scores`. A copy to a device waits for it, so is made once."""
         if type(scores) is np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -27,6 +28,11 @@ State: TypeAlias = dict[str, Any]  # the fields of a record in a model file
 
 class Caching:
     """A dataclass whose cached properties are rebuilt on demand, so only its fields are pickled."""
+
+    @cached_property
+    def _copies(self) -> dict[object, Any]:
+        """What has been made of this object for each device or dtype."""
+        return {}
 
     def __getstate__(self: Any) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -16,10 +16,7 @@ class FromMoments(Estimator):
     """A subclass names its `_scatter`, and gives `_fit_moments` in place of `_fit`."""
 
     optional: ClassVar[tuple[str, ...]] = ("moments_",)
-
-    def _scatter(self) -> Kind:
-        """Return the least scatter that the model needs."""
-        raise NotImplementedError
+    _scatter: Kind  # the least that the model needs
 
     def _fit_moments(self, moments: Moments) -> None:
         """Set the fitted attributes."""
@@ -30,9 +27,9 @@ class FromMoments(Estimator):
         return None
 
     def _is_served_by(self, kind: Kind) -> bool:
-        return kind in (self._scatter(), "class")
+        return kind in (self._scatter, "class")
 
-    def _batch_recipe(self) -> Recipe | None:
+    def _recipe(self) -> Recipe | None:
         """Return the recipe, if the model is one Gaussian `Model`, which formulas can serve."""
         return None
 
@@ -47,7 +44,7 @@ class FromMoments(Estimator):
     def required_scatter(self) -> Kind | None:
         """Return the least scatter from which the fit follows, or None if it needs the rows."""
         self._check_parameters()
-        return None if is_customized(self) or self._why_rows() else self._scatter()
+        return None if is_customized(self) or self._why_rows() else self._scatter
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit from the moments of the rows, to the same model that `fit` gives.
@@ -69,12 +66,12 @@ class FromMoments(Estimator):
         return self
 
     def _fit(self, rows: Rows) -> None:
-        self.moments_ = Moments.of(rows, self._scatter())
+        self.moments_ = Moments.of(rows, self._scatter)
         self._fit_moments(self.moments_)
 
     def _fit_lazy(self, X: Data, y: Labels, sample_weight: Weights) -> Self:
         self._require_no_rows()
-        return self.fit_moments(summarize(X, y, sample_weight, self._scatter()))
+        return self.fit_moments(summarize(X, y, sample_weight, self._scatter))
 
     def _require_no_rows(self) -> None:
         if reason := self._why_rows():
@@ -85,6 +82,6 @@ class FromMoments(Estimator):
             raise TypeError(f"fit_moments needs the result of summarize; got {type(moments)}.")
         if not self._is_served_by(moments.kind):
             raise ValueError(
-                f"{self!r} needs moments with scatter={self._scatter()!r}, but these have "
+                f"{self!r} needs moments with scatter={self._scatter!r}, but these have "
                 f"scatter={moments.kind!r}."
             )

@@ -50,11 +50,9 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
         """Return the covariance that the parameters ask for."""
         raise NotImplementedError
 
-    def _scatter(self) -> Kind:
+    @property
+    def _scatter(self) -> Kind:  # type: ignore[override]
         return self._recipe().kind
-
-    def _batch_recipe(self) -> Recipe:
-        return self._recipe()
 
     def _fit(self, rows: Rows) -> None:
         model = Model.of(rows, self._recipe())
@@ -81,11 +79,7 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
                 self._warned.add(note.topic)
 
     def partial_fit(
-        self,
-        X: Data,
-        y: Labels,
-        classes: Labels | None = None,
-        sample_weight: Weights = None,
+        self, X: Data, y: Labels, classes: Labels | None = None, sample_weight: Weights = None
     ) -> Self:
         """Add a batch of rows. The model then equals one `fit` on all the rows so far.
 
@@ -103,7 +97,7 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
         self._require_no_rows()
         rows = Rows.read(self._features(X), y, sample_weight)
         if not self.__sklearn_is_fitted__():
-            moments = Moments.of(rows.without_weightless_classes(), self._scatter())
+            moments = Moments.of(rows.without_weightless_classes(), self._scatter)
         else:
             self._match_columns(rows.X, rows.names)
             moments = self._with_rows(rows)

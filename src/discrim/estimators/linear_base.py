@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from discrim.core.types import Array, Finish, Kind, Names, State
+from discrim.core.types import Array, Finish, Names, State
 from discrim.estimators.classifier import Classifier
 from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.densities import apply_form
@@ -13,10 +13,8 @@ class LinearClassifier(FromMoments, Classifier):
     """One linear function for each class, or one for two, from pooled moments."""
 
     stored = ("moments_",)
+    _scatter = "pooled"
     _form: Polynomial
-
-    def _scatter(self) -> Kind:
-        return "pooled"
 
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
         return apply_form(self._form, X, names, finish)

@@ -8,7 +8,7 @@ from discrim.core.arrays import take
 from discrim.core.inputs import require_finite
 from discrim.core.parameters import check_choice, check_number
 from discrim.core.text import aligned
-from discrim.core.types import Array, Data, Kind
+from discrim.core.types import Array, Data
 from discrim.estimators.from_moments import FromMoments
 from discrim.moments.moments import Moments
 from discrim.stats.stepwise import Step, Stepwise
@@ -62,6 +62,7 @@ class StepwiseSelector(SelectorMixin, FromMoments):
     """
 
     stored = ("support_", "steps_")
+    _scatter = "pooled"
 
     def __init__(
         self,
@@ -88,9 +89,6 @@ class StepwiseSelector(SelectorMixin, FromMoments):
                 f"f_remove={self.f_remove:g} exceeds f_enter={self.f_enter:g}, so a column could "
                 "enter and leave for ever. Lower f_remove, or use direction='forward'."
             )
-
-    def _scatter(self) -> Kind:
-        return "pooled"
 
     def _fit_moments(self, moments: Moments) -> None:
         rules = Stepwise(

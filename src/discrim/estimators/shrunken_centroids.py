@@ -51,6 +51,7 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
 
     stored = ("moments_", "threshold_")
     optional = ("thresholds_", "cv_scores_")
+    _scatter = "diagonal"
 
     def __init__(
         self, threshold: float | str = "auto", priors: Priors = None, costs: Costs = None
@@ -65,9 +66,6 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("threshold", self.threshold, 0.0, others=["auto"])
-
-    def _scatter(self) -> Kind:
-        return "diagonal"
 
     def _is_served_by(self, kind: Kind) -> bool:
         return True

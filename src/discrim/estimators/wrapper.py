@@ -19,6 +19,14 @@ def _inner_has(method: str) -> Callable[[Method], Method]:
     return available_if(lambda self: hasattr(self.inner, method))
 
 
+def _forwarded(name: str, result: str) -> Any:
+    def method(self: "Wrapper", X: Data) -> Array:
+        return self._call(name, X)
+
+    method.__name__, method.__doc__ = name, f"Return the model's {result}."
+    return _inner_has(name)(method)
+
+
 class Wrapper(TransformerMixin, Classifier):
     """A subclass keeps the fitted `model` in the attribute `_holder`, and gives `_call`."""
 
@@ -51,30 +59,11 @@ class Wrapper(TransformerMixin, Classifier):
         """Return the model's class for each row."""
         return self._call("predict", X)
 
-    @_inner_has("predict_proba")
-    def predict_proba(self, X: Data) -> Array:
-        """Return the model's posterior probabilities."""
-        return self._call("predict_proba", X)
-
-    @_inner_has("predict_log_proba")
-    def predict_log_proba(self, X: Data) -> Array:
-        """Return the model's log posteriors."""
-        return self._call("predict_log_proba", X)
-
-    @_inner_has("decision_function")
-    def decision_function(self, X: Data) -> Array:
-        """Return the model's decision values."""
-        return self._call("decision_function", X)
-
-    @_inner_has("mahalanobis")
-    def mahalanobis(self, X: Data) -> Array:
-        """Return the model's squared distances from the class means."""
-        return self._call("mahalanobis", X)
-
-    @_inner_has("score_samples")
-    def score_samples(self, X: Data) -> Array:
-        """Return the model's log density of each row, in the units of X."""
-        return self._call("score_samples", X)
+    predict_proba = _forwarded("predict_proba", "posterior probabilities")
+    predict_log_proba = _forwarded("predict_log_proba", "log posteriors")
+    decision_function = _forwarded("decision_function", "decision values")
+    mahalanobis = _forwarded("mahalanobis", "squared distances from the class means")
+    score_samples = _forwarded("score_samples", "log density of each row, in the units of X")
 
     @_inner_has("typicality")
     def typicality(self, X: Data, y: Labels | None = None) -> Array:

@@ -91,11 +91,7 @@ class DiscriminantCV(Wrapper):
         return all(ignores_origin(clone(self.model).set_params(**each)) for each in grid)
 
     def fit(
-        self,
-        X: Data,
-        y: Labels,
-        sample_weight: Weights = None,
-        groups: Labels | None = None,
+        self, X: Data, y: Labels, sample_weight: Weights = None, groups: Labels | None = None
     ) -> Self:
         """Score every candidate, and fit the best.
 

@@ -5,7 +5,6 @@ function whose rounding error is still negligible.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -63,16 +62,12 @@ def _squared_lengths(maps: Array, columns: Array) -> Array:
 class _Arranged(Caching):
     """A form that remembers its arrangement for each dtype."""
 
-    @cached_property
-    def _arrangements(self) -> dict[DType, Self]:
-        return {}
-
     def for_dtype(self, dtype: DType) -> Self:
         """Return the same function, to be computed in `dtype` where that costs no accuracy."""
-        if dtype not in self._arrangements:
+        if dtype not in self._copies:
             with np.errstate(all="ignore"):  # an overflow shows in the scores, which are retaken
-                self._arrangements[dtype] = self._arrange(dtype)
-        return self._arrangements[dtype]
+                self._copies[dtype] = self._arrange(dtype)
+        return self._copies[dtype]
 
     def _arrange(self, dtype: DType) -> Self:
         raise NotImplementedError

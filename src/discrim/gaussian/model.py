@@ -70,10 +70,6 @@ class Model(Caching):
         return self._copies[place]
 
     @cached_property
-    def _copies(self) -> dict[str, "Model"]:
-        return {}
-
-    @cached_property
     def gaussians(self) -> Gaussians:
         """The class densities."""
         moments, columns = self.moments, self.estimate.columns

@@ -78,10 +78,7 @@ def confusion(*source: Any, sample_weight: Weights = None, ax: Axes | None = Non
 
 
 def roc(
-    *source: Any,
-    positive: object = None,
-    sample_weight: Weights = None,
-    ax: Axes | None = None,
+    *source: Any, positive: object = None, sample_weight: Weights = None, ax: Axes | None = None
 ) -> Axes:
     """Draw the ROC curve with its area: one for two classes, else each class against the rest.
 

@@ -41,7 +41,7 @@ def _one_table(model: BaseEstimator, rows: Rows, folds: Folds, advance: Advance)
     if learner is None:
         return by_refitting(model, rows, folds, advance)
     route = by_leaving_out if folds.single_rows else by_merging
-    if learner.on_device or on_host(rows.X):
+    if learner.classifier.on_device or on_host(rows.X):
         return route(learner, rows, folds, advance)
     return route(learner, rows.off_device(), folds, advance).map(lambda x: like(x, rows.X))
 

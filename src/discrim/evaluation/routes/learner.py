@@ -48,19 +48,14 @@ class Learner:
     @cached_property
     def recipe(self) -> Recipe | None:
         """The recipe, if this is one Gaussian model of all the columns."""
-        return None if self.selector else self.classifier._batch_recipe()
-
-    @property
-    def on_device(self) -> bool:
-        """Whether it computes on a device's arrays where they lie."""
-        return self.classifier.on_device
+        return None if self.selector else self.classifier._recipe()
 
     def rule(self, training: Moments, whole: Decision | None) -> Rule:
         """Fit one fold, and return the function that classifies its held-out rows."""
         classes = training.classes
         require_trainable(classes, training.counts)
         classifier = copy(self.classifier)
-        gaussian = classifier._batch_recipe() is not None  # it can keep a class without rows
+        gaussian = classifier._recipe() is not None  # it can keep a class without rows
         kept = (training.counts > 0) | gaussian
         hold(classifier, whole, kept)
         if not kept.all():

@@ -54,7 +54,7 @@ class Search:
             X, names = as_matrix(rows.X)
             rows = replace(rows, X=X, names=names or rows.names)
         if len(shared) == len(learners) and not self.folds.single_rows:
-            on_device = all(learner.on_device for learner in shared)
+            on_device = all(learner.classifier.on_device for learner in shared)
             yield from self._by_merging(shared, rows if on_device else rows.off_device(), advance)
             return
         for i, model in enumerate(self.candidates):
