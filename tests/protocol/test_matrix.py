@@ -26,7 +26,7 @@ from work import counting
 import discrim as d
 from discrim.cli import app
 from discrim.core.arrays import off_device
-from discrim.estimators.base import declared, fitted_attributes
+from discrim.estimators.base import fitted_attributes
 from discrim.estimators.protocol import layers
 from discrim.estimators.registry import MODELS, make_model
 
@@ -273,7 +273,7 @@ def test_model_files(name, model, tmp_path):
         return
     d.save(model, tmp_path / "m")
     assert_alike(answers(d.load(tmp_path / "m"), FRAME), expected, 0)
-    assert set(fitted_attributes(model)) <= set(declared(type(model), "stored", "optional"))
+    assert set(fitted_attributes(model)) <= {*model.stored, *model.optional}
 
 
 def test_use_adds_nothing_to_a_pickle(name, model):

@@ -39,6 +39,13 @@ class Estimator(BaseEstimator):
     feature_names_in_: np.ndarray
     schema_: "Schema"
 
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        """Add the names that the bases declare to those of the class."""
+        super().__init_subclass__(**kwargs)
+        for each in ("stored", "optional"):
+            names = {name for base in cls.__mro__ for name in vars(base).get(each, ())}
+            setattr(cls, each, tuple(sorted(names)))
+
     def required_scatter(self) -> Kind | None:
         """Return the least scatter from which the fit follows, or None if it needs the rows."""
         return None
@@ -90,7 +97,7 @@ class Estimator(BaseEstimator):
         """Yield an unfitted draft of this model, which takes its place only if nothing fails."""
         before = vars(self)
         draft = object.__new__(type(self))
-        stale = declared(type(self), "stored", "optional") if "n_features_in_" in before else ()
+        stale = self.stored + self.optional
         draft.__dict__ = {key: value for key, value in before.items() if key not in stale}
         draft.n_features_in_ = columns
         if names is not None:
@@ -203,8 +210,3 @@ def fitted_attributes(model: BaseEstimator) -> State:
     """Return the attributes that fitting has set."""
     others = vars(model).keys() - model.get_params(deep=False)
     return {name: vars(model)[name] for name in sorted(others) if is_fitted_name(name)}
-
-
-def declared(cls: type, *lists: str) -> list[str]:
-    """Return the names in some lists, such as `stored`, of a class and all its bases."""
-    return [name for base in cls.__mro__ for each in lists for name in vars(base).get(each, ())]

@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from discrim.core.arrays import is_sparse
 from discrim.core.errors import listed
 from discrim.core.types import Array, State
-from discrim.estimators.base import Estimator, declared, fitted_attributes, is_fitted_name
+from discrim.estimators.base import Estimator, fitted_attributes, is_fitted_name
 from discrim.estimators.registry import MODELS
 from discrim.moments.thin import Residuals
 from discrim.persist.archive import ModelFileError
@@ -118,7 +118,7 @@ def _rebuild_estimator(name: str, record: State) -> BaseEstimator:
         vars(model).update(record["fitted"])
     elif record["fitted"]:
         model._restore(record)
-        if lacking := [name for name in declared(cls, "stored") if name not in vars(model)]:
+        if lacking := [name for name in model.stored if name not in vars(model)]:
             raise ValueError(f"its {cls.__name__} lacks {listed(lacking)}")
     return model
 
