@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from discrim.core.parameters import check_number
+from discrim.core.inputs import check_number
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.from_moments import FromMoments
 

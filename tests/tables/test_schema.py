@@ -109,7 +109,7 @@ def test_categorical_takes_values_as_written():
     table = read_table(frame, "class", categorical="gene,code,class")
     assert table.schema.feature_names == ["gene=Aa", "gene=aa", "code=2", "code=10"]
     assert table.X[:3].tolist() == [[0, 0, 0, 1], [1, 0, 1, 0], [0, 1, 0, 0]]
-    assert table.y[:2].tolist() == ["a", "A"]
+    assert table.classes[table.codes][:2].tolist() == ["a", "A"]
 
 
 @pytest.mark.parametrize("target", ["bill_length_mm", "body_mass_g", "flipper_length_mm"])
@@ -156,7 +156,7 @@ def test_new_rows_are_matched_by_name_and_keep_their_place():
     }
     table = read_like(new, schema)
     assert table.X[table.complete].tolist() == [[1, 0, 2007], [0, 0, 2009]]
-    assert table.y[table.labelled].tolist() == ["Gentoo", "Emperor"]
+    assert table.classes[table.codes][table.labelled].tolist() == ["Gentoo", "Emperor"]
     assert table.reasons.tolist() == [
         None,
         "island is 'Atlantis', a level not seen in training",

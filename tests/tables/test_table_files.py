@@ -181,7 +181,10 @@ def test_a_workbook_keeps_every_digit_and_its_row_numbers(tmp_path):
     cells = [[value, day, label] for value, label in zip(x, [1, 1, 2, "2"], strict=True)]
     table = read_table(workbook(tmp_path / "t.xlsx", cells), "class")
     assert table.X[:, 0].tolist() == x
-    assert (table.y.tolist(), table.rows.tolist()) == ([1, 1, 2, 2], [4, 5, 6, 7])
+    assert (table.classes[table.codes].tolist(), table.rows.tolist()) == (
+        [1, 1, 2, 2],
+        [4, 5, 6, 7],
+    )
     assert table.schema.left_out == {"seen": "it holds dates or times"}
 
 
@@ -203,7 +206,7 @@ def test_value_labels(tmp_path, suffix):
     table = read_table(path, "arm")
     assert table.schema.feature_names == ["pain", "sex=m"]
     assert table.X.tolist() == [[1, 1], [2, 0], [5, 0], [3, 1]]
-    assert table.y.tolist() == ["a", "a", "b", "3"]
+    assert table.classes[table.codes].tolist() == ["a", "a", "b", "3"]
 
 
 def test_new_rows_of_features_alone_keep_their_empty_rows(tmp_path):

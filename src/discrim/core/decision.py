@@ -10,8 +10,8 @@ import numpy as np
 from discrim.core import tolerances
 from discrim.core.arrays import argmax, as_float, largest, like, namespace, total
 from discrim.core.errors import listed, name_classes
+from discrim.core.inputs import finite_numbers
 from discrim.core.memory import require_memory
-from discrim.core.parameters import finite_numbers
 from discrim.core.types import Array, Caching, Costs, Priors
 
 

@@ -75,12 +75,9 @@ def require_columns(X: Data, y: object, sample_weight: object) -> None:
         columns = X.collect_schema().names() if hasattr(X, "collect_schema") else X.schema.names
     given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     for name, value in given.items():
-        if isinstance(value, str | None) and value not in columns:
-            raise ValueError(
-                f"{name} must name one of the columns {listed(columns)}; got {value!r}."
-            )
-        if not (isinstance(value, str) or is_dask(X)):
-            got = type(value).__name__
+        by_name = isinstance(value, str | None)
+        if not (value in columns if by_name else is_dask(X)):
+            got = repr(value) if by_name else type(value).__name__
             raise ValueError(f"{name} must name one of the columns {listed(columns)}; got {got}.")
 
 

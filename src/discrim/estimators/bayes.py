@@ -42,11 +42,6 @@ class BayesClassifier(BayesRuleClassifier):
     costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
         `predict` then minimises the expected cost.
 
-    Attributes
-    ----------
-    classes_ : ndarray of shape (K,)
-        The sorted labels.
-
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -168,9 +163,8 @@ class BayesClassifier(BayesRuleClassifier):
         """Return each row's log density under the mixture; minus infinity if it is impossible."""
         X, names = self._read(X, "score_samples")
         with np.errstate(divide="ignore"):
-            return self._decision.log_evidence(self._log_densities(X, names)).astype(
-                result_dtype(X)
-            )
+            evidence = self._decision.log_evidence(self._log_densities(X, names))
+        return evidence.astype(result_dtype(X))
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         scores = np.full((len(X), len(self.classes_)), -np.inf, order="F")
@@ -184,7 +178,7 @@ class BayesClassifier(BayesRuleClassifier):
         if np.isnan(scores).any():
             i, k = np.argwhere(np.isnan(scores))[0]
             raise ValueError(
-                f"The density of {name_classes([self.classes_[k]])} is NaN at row {i}."
+                f"The density of {name_classes(self.classes_[[k]])} is NaN at row {i}."
             )
         return scores
 

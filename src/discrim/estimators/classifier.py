@@ -133,7 +133,7 @@ class BayesRuleClassifier(Classifier):
         return self._decision.priors
 
     def with_decision(self, priors: Priors = _UNCHANGED, costs: Costs = _UNCHANGED) -> Self:
-        """Return this model with other priors or costs, without refitting.
+        """Return a copy of this model with other priors or costs, without refitting.
 
         Parameters
         ----------
@@ -141,11 +141,6 @@ class BayesRuleClassifier(Classifier):
             As in the constructor. If not given, they stay as they are.
         costs : None, array of shape (K, K) or mapping by (true, predicted) pair, optional
             Likewise.
-
-        Returns
-        -------
-        estimator
-            A new fitted model; this one is unchanged.
         """
         self._require_fitted()
         model = copy(self)

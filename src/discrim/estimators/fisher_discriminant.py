@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from discrim.core.errors import listed
+from discrim.core.inputs import check_choice, check_number
 from discrim.core.notes import warn
-from discrim.core.parameters import check_choice, check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Finish, Grid, Names
 from discrim.estimators.base import Projection
@@ -32,15 +32,6 @@ class FisherDiscriminant(Projection, LinearClassifier):
         exact minimum of the weighted training error.
     shrinkage : float or "auto", default="auto"
         As in `LDA`.
-
-    Attributes
-    ----------
-    direction_ : ndarray of shape (p,)
-        w, pointing to the second class and scaled to unit variance within the classes.
-    threshold_ : float
-        A row goes to the second class where `x @ direction_` exceeds it.
-    criterion_ : float
-        J(w) at `direction_`.
 
     Examples
     --------
@@ -120,23 +111,21 @@ class FisherDiscriminant(Projection, LinearClassifier):
         -------
         float or ndarray of shape (directions,)
         """
-        self._require_fitted()
+        p = len(self.direction_)
         w = np.asarray(w, dtype=float)
-        if w.ndim not in (1, 2) or w.shape[-1] != self.n_features_in_:
-            raise ValueError(
-                f"w has shape {w.shape}, but there are {self.n_features_in_} features."
-            )
+        if w.ndim not in (1, 2) or w.shape[-1] != p:
+            raise ValueError(f"w has shape {w.shape}, but there are {p} features.")
         values = fisher.criterion(self.moments_, np.atleast_2d(w))
         return values if w.ndim == 2 else float(values[0])
 
     @property
     def direction_(self) -> np.ndarray:
-        """Fisher's direction w."""
+        """w, of shape (p,): it points to the second class, with unit variance within classes."""
         return self.coef_[0]
 
     @property
     def threshold_(self) -> float:
-        """The cut-point on `x @ direction_`."""
+        """The cut-point: a row goes to the second class where `x @ direction_` exceeds it."""
         return -float(self.intercept_[0])
 
     @property

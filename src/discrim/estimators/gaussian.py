@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from discrim.core.arrays import like, namespace, on_host
-from discrim.core.inputs import Matrix
+from discrim.core.inputs import Matrix, check_choice, check_number
 from discrim.core.labels import encode, labels_like, union
 from discrim.core.notes import Note, warn
-from discrim.core.parameters import check_choice, check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Finish, Grid, Kind, Labels, Names, State, Weights
 from discrim.estimators.base import fitted_attributes

@@ -10,9 +10,8 @@ from discrim.core.arrays import as_float, like, result_dtype, to_host
 from discrim.core.blocks import block, spans
 from discrim.core.decision import Decision
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import as_matrix, require_finite
+from discrim.core.inputs import as_matrix, check_number, require_finite
 from discrim.core.labels import decode, encode, positions_in
-from discrim.core.parameters import check_number
 from discrim.core.threads import parallel_map
 from discrim.core.types import Array, Data, Labels, Priors
 from discrim.estimators.gaussian import GaussianClassifier
@@ -38,7 +37,7 @@ class GaussianDensities(GaussianClassifier):
         feature_names: Sequence[str] | None = None,
         **parameters: Any,
     ) -> Self:
-        """Return the Bayes classifier for known Gaussian classes.
+        """Return the fitted Bayes classifier of known Gaussian classes. It refuses `partial_fit`.
 
         Parameters
         ----------
@@ -54,11 +53,6 @@ class GaussianDensities(GaussianClassifier):
         feature_names : sequence of str, optional
         **parameters
             Other arguments of the constructor, such as `costs`.
-
-        Returns
-        -------
-        estimator
-            A fitted model. It refuses `partial_fit`, since no rows could change it.
 
         Examples
         --------

@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from discrim.core.errors import listed
-from discrim.core.inputs import require_finite
-from discrim.core.parameters import check_number
+from discrim.core.inputs import check_number, require_finite
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Grid
 from discrim.estimators.base import Estimator

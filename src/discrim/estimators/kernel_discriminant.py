@@ -11,9 +11,8 @@ from sklearn.utils import check_random_state
 from discrim.core.arrays import result_dtype, squared_norms
 from discrim.core.blocks import spans
 from discrim.core.errors import SingularError
-from discrim.core.inputs import require_finite
+from discrim.core.inputs import check_choice, check_number, require_finite
 from discrim.core.memory import require_memory
-from discrim.core.parameters import check_choice, check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Costs, Data, Finish, Grid, Names, Priors
@@ -57,11 +56,8 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (K,)
     centroids_ : ndarray of shape (K, r)
         The mean canonical scores of each class.
-    gamma_ : float
-    priors_ : ndarray of shape (K,)
 
     Examples
     --------

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from discrim.core.arrays import like, namespace, reciprocal
-from discrim.core.parameters import check_number
+from discrim.core.inputs import check_number
 from discrim.core.types import Array, Costs, Data, Priors
 from discrim.estimators.base import Projection
 from discrim.estimators.gaussian import WithShrinkage

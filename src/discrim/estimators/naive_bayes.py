@@ -1,7 +1,7 @@
 """Gaussian naive Bayes and diagonal LDA."""
 
 from discrim.core.arrays import namespace
-from discrim.core.parameters import check_choice
+from discrim.core.inputs import check_choice
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Costs, Grid, Kind, Priors
 from discrim.estimators.generative import GaussianDensities

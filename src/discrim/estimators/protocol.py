@@ -74,9 +74,8 @@ def named_for(model: BaseEstimator, X: Array, names: Names, like_frame: Data = N
         return X
     import narwhals as nw
 
-    backend: Any = (
-        nw.get_native_namespace(like_frame) if hasattr(like_frame, "columns") else "polars"
-    )
+    is_frame = hasattr(like_frame, "columns")
+    backend: Any = nw.get_native_namespace(like_frame) if is_frame else "polars"
     return nw.from_numpy(X, list(names), backend=backend).to_native()
 
 
@@ -156,9 +155,7 @@ def fit_model(
         return model.fit(X, y, **_addressed(model, given))
 
 
-def _addressed(
-    model: BaseEstimator, given: dict[str, Array], final: bool = True
-) -> dict[str, Array]:
+def _addressed(model: BaseEstimator, given: dict[str, Any], final: bool = True) -> dict[str, Any]:
     if not given or not hasattr(model, "fit"):
         return {}
     if isinstance(model, Pipeline):

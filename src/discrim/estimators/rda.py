@@ -1,6 +1,6 @@
 """Regularised discriminant analysis."""
 
-from discrim.core.parameters import check_number
+from discrim.core.inputs import check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Costs, Grid, Priors
 from discrim.estimators.gaussian import SHRINKAGES, WithShrinkage

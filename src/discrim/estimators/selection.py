@@ -2,13 +2,12 @@
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
 
 from discrim.core.arrays import take
-from discrim.core.inputs import require_finite
-from discrim.core.parameters import check_choice, check_number
+from discrim.core.inputs import check_choice, check_number, require_finite
 from discrim.core.text import aligned
 from discrim.core.types import Array, Data
+from discrim.estimators.base import Projection
 from discrim.estimators.from_moments import FromMoments
 from discrim.moments.moments import Moments
 from discrim.stats.stepwise import Step, Stepwise
@@ -22,7 +21,7 @@ class Steps(list[Step]):
         return aligned([list(Step._fields), *cells])
 
 
-class StepwiseSelector(SelectorMixin, FromMoments):
+class StepwiseSelector(SelectorMixin, Projection, FromMoments):
     """Select columns one at a time by Wilks' lambda, with the default rules of SPSS.
 
     Put it in a Pipeline before the classifier, so that `evaluate` repeats the selection in every
@@ -91,10 +90,8 @@ class StepwiseSelector(SelectorMixin, FromMoments):
             )
 
     def _fit_moments(self, moments: Moments) -> None:
-        rules = Stepwise(
-            self.direction, self.f_enter, self.f_remove, self.tolerance, self.max_features
-        )
-        chosen, steps = rules.run(moments)
+        rules = self.direction, self.f_enter, self.f_remove, self.tolerance, self.max_features
+        chosen, steps = Stepwise(*rules).run(moments)
         self.support_ = np.isin(np.arange(moments.n_features), chosen)
         self.steps_ = Steps(steps)
         del self.moments_  # they would keep the columns that were dropped, and wide rows whole
@@ -108,8 +105,3 @@ class StepwiseSelector(SelectorMixin, FromMoments):
     def _get_support_mask(self) -> np.ndarray:
         self._require_fitted()
         return self.support_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

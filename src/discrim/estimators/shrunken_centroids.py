@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from discrim.core.parameters import check_number
+from discrim.core.inputs import check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Costs, Finish, Grid, Kind, Names, Priors, State
 from discrim.estimators.classifier import BayesRuleClassifier

@@ -14,9 +14,8 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from discrim.core.errors import listed, name_classes
-from discrim.core.inputs import require_finite
+from discrim.core.inputs import check_choice, check_number, require_finite
 from discrim.core.notes import warn
-from discrim.core.parameters import check_choice, check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Finish, Grid, Names
@@ -68,13 +67,7 @@ class SVC(KernelEstimator, Classifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (K,)
     class_weight_ : ndarray of shape (K,)
-    gamma_ : float
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_
-        As in scikit-learn.
-    margin_ : ndarray of shape (K (K - 1) / 2,)
-        The width of each pair's margin, 2 / |w|, for the linear kernel.
     n_iter_, gap_ : ndarray of shape (K (K - 1) / 2,)
         Each pair's iterations, and its remaining violation of the optimality conditions.
     fit_status_ : int

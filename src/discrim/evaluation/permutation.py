@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 
 from discrim.core import tolerances
 from discrim.core.arrays import to_host
+from discrim.core.inputs import check_number
 from discrim.core.notes import warn, warning_once
-from discrim.core.parameters import check_number
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Labels

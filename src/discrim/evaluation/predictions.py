@@ -44,9 +44,8 @@ class Predictions:
         order = known.argsort()
         codes = order[known.searchsorted(labels, sorter=order).clip(max=len(known) - 1)]
         if labels.ndim != 1 or (known[codes] != labels).any():
-            raise ValueError(
-                f"{type(model).__name__} is not a classifier: it predicts other labels."
-            )
+            name = type(model).__name__
+            raise ValueError(f"{name} is not a classifier: it predicts other labels.")
         if hasattr(model, "predict_proba"):
             own = cls(codes, to_host(model.predict_proba(X)))
         elif ranked and hasattr(model, "decision_function"):
@@ -61,9 +60,8 @@ class Predictions:
             return self
         recode = positions_in(classes, known)
         if recode.min() < 0:
-            raise ValueError(
-                f"The model predicts {name_classes(known[recode < 0])}, which y lacks."
-            )
+            unknown = name_classes(known[recode < 0])
+            raise ValueError(f"The model predicts {unknown}, which y lacks.")
         columns = positions_in(known, classes)
         evidence = take_or_zero(self.evidence, columns, -1)
         if not self.probabilistic:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from discrim.core.decision import Decision
-from discrim.core.parameters import check_choice
+from discrim.core.inputs import check_choice
 from discrim.core.rows import take_weights
 from discrim.core.types import Array
 from discrim.evaluation.folds import Folds
@@ -119,10 +119,8 @@ def by_fold(
         shares = ratio(np.array(hits), np.bincount(folds.fold, weights))
         return shares.T.reshape(folds.count, *predicted.shape[:-1])
     axis = -1 if scoring in FROM_CONFUSION else -2
-    parts = (
-        (truth[at], predicted.take(at, axis), take_weights(weights, at)) for at in folds.places
-    )
-    return np.array([score(scoring, true, said, classes, w) for true, said, w in parts])
+    parts = ((at, predicted.take(at, axis), take_weights(weights, at)) for at in folds.places)
+    return np.array([score(scoring, truth[at], said, classes, w) for at, said, w in parts])
 
 
 def needed_for(scoring: str, decision: Decision) -> Callable[[Array], Array]:

@@ -17,18 +17,8 @@ from discrim.gaussian.model import Model
 class Boundary:
     """The surface x'Qx + w'x + c = 0, with the first of `classes` on its positive side.
 
-    Print it for the equation, or call it on rows for the value of the left-hand side.
-
-    Attributes
-    ----------
-    classes : tuple
-    quadratic : ndarray of shape (p, p), or None
-        Q; None for a linear boundary.
-    linear : ndarray of shape (p,)
-        w.
-    constant : float
-        c.
-    names : tuple of str
+    Q is `quadratic`, or None for a linear boundary; w is `linear`, and c is `constant`. Print it
+    for the equation, or call it on rows for the value of the left-hand side.
     """
 
     classes: tuple[object, ...]

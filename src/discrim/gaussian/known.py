@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from discrim.core.arrays import like, to_host
 from discrim.core.errors import name_classes
+from discrim.core.inputs import finite_numbers
 from discrim.core.linalg import outer_scaled
-from discrim.core.parameters import finite_numbers
 from discrim.core.types import Array, Names
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe

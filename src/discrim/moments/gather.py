@@ -6,7 +6,7 @@ from operator import add
 from typing import TypeVar, get_args
 
 from discrim.core.arrays import is_dask, is_lazy
-from discrim.core.parameters import check_choice
+from discrim.core.inputs import check_choice
 from discrim.core.rows import Rows
 from discrim.core.streams import map_pieces, read_piece, require_columns
 from discrim.core.types import Data, Kind, Labels, Weights

@@ -51,9 +51,8 @@ class Residuals(Caching):
         if rows.weights is not None:
             rows = rows.take(rows.weighted())
         codes = np.array(to_host(rows.codes))
-        return cls(
-            deviations(rows.X, origin, rows.codes), codes, rows.frequencies, len(rows.classes)
-        )
+        D = deviations(rows.X, origin, rows.codes)
+        return cls(D, codes, rows.frequencies, len(rows.classes))
 
     def _sums(self, rows: Array) -> Array:
         return class_sums(rows, like(self.codes, rows), self.classes, like(self.weights, rows))

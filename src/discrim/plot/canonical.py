@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import as_float, reciprocal, to_host
 from discrim.core.blocks import block, block_size, spans
-from discrim.core.parameters import check_number
+from discrim.core.inputs import check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Labels, Weights
 from discrim.estimators.protocol import gaussian_model, tuned

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from discrim.core.errors import listed
-from discrim.core.parameters import check_number
+from discrim.core.inputs import check_number
 from discrim.estimators.protocol import layers
 from discrim.evaluation.permutation import PermutationTest
 from discrim.evaluation.result import Evaluation

@@ -6,12 +6,12 @@ from pathlib import PurePath
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+import discrim
 from discrim.core.notes import collecting_notes
 from discrim.core.progress import progress
 from discrim.core.types import Data, Priors
 from discrim.estimators.protocol import layers
 from discrim.estimators.registry import make_model
-from discrim.estimators.selection import StepwiseSelector
 from discrim.report import summary
 from discrim.report.exhibit import Section
 from discrim.report.report import Report
@@ -44,7 +44,7 @@ def analyze(
     weights: str | None = None,
     priors: Priors = None,
     model: str | BaseEstimator = "lda",
-    stepwise: bool | StepwiseSelector = False,
+    stepwise: "bool | discrim.StepwiseSelector" = False,
     cv: int | str | None = None,
     test: Data = None,
     categorical: Iterable[str] | None = None,
@@ -141,12 +141,12 @@ def _learner(model: str | BaseEstimator, priors: Priors) -> BaseEstimator:
     return learner
 
 
-def _selector(stepwise: bool | StepwiseSelector) -> StepwiseSelector | None:
-    if not stepwise:
+def _selector(stepwise: bool | BaseEstimator) -> BaseEstimator | None:
+    if not stepwise:  # The selector is then not imported, which takes time.
         return None
-    if not isinstance(stepwise, bool | StepwiseSelector):
+    if not isinstance(stepwise, bool | discrim.StepwiseSelector):
         raise ValueError(f"stepwise must be True, False or a StepwiseSelector; got {stepwise!r}.")
-    return StepwiseSelector() if stepwise is True else clone(stepwise)
+    return discrim.StepwiseSelector() if stepwise is True else clone(stepwise)
 
 
 def _read_test(test: Data, table: Table, options: ReadOptions) -> Table:

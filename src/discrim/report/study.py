@@ -13,7 +13,6 @@ from discrim.core.types import Priors
 from discrim.estimators import protocol
 from discrim.estimators.lda import LDA
 from discrim.estimators.qda import QDA
-from discrim.estimators.selection import StepwiseSelector
 from discrim.evaluation.cross_validation import evaluate
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.result import Outcome
@@ -40,7 +39,7 @@ class Study:
     table: Table
     test: Table | None
     learner: BaseEstimator  # the classifier, not fitted
-    selector: StepwiseSelector | None  # not fitted either
+    selector: BaseEstimator | None  # a StepwiseSelector, not fitted either
     cv: int | str | None
 
     @cached_property
@@ -72,7 +71,7 @@ class Study:
         return equality_of_means(self.moments)
 
     @cached_property
-    def selection(self) -> StepwiseSelector | None:
+    def selection(self) -> BaseEstimator | None:
         """The fitted selector, or None."""
         return None if self.selector is None else clone(self.selector).fit_moments(self.moments)
 

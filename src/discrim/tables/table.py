@@ -57,11 +57,6 @@ class Table:
         return self.codes >= 0
 
     @property
-    def y(self) -> np.ndarray:
-        """Each row's label. Only rows that are `labelled` have meaning."""
-        return self.classes[self.codes]
-
-    @property
     def used(self) -> np.ndarray:
         """Whether each row is complete, has a label and has a weight above zero."""
         used = self.complete & self.labelled

@@ -20,7 +20,7 @@ from discrim.core.inputs import require_finite
 from discrim.core.labels import positions_in, union
 from discrim.core.notes import warning_once
 from discrim.core.partitions import aligned_blocks, block_sizes, compute, constant, joined, tree_sum
-from discrim.core.rows import Rows, class_order, require_two_classes, take_weights
+from discrim.core.rows import Rows, class_order, require_two_classes
 from discrim.core.streams import map_pieces, read_piece, require_columns
 from discrim.core.types import Array, Data, Kind, Labels, Weights
 from discrim.estimators.protocol import whole_decision
@@ -54,10 +54,8 @@ def evaluate_partitions(
     count = int(cv)
     by_name = isinstance(y, str) or isinstance(weights, str)  # or else the census need not read X
     beside = enumerate(aligned_blocks(X, {"y": y, "sample_weight": weights}))
-    census = compute(
-        [delayed(_census)(i, x if by_name else None, **each) for i, (x, each) in beside]
-    )
-    classes, ends = _plan(census, count)
+    census = [delayed(_census)(i, x if by_name else None, **each) for i, (x, each) in beside]
+    classes, ends = _plan(compute(census), count)
     pieces = map_pieces(_read, X, y=y, sample_weight=weights)
     split = [delayed(_split)(rows, classes, own) for rows, own in zip(pieces, ends, strict=True)]
     parts = tree_sum([delayed(_fold_moments)(each, learner.kind) for each in split], _plus_each)
@@ -197,9 +195,8 @@ def _plus_each(a: list[Moments | None], b: list[Moments | None]) -> list[Moments
 
 def _classify(split: tuple[Rows, Folds], rules: list[Rule]) -> Evaluation:
     rows, folds = split
-    whole = Predictions(
-        np.zeros(len(folds.rows), np.intp), np.zeros((len(folds.rows), len(rows.classes)))
-    )
+    n, K = len(folds.rows), len(rows.classes)
+    whole = Predictions(np.zeros(n, np.intp), np.zeros((n, K)))
     for rule, place in zip(rules, folds.places, strict=True):
         if len(place):
             part = rule(rows.take(place).X)
@@ -208,8 +205,6 @@ def _classify(split: tuple[Rows, Folds], rules: list[Rule]) -> Evaluation:
 
 
 def _confusion_by_fold(part: Evaluation) -> np.ndarray:
-    truth, predicted, K = part.true_codes, part.predictions.codes, len(part.classes)
-    cells = (
-        (truth[at], predicted[at], K, take_weights(part.weights, at)) for at in part._folds.places
-    )
-    return np.array([scores.confusion(*each) for each in cells])
+    K, folds = len(part.classes), part._folds
+    cells = (folds.fold.astype(np.intp) * K + part.true_codes) * K + part.predictions.codes
+    return np.bincount(cells, part.weights, folds.count * K * K).reshape(-1, K, K)
