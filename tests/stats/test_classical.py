@@ -11,8 +11,9 @@ from scipy import stats
 from discrim import LDA, QDA, summarize
 from discrim.stats.box import BoxM
 from discrim.stats.manova import manova
+from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import UndefinedError
-from discrim.stats.textbook import Textbook, left_out_typicality
+from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import equality_of_means, pooled_correlations
 
 

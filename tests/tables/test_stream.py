@@ -55,11 +55,7 @@ def test_summaries_add_up_to_the_moments_of_all_rows(scatter, seed, sizes, p):
     if not total.schema.features:
         return
     X = pd.get_dummies(whole, columns=["site", "arm"], prefix_sep="=")[total.schema.feature_names]
-    y = (
-        whole.classes[whole.codes]
-        if "other" in set(whole.classes[whole.codes])
-        else whole.classes[whole.codes].astype(int)
-    )
+    y = whole.y if "other" in set(whole.y) else whole.y.astype(int)
     expected, moments = summarize(X.astype(float), y, whole.n, scatter), total.moments
     assert len(X.columns) == p + whole.site.nunique() + whole.arm.nunique() - 2
     assert (moments.names, moments.classes.tolist()) == (expected.names, expected.classes.tolist())
@@ -87,7 +83,7 @@ def files(tmp_path, monkeypatch):
     whole[700:].iloc[:, ::-1].to_csv(paths[2], index=False, sep=";", decimal=",")
     whole = whole.dropna()
     X = pd.get_dummies(whole.drop(columns="y"), drop_first=True, prefix_sep="=", dtype=float)
-    return paths, X, whole.classes[whole.codes]
+    return paths, X, whole.y
 
 
 def fitted(model, paths, shard=False):

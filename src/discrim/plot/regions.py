@@ -1,4 +1,4 @@
-"""Decision regions and their boundaries."""
+"""Decision regions, their boundaries, and the margins of a support vector machine."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -21,8 +21,9 @@ from discrim.gaussian.shortcuts.leave_one_out import closed_form
 from discrim.moments.moments import Moments
 from discrim.report.exhibit import distinct
 from discrim.stats.box import BoxM
+from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import FTest, UndefinedError
-from discrim.stats.textbook import Textbook, left_out_typicality
+from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import equality_of_means
 from discrim.tables.table import Table
 
