@@ -136,6 +136,23 @@ def test_a_subclass_whose_state_a_file_would_lose_is_refused():
     assert not Path("m.discrim").exists()
 
 
+class Cut(d.LDA):
+    """A user's subclass whose fit changes what its constructor has set."""
+
+    def __init__(self):
+        super().__init__()
+        self._cut = 0.5
+
+    def fit(self, X, y):
+        self._cut = 0.1
+        return super().fit(X, y)
+
+
+def test_so_is_one_whose_fit_changes_private_state():
+    with pytest.raises(ValueError, match="would lose '_cut'"):
+        d.save(Cut().fit(X, y), "m.discrim")
+
+
 class Shifted(d.LDA):
     """A user's subclass with a parameter, and an attribute of its own, that end in `_`."""
 

@@ -1,9 +1,11 @@
 """`Standardized`, and scikit-learn's own wrappers and settings around our models."""
 
+import threading
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,7 @@ from discrim import (
     analyze,
     evaluate,
 )
+from discrim.core.notes import collecting_notes
 
 X, y = blobs()
 WEIGHTS = np.random.default_rng(0).integers(1, 9, len(y)) * 1.0
@@ -89,6 +92,7 @@ def asking(model, answer=True):
     [
         lambda: make_pipeline(StandardScaler(), shrunk()),
         lambda: make_pipeline(asking(StandardScaler()), asking(shrunk())),
+        lambda: make_pipeline(StandardScaler(), asking(shrunk())),
         lambda: Standardized(make_pipeline(StandardScaler(), shrunk())),
         lambda: DiscriminantCV(make_pipeline(StandardScaler(), shrunk()), {"lda__ddof": [1]}),
         lambda: GridSearchCV(Standardized(shrunk()), {"model__ddof": [1]}),
@@ -147,6 +151,44 @@ def test_an_inner_search_gets_the_groups(wrap, routing):
         search = DiscriminantCV(LDA(), {"ddof": [1]}, cv=GroupKFold(2))  # it fails without groups
         found = evaluate(wrap(asking(search) if routing else search), X, y, 3, groups, WEIGHTS)
     assert_allclose(found.posterior, evaluate(LDA(), X, y, 3, groups, WEIGHTS).posterior)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_scikit_learn_s_search_gets_groups_and_weights(routing):
+    groups = np.arange(len(y)) % 9
+    search = GridSearchCV(LDA("equal"), {"ddof": [1]}, cv=GroupKFold(2))
+    with sklearn.config_context(enable_metadata_routing=routing):
+        found = evaluate(search, X, y, 3, groups, WEIGHTS)
+    assert_allclose(found.posterior, evaluate(LDA("equal"), X, y, 3, groups, WEIGHTS).posterior)
+
+
+def test_a_thread_still_overhears_when_another_has_finished():
+    started, finished = threading.Event(), threading.Event()
+
+    def later():
+        with collecting_notes() as notes:
+            started.set()
+            finished.wait(5)
+            warnings.warn("Odd.", stacklevel=1)
+        return [note.text for note in notes.values()]
+
+    with warnings.catch_warnings(action="always"), ThreadPoolExecutor(1) as pool:
+        show = warnings.showwarning
+        with collecting_notes():
+            heard = pool.submit(later)
+            started.wait(5)
+        finished.set()
+        assert heard.result() == ["Odd."]
+        assert warnings.showwarning is show
+
+
+def test_a_selector_takes_dask_and_keeps_the_types_of_its_input():
+    model = make_pipeline(StepwiseSelector(), LDA()).fit(X, y)
+    assert_array_equal(model.predict(da.from_array(X, (20, -1))), model.predict(X))
+    assert isinstance(model[0].transform(sparse.csr_matrix(X)), sparse.csr_matrix)
+    frame = pd.DataFrame(100 * X).astype(int).add_prefix("x")
+    chosen = StepwiseSelector().set_output(transform="pandas").fit_transform(frame, y)
+    assert chosen.equals(frame[chosen.columns])
 
 
 def test_a_frozen_svm_is_ranked_by_class_and_not_by_pair():

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 _INSIDE = ("discrim.", "functools", "contextlib")
 
@@ -29,7 +29,8 @@ class Note(NamedTuple):
 
 
 _listener: ContextVar[Callable[[Note], object] | None] = ContextVar("listener", default=None)
-_hook = threading.Lock()
+_listening: list[object] = []  # one entry for each listener, in any thread
+_lock = threading.Lock()
 
 
 def warn(topic: str, text: str, category: type[Warning] = DiscrimWarning) -> None:
@@ -51,21 +52,27 @@ def listening(listener: Callable[[Note], object]) -> Iterator[None]:
     Other libraries' warnings become notes too, by a hook that lets those of other threads pass.
     """
     token = _listener.set(listener)
-    show = warnings.showwarning
-    hooked = _hook.acquire(blocking=False)  # if not, an outer call or another thread has set it
+    with _lock:
+        _listening.append(token)
+        if not _is_hooked():
+            warnings.showwarning = partial(_overhear, warnings.showwarning)
     try:
-        if hooked:
-            warnings.showwarning = partial(_overhear, show)
         yield
     finally:
-        if hooked:
-            warnings.showwarning = show
-            _hook.release()
+        with _lock:
+            _listening.remove(token)
+            if not _listening and _is_hooked():
+                warnings.showwarning = cast(partial, warnings.showwarning).args[0]
         _listener.reset(token)
 
 
-def _overhear(show: Callable[..., None], message: object, category: type, *place: object) -> None:
-    if listener := _listener.get():
+def _is_hooked() -> bool:
+    return getattr(warnings.showwarning, "func", None) is _overhear
+
+
+def _overhear(show: Callable[..., None], message: object, category: Any, *place: object) -> None:
+    listener = _listener.get()
+    if listener and not inspect.isfunction(category.__init__):  # its text must serve to remake it
         listener(Note(re.sub(r"\d", "", str(message)), str(message), category))
     else:
         show(message, category, *place)

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from discrim.tables.schema import Schema
 
 _OURS = ("discrim.", "sklearn.")
-_TAKING_ROWS = "fit _fit predict predict_proba decision_function transform fit_transform typicality"
+_TAKING_ROWS = """fit _fit fit_transform transform predict predict_proba predict_log_proba
+    decision_function mahalanobis score_samples typicality"""
 
 
 class Estimator(BaseEstimator):

@@ -1,5 +1,6 @@
 """What other layers ask of a model, answered also for a Pipeline or any scikit-learn classifier."""
 
+from contextlib import suppress
 from dataclasses import replace
 from inspect import getfullargspec, unwrap
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -148,7 +150,8 @@ def fit_model(
     if not (given and get_config()["enable_metadata_routing"]):
         return model.fit(X, y, **_addressed(model, given))
     if get_routing_for_object(model).consumes("fit", given) == given.keys():
-        return model.fit(X, y, **given)
+        with suppress(UnsetMetadataPassedError):  # some step has not said whether it wants them
+            return model.fit(X, y, **given)
     with config_context(
         enable_metadata_routing=False
     ):  # or what it has not asked for would be lost
@@ -164,6 +167,9 @@ def _addressed(model: BaseEstimator, given: dict[str, Any], final: bool = True) 
             parameters |= prefixed(name, _addressed(step, given, final and i == len(model)))
         return parameters
     taken = {key: value for key, value in given.items() if has_fit_parameter(model, key)}
+    is_search = "groups" in given and hasattr(model, "refit")  # its `fit` does not name them
+    if is_search and get_routing_for_object(model).consumes("fit", ["groups"]):
+        taken["groups"] = given["groups"]
     if final and "sample_weight" in given:
         if "sample_weight" not in taken and not getfullargspec(unwrap(model.fit)).varkw:
             raise ValueError(f"{type(model).__name__}.fit takes no sample_weight.")

@@ -3,12 +3,13 @@
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 
-from discrim.core.arrays import take
+from discrim.core.arrays import is_sparse, take
 from discrim.core.inputs import check_choice, check_number, require_finite
 from discrim.core.text import aligned
 from discrim.core.types import Array, Data
 from discrim.estimators.base import Projection
 from discrim.estimators.from_moments import FromMoments
+from discrim.estimators.lazy import piecewise
 from discrim.moments.moments import Moments
 from discrim.stats.stepwise import Step, Stepwise
 
@@ -96,8 +97,12 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
         self.steps_ = Steps(steps)
         del self.moments_  # they would keep the columns that were dropped, and wide rows whole
 
+    @piecewise
     def transform(self, X: Data) -> Array:
         """Return the chosen columns of X."""
+        X = self._features(X)
+        if hasattr(X, "columns") or is_sparse(X):  # scikit-learn keeps their types
+            return super().transform(X)
         X, names = self._read(X, "transform")
         require_finite(X, names)
         return take(X, self.get_support(indices=True), -1)

@@ -39,7 +39,7 @@ class Standardized(Wrapper):
     mean_, scale_ : ndarray of shape (p,)
         The weighted mean and standard deviation of each column; the scale of a constant is 1.
         For sparse rows `mean_` is zero, so that they stay sparse, unless the model may need them
-        centred: a polynomial kernel, or a model of another library.
+        centred, as a polynomial kernel, a Pipeline or another library's model may.
 
     Examples
     --------

@@ -124,7 +124,11 @@ def _rebuild_estimator(name: str, record: State) -> BaseEstimator:
 
 
 def _require_whole(model: Estimator, rebuilt: Estimator) -> None:
-    if lost := sorted(vars(model).keys() - vars(rebuilt).keys() - _SETTINGS):
+    kept = vars(rebuilt)
+    made = vars(type(model)(**model.get_params(deep=False)))  # a fit may have changed these
+    lost = [key for key in vars(model) if key not in kept and key not in _SETTINGS]
+    lost += [key for key in made if repr(kept[key]) != repr(vars(model).get(key))]
+    if lost:
         raise ModelFileError(
             f"A model file would lose {listed(lost)} of this {type(model).__name__}. It keeps "
             "the fitted attributes, whose names end in an underscore; or use pickle."

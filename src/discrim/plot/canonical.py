@@ -13,7 +13,7 @@ from discrim.core.blocks import block, block_size, spans
 from discrim.core.inputs import check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Labels, Weights
-from discrim.estimators.protocol import gaussian_model, tuned
+from discrim.estimators.protocol import gaussian_model, layers, tuned
 from discrim.moments.moments import Moments
 from discrim.plot import marks, style
 from discrim.plot.rules import Rule, call
@@ -146,6 +146,9 @@ def _scores(
     else:
         Z = as_float(call(model, "transform", rows.X, original))
         names = [f"Discriminant score {j + 1}" for j in range(Z.shape[1])]
+        final = layers(model)[-1]
+        if hasattr(final, "eigenvalues_") and len(final.eigenvalues_) >= len(names):
+            names = canonical_names(final)[: len(names)]
         chosen = _chosen(components, len(names))
         Z = Z[:, chosen]
     return replace(rows, X=Z), [names[j] for j in chosen]

@@ -128,7 +128,7 @@ class Study:
     @cached_property
     def priors(self) -> np.ndarray | None:
         """The priors, for a model that has any."""
-        return getattr(self.model, "priors_", None)
+        return getattr(protocol.layers(self.model)[-1], "priors_", None)
 
     @cached_property
     def textbook(self) -> Textbook | UndefinedError:
