@@ -71,9 +71,9 @@ class GaussianDensities(GaussianClassifier):
             raise ValueError(f"feature_names must hold {means.shape[1]} names.")
         if classes is not None:  # plain sequences follow the order of the means
             order = codes.argsort()
-            if _is_plain(priors, order.shape):
+            if _is_unlabelled(priors, order.shape):
                 priors = dict(zip(labels[codes].tolist(), np.asarray(priors).tolist(), strict=True))
-            if _is_plain(parameters.get("costs"), 2 * order.shape):
+            if _is_unlabelled(parameters.get("costs"), 2 * order.shape):
                 parameters["costs"] = np.asarray(parameters["costs"])[np.ix_(order, order)]
         model = cls(priors=priors, **parameters)
         exact = {"shrinkage": 0.0, "pooling": 0.0}
@@ -195,6 +195,6 @@ class GaussianDensities(GaussianClassifier):
         return positions[to_host(codes)]
 
 
-def _is_plain(values: Any, shape: tuple[int, ...]) -> bool:
+def _is_unlabelled(values: Any, shape: tuple[int, ...]) -> bool:
     """Tell whether a parameter has this shape, and no labels of its own."""
     return np.shape(values) == shape and not hasattr(values, "iloc")

@@ -129,8 +129,8 @@ def whole_decision(
     return Decision.resolve(final.priors, final.costs, classes, counts)
 
 
-def hold(model: BaseEstimator, decision: Decision | None, present: np.ndarray) -> Decision | None:
-    """Set a fold's model to the whole sample's decision among the classes `present`; return it.
+def hold(model: BaseEstimator, decision: Decision | None, present: np.ndarray) -> None:
+    """Set a fold's model to the whole sample's decision among the classes `present`.
 
     Priors taken from each fold would lean against its held-out rows, and score noise below chance.
     """
@@ -138,7 +138,6 @@ def hold(model: BaseEstimator, decision: Decision | None, present: np.ndarray) -
         decision = decision.among(present)
         final = layers(model)[-1]
         final.priors, final.costs = decision.priors, decision.costs
-    return decision
 
 
 def fit_model(
@@ -152,9 +151,8 @@ def fit_model(
     if get_routing_for_object(model).consumes("fit", given) == given.keys():
         with suppress(UnsetMetadataPassedError):  # some step has not said whether it wants them
             return model.fit(X, y, **given)
-    with config_context(
-        enable_metadata_routing=False
-    ):  # or what it has not asked for would be lost
+    # With routing on, whatever the model has not asked for would be lost.
+    with config_context(enable_metadata_routing=False):
         return model.fit(X, y, **_addressed(model, given))
 
 

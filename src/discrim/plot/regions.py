@@ -19,7 +19,7 @@ from discrim.plot import marks
 from discrim.plot.marks import MOST_POINTS
 from discrim.plot.rules import Rule, call, grid
 from discrim.plot.style import INK, Entries, axes, colour, crowded, legend, name_axes, short, stride
-from discrim.plot.view import View, read, require_columns
+from discrim.plot.view import View, read, require_fitted_to
 
 _TINT = 0.13
 _DASHES = ("--", ":", "-.")
@@ -73,7 +73,7 @@ def boundaries(
     if not isinstance(compare, Mapping):
         compare = {} if compare is None else {_name(compare): compare}
     for other in compare.values():
-        require_columns(other, rows)
+        require_fitted_to(other, rows)
     ax = axes(ax)
     if len(view.names) == 1:
         entries, limits = _line(ax, rule, scores)

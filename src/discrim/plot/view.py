@@ -16,6 +16,7 @@ from discrim.core.labels import positions_in, union
 from discrim.core.notes import collecting_notes
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Labels, Weights
+from discrim.estimators.base import fitted_names
 from discrim.estimators.lda import LDA
 from discrim.estimators.protocol import features_for, gaussian_model
 from discrim.plot.marks import sample
@@ -27,7 +28,7 @@ def read(model: BaseEstimator, X: Data, y: Labels, sample_weight: Weights) -> Ro
     A class then keeps its colour in every figure of a model, whichever rows are drawn.
     """
     rows = Rows.read(features_for(model, X), y, sample_weight).off_device()
-    require_columns(model, rows)
+    require_fitted_to(model, rows)
     require_finite(rows.X, rows.names, rows.weights)
     if rows.weights is not None and not rows.weights.all():
         if not rows.weights.any():
@@ -37,11 +38,10 @@ def read(model: BaseEstimator, X: Data, y: Labels, sample_weight: Weights) -> Ro
     union(known, rows.classes)  # This refuses text labels for a model of numbers.
     classes = np.fromiter(dict.fromkeys(known.tolist() + rows.classes.tolist()), object)
     codes = positions_in(classes, rows.classes)[rows.codes]
-    names = tuple(model.feature_names_in_) if hasattr(model, "feature_names_in_") else rows.names
-    return replace(rows, codes=codes, classes=classes, names=names)
+    return replace(rows, codes=codes, classes=classes, names=fitted_names(model) or rows.names)
 
 
-def require_columns(model: BaseEstimator, rows: Rows) -> None:
+def require_fitted_to(model: BaseEstimator, rows: Rows) -> None:
     """Refuse a model that is not fitted to the columns of the rows."""
     check_is_fitted(model)
     if hasattr(model, "feature_names_in_") and rows.names is not None:

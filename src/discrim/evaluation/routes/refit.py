@@ -25,6 +25,7 @@ def by_refitting(model: BaseEstimator, data: Rows, folds: Folds, advance: Advanc
     shapes = [name for name in inner.get_params() if name.endswith("decision_function_shape")]
     inner.set_params(**dict.fromkeys(shapes, "ovr"))  # one value for each class
     pairwise = get_tags(model).input_tags.pairwise
+    named = takes_matrix(model)
     decision = whole_decision(model, classes, data.counts)
     all_weights = off_device(data.weights)
     parts = []
@@ -33,7 +34,7 @@ def by_refitting(model: BaseEstimator, data: Rows, folds: Folds, advance: Advanc
         X, test = _take(data.X, train, -2), _take(data.X, folds.rows[place], -2)
         if pairwise:
             X, test = _take(X, train, -1), _take(test, train, -1)
-        elif takes_matrix(model):
+        elif named:
             X, test = Matrix(X, data.names), Matrix(test, data.names)
         present = np.bincount(codes[train], minlength=len(classes)) > 0
         groups = None if folds.groups is None else folds.groups[train]
