@@ -10,6 +10,7 @@ from datasets import DATA, blobs
 from matplotlib.figure import Figure
 from nearest_mean import NearestMean
 from sklearn.neighbors import NearestCentroid
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from typer.testing import CliRunner
 from work import counting, refitted
@@ -151,6 +152,22 @@ class Cut(d.LDA):
 def test_so_is_one_whose_fit_changes_private_state():
     with pytest.raises(ValueError, match="would lose '_cut'"):
         d.save(Cut().fit(X, y), "m.discrim")
+
+
+class Scaled(d.LDA):
+    """A user's subclass whose fit changes an object, but not how that object prints."""
+
+    def __init__(self):
+        super().__init__()
+        self._scaler = StandardScaler()
+
+    def fit(self, X, y):
+        return super().fit(self._scaler.fit_transform(X), y)
+
+
+def test_so_is_one_that_fits_a_private_estimator():
+    with pytest.raises(ValueError, match="would lose '_scaler'"):
+        d.save(Scaled().fit(X, y), "m.discrim")
 
 
 class Shifted(d.LDA):

@@ -182,6 +182,12 @@ def test_a_thread_still_overhears_when_another_has_finished():
         assert warnings.showwarning is show
 
 
+def test_a_warning_shown_by_keyword_is_overheard():
+    with collecting_notes() as notes:
+        warnings.showwarning("Odd.", UserWarning, filename="other.py", lineno=1)
+    assert [note.text for note in notes.values()] == ["Odd."]
+
+
 def test_a_selector_takes_dask_and_keeps_the_types_of_its_input():
     model = make_pipeline(StepwiseSelector(), LDA()).fit(X, y)
     assert_array_equal(model.predict(da.from_array(X, (20, -1))), model.predict(X))

@@ -70,12 +70,12 @@ def _is_hooked() -> bool:
     return getattr(warnings.showwarning, "func", None) is _overhear
 
 
-def _overhear(show: Callable[..., None], message: object, category: Any, *place: object) -> None:
+def _overhear(show: Any, message: object, category: Any, *place: object, **named: object) -> None:
     listener = _listener.get()
     if listener and not inspect.isfunction(category.__init__):  # its text must serve to remake it
         listener(Note(re.sub(r"\d", "", str(message)), str(message), category))
     else:
-        show(message, category, *place)
+        show(message, category, *place, **named)
 
 
 @contextmanager

@@ -5,7 +5,9 @@ when those change: the files in tests/persist/models_v1 must go on loading. An e
 own fields, in `_state`.
 """
 
+import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
 
@@ -127,12 +129,19 @@ def _require_whole(model: Estimator, rebuilt: Estimator) -> None:
     kept = vars(rebuilt)
     made = vars(type(model)(**model.get_params(deep=False)))  # a fit may have changed these
     lost = [key for key in vars(model) if key not in kept and key not in _SETTINGS]
-    lost += [key for key in made if repr(kept[key]) != repr(vars(model).get(key))]
+    lost += [key for key in made if not _same(kept[key], vars(model).get(key))]
     if lost:
         raise ModelFileError(
             f"A model file would lose {listed(lost)} of this {type(model).__name__}. It keeps "
             "the fitted attributes, whose names end in an underscore; or use pickle."
         )
+
+
+def _same(a: object, b: object) -> bool:
+    """Compare by content. A repr would hide the middle of an array, and an estimator's fit."""
+    with suppress(pickle.PicklingError, TypeError, AttributeError):
+        return a is b or pickle.dumps(a) == pickle.dumps(b)
+    return False
 
 
 def _estimators() -> dict[str, str]:
