@@ -43,7 +43,10 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:
             raise  # Typer ends quietly when a reader such as `head` has had enough.
         except (ValueError, OSError, MemoryError) as error:
-            say(_cause(error), "Error", "red")
+            cause = str(error) or "There is not enough memory for this job."
+            if isinstance(error, OSError) and error.filename:
+                cause = f"{error.filename}: {error.strerror}."
+            say(cause, "Error", "red")
             raise typer.Exit(1) from None
 
     return run
@@ -54,12 +57,6 @@ def _expanded(value: object) -> object:
     if isinstance(value, list):
         return [_expanded(item) for item in value]
     return expand_home(value) if isinstance(value, Path) else value
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    return str(error) or "There is not enough memory for this job."
 
 
 def check_output(output: Path | None, content: Content, inputs: Iterable[Path | None] = ()) -> None:

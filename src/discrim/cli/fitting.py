@@ -20,7 +20,7 @@ from discrim.moments.moments import Moments
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError
-from discrim.tables.schema import LeftOut, Schema
+from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file
 from discrim.tables.table import Table, Tally, check_classes, read_sources
@@ -47,25 +47,31 @@ def fit_files(
     schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
     name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
     read: Summary | Table
-    if scatter:
-        read = _summarize(paths, schema, scatter, options, scheduler)
-        _check(name, read.schema, read.tally, shard)
-        _fit_moments(model, read.moments, shard)
-    else:
+    if not scatter:
         expected = [roles.target, *schema.columns]
         read = read_sources((open_table(path, expected, options) for path in paths), schema)
-        _check(name, read.schema, read.tally, shard)
+    elif scheduler:
+        read = _on_cluster(paths, schema, scatter, options, scheduler)
+    else:
+        read = _summarize(paths, schema, scatter, options)
+    schema = read.schema
+    if not (shard and read.tally.used):
+        check_classes(name, schema, read.tally)
+    if len(schema.classes) < 2 and not shard:
+        raise TableError(
+            f"{name}: the target {schema.target!r} has one class only, {listed(schema.classes)}. "
+            "If this is one shard of several, to be merged, pass --shard."
+        )
+    if isinstance(read, Summary):
+        _fit_moments(model, read.moments, shard)
+    else:
         X, y, weights = read.training()
-        model.fit(Matrix(X, tuple(read.schema.feature_names)), y, weights)
-    model.schema_ = read.schema
+        model.fit(Matrix(X, tuple(schema.feature_names)), y, weights)
+    model.schema_ = schema
     return model, read.tally
 
 
-def _summarize(
-    paths: Sequence[Path], schema: Schema, kind: Kind, options: ReadOptions, scheduler: str | None
-) -> Summary:
-    if scheduler:
-        return _on_cluster(paths, schema, kind, options, scheduler)
+def _summarize(paths: Sequence[Path], schema: Schema, kind: Kind, options: ReadOptions) -> Summary:
     total = Summary(schema)
     with progress("Reading", len(paths)) as advance:
         for path in paths:
@@ -94,16 +100,6 @@ def _on_cluster(
         return tree_sum(files, add)
 
 
-def _check(name: str, schema: Schema, tally: Tally, shard: bool) -> None:
-    if not (shard and tally.used):
-        check_classes(name, schema, tally)
-    if len(schema.classes) < 2 and not shard:
-        raise TableError(
-            f"{name}: the target {schema.target!r} has one class only, {listed(schema.classes)}. "
-            "If this is one shard of several, to be merged, pass --shard."
-        )
-
-
 def _fit_moments(model: BaseEstimator, moments: Moments | None, shard: bool) -> None:
     if shard and hasattr(model, "_fit_partly"):
         model._fit_partly(moments)
@@ -127,7 +123,7 @@ def tell_what_was_used(schema: Schema, tally: Tally) -> None:
         say(f"Coded as categories: {listed(schema.levels)}.")
     for reason in dict.fromkeys(schema.left_out.values()):
         names = [name for name, why in schema.left_out.items() if why == reason]
-        why = LeftOut.said_of_several(reason) if len(names) > 1 else reason
+        why = "each" + reason.removeprefix("it") if len(names) > 1 else reason
         say(f"Left out {name_columns(range(len(names)), names)}: {why}.")
 
 

@@ -6,15 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, say
-
-if TYPE_CHECKING:
-    from discrim.tables.table import Table
 
 _OUTPUT_HELP = "A .csv, .tsv, .csv.gz, .parquet or .xlsx file. By default, CSV on standard output."
 Output = Annotated[Path | None, Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)]
@@ -39,18 +36,34 @@ def predict(
     from discrim.estimators.classify import answers, open_for
     from discrim.persist import load
     from discrim.tables.source import ReadOptions
-    from discrim.tables.table import batches
+    from discrim.tables.table import Table, batches
     from discrim.tables.write import write_table
 
     options = ReadOptions(encoding, sheet, decimal)
     estimator = load(model)
-    account = _Account()
+    total = 0
+    reasons: Counter[str] = Counter()  # Why rows are not classified.
+    first_at: dict[str, str] = {}  # The first row with each reason.
+    has_id: dict[bool, str] = {}  # The first table with the id column, and without.
 
-    def tables() -> Iterator["Table"]:
+    def account_for(table: Table) -> None:
+        nonlocal total
+        total += len(table.rows)
+        has_id.setdefault(table.ids is not None, table.name)
+        if len(has_id) > 1:
+            raise ValueError(f"{has_id[True]} has the id column, but {has_id[False]} has not.")
+        for i in (~table.complete).nonzero()[0]:
+            known = table.reasons[i] in reasons or len(reasons) < 8
+            reason = table.reasons[i] if known else "other reasons"
+            reasons[reason] += 1
+            if reason not in first_at:
+                first_at[reason] = f"{table.name}, row {table.rows[i]}"
+
+    def tables() -> Iterator[Table]:
         for path in files:
             source, schema = open_for(estimator, path, id, options)
             for table in batches(source, schema, training=False, advance=advance):
-                account.add(table)
+                account_for(table)
                 yield table
 
     with ThreadPoolExecutor(1) as pool, progress("Classifying", len(files)) as advance:
@@ -58,33 +71,7 @@ def predict(
         # Taking jobs in pairs starts the next batch before this one is written.
         frames = (job.result() for job, _ in pairwise(chain(jobs, [None])) if job)
         write_table(frames, output)
-    account.tell()
-
-
-class _Account:
-    """The rows that could not be classified: how many for each reason, and where the first is."""
-
-    def __init__(self) -> None:
-        self.rows = 0
-        self.reasons: Counter[str] = Counter()
-        self.first_at: dict[str, str] = {}
-        self.has_id: dict[bool, str] = {}  # The first table with the id column, and without.
-
-    def add(self, table: "Table") -> None:
-        has_id = self.has_id
-        has_id.setdefault(table.ids is not None, table.name)
-        if len(has_id) > 1:
-            raise ValueError(f"{has_id[True]} has the id column, but {has_id[False]} has not.")
-        self.rows += len(table.rows)
-        for i in (~table.complete).nonzero()[0]:
-            known = table.reasons[i] in self.reasons or len(self.reasons) < 8
-            reason = table.reasons[i] if known else "other reasons"
-            self.reasons[reason] += 1
-            if reason not in self.first_at:
-                self.first_at[reason] = f"{table.name}, row {table.rows[i]}"
-
-    def tell(self) -> None:
-        say(f"Classified {self.rows - self.reasons.total():,} of {self.rows:,} rows.")
-        for reason, count in self.reasons.most_common():
-            others = f" and {count - 1:,} more" if count > 1 else ""
-            say(f"Not classified: {self.first_at[reason]}{others}: {reason}.")
+    say(f"Classified {total - reasons.total():,} of {total:,} rows.")
+    for reason, count in reasons.most_common():
+        others = f" and {count - 1:,} more" if count > 1 else ""
+        say(f"Not classified: {first_at[reason]}{others}: {reason}.")

@@ -158,6 +158,8 @@ def largest(x: Array, axis: int) -> Array:
 
 def squared_norms(x: Array, axis: int = -1) -> Array:
     """Sum the squares along the last axis, or the one before it."""
+    if is_sparse(x):
+        return x.multiply(x).sum(axis=axis)
     if type(x) is np.ndarray or on_host(x):
         return np.einsum("...i,...i->..." if axis == -1 else "...ij,...ij->...j", x, x)
     return namespace(x).sum(x * x, axis=axis)

@@ -21,21 +21,17 @@ def frame_to_matrix(frame: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
         raise ValueError(f"X has several columns named {listed(repeated)}.")
     if isinstance(frame, nw.DataFrame):
         return _from_narwhals(frame)
-    values = frame.to_numpy() if all(map(_is_plain, frame.dtypes)) else None
-    if values is None or values.dtype == object:
-        values = np.empty(frame.shape, order="F")
-        for j, (_, column) in enumerate(frame.items()):
-            try:
-                if column.dtype.kind in "mMc":
-                    raise TypeError(f"its type is {column.dtype}")
-                values[:, j] = column.to_numpy(dtype=float, na_value=np.nan)
-            except (TypeError, ValueError) as error:
-                raise _not_numeric(j, names, str(error)) from None
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in frame.dtypes):
+        return frame.to_numpy(), names
+    values = np.empty(frame.shape, order="F")
+    for j, (_, column) in enumerate(frame.items()):
+        try:
+            if column.dtype.kind in "mMc":
+                raise TypeError(f"its type is {column.dtype}")
+            values[:, j] = column.to_numpy(dtype=float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise _not_numeric(j, names, str(error)) from None
     return values, names
-
-
-def _is_plain(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def _from_narwhals(frame: nw.DataFrame[Any]) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -12,31 +12,18 @@ from discrim.core.types import Array
 _SAMPLE = 2000
 
 
-class _MissingLabelError(Exception):
-    """Its argument is the row. `encode` words it."""
-
-
 def encode(y: Any, name: str = "y") -> tuple[np.ndarray, Array]:
     """Return the sorted distinct labels, on the host, and each row's position among them."""
-    try:
-        return _encode(y, name)
-    except _MissingLabelError as row:
-        raise ValueError(
-            f"{name} has no label at row {row}: it contains NaN, None or infinity."
-        ) from None
-
-
-def _encode(y: Any, name: str) -> tuple[np.ndarray, Array]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "factorize") and y.ndim == 1 and y.dtype.kind == "O":  # pandas hashes faster
         codes, seen = y.factorize()
         if len(codes) and codes.min() >= 0:
-            classes, positions = _encode(np.asarray(seen), name)
+            classes, positions = encode(np.asarray(seen), name)
             return classes, positions[codes]
     if hasattr(y, "to_physical") and str(y.dtype).startswith(("String", "Cat", "Enum")) and len(y):
-        return _encode_polars_text(y)
-    y = _as_vector(y)
+        return _encode_polars_text(y, name)
+    y = _as_vector(y, name)
     if not on_host(y):
         classes, codes = namespace(y).unique_inverse(y)
         if np.all(to_host(classes) % 1 == 0):
@@ -47,21 +34,25 @@ def _encode(y: Any, name: str) -> tuple[np.ndarray, Array]:
     if y.dtype.kind == "O":
         return _encode_objects(y, name)
     if y.dtype.kind == "f":
-        _require_whole(y)
+        _require_whole(y, name)
     if y.dtype.kind in "biuf":
         low, high = int(np.minimum.reduce(y)), int(np.maximum.reduce(y))
         if high - low <= max(len(y), 1000) and max(-low, high) < 2**62:
             return _encode_integers(y, low)
-    return _encode_by_search(y)
+    return _encode_by_search(y, name)
 
 
-def _as_vector(y: Any) -> Array:
+def _no_label(name: str, row: object) -> ValueError:
+    return ValueError(f"{name} has no label at row {row}: it contains NaN, None or infinity.")
+
+
+def _as_vector(y: Any, name: str) -> Array:
     if isinstance(y, str):
         raise ValueError(
             f"y is the text {y!r}. With X in memory, pass that column as y and the others as X."
         )
     if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
-        raise _MissingLabelError(int(y.mask.argmax()))
+        raise _no_label(name, int(y.mask.argmax()))
     if isinstance(y, list | tuple) and len(set(map(type, y))) > 1:
         y = np.array(y, dtype=object)  # or NumPy would turn 1 and NaN into text
     y = np.asarray(y) if on_host(y) else y
@@ -76,9 +67,9 @@ def _as_vector(y: Any) -> Array:
     return y
 
 
-def _require_whole(y: np.ndarray) -> None:
+def _require_whole(y: np.ndarray, name: str) -> None:
     if not np.isfinite(y).all():
-        raise _MissingLabelError(int(np.argmin(np.isfinite(y))))
+        raise _no_label(name, int(np.argmin(np.isfinite(y))))
     fractional = y != np.rint(y)
     if fractional.any():
         row = fractional.argmax()
@@ -96,7 +87,7 @@ def _encode_integers(y: np.ndarray, low: int) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes if len(classes) == len(seen) else (seen.cumsum() - 1)[codes]
 
 
-def _encode_by_search(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _encode_by_search(y: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Sort only a sample, and the rows whose label the sample missed."""
     classes = np.unique(y[:: max(1, len(y) // _SAMPLE)])
     codes = classes.searchsorted(y).clip(max=len(classes) - 1)
@@ -105,18 +96,18 @@ def _encode_by_search(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return classes, codes
     undefined = missed[y[missed] != y[missed]]
     if len(undefined):
-        raise _MissingLabelError(undefined[0])
+        raise _no_label(name, undefined[0])
     everything = np.union1d(classes, y[missed])
     codes = everything.searchsorted(classes)[codes]
     codes[missed] = everything.searchsorted(y[missed])
     return everything, codes
 
 
-def _encode_polars_text(y: Any) -> tuple[np.ndarray, np.ndarray]:
+def _encode_polars_text(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     import polars as pl
 
     if y.has_nulls():
-        raise _MissingLabelError(y.is_null().arg_max())
+        raise _no_label(name, y.is_null().arg_max())
     seen = sorted(y.unique().to_list())
     codes = y.cast(pl.String).cast(pl.Enum(seen)).to_physical()
     return np.array(seen), codes.to_numpy().astype(np.intp)
@@ -127,11 +118,11 @@ def _encode_objects(y: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     distinct = set(labels)
     for label in distinct:
         if _is_missing(label):
-            raise _MissingLabelError(next(i for i, other in enumerate(labels) if other is label))
+            raise _no_label(name, next(i for i, other in enumerate(labels) if other is label))
     if all(isinstance(label, int | float | np.number | np.bool) for label in distinct):
         numbers = np.array(labels)
         if numbers.dtype != object:  # whole numbers may be too long for NumPy
-            return _encode(numbers, name)
+            return encode(numbers, name)
     classes = _sorted(distinct, name)
     position = {label: k for k, label in enumerate(classes)}
     return classes, np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))

@@ -8,17 +8,7 @@ import array_api_compat as compat
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import (
-    dense,
-    is_sparse,
-    like,
-    namespace,
-    off_device,
-    on_host,
-    take,
-    to_host,
-    zeros,
-)
+from discrim.core.arrays import dense, is_sparse, like, namespace, on_host, take, to_host
 from discrim.core.blocks import FEW_CLASSES, block
 from discrim.core.errors import name_classes
 from discrim.core.inputs import as_matrix, as_weights, require_same_rows
@@ -67,7 +57,7 @@ class Rows:
         """Return these rows in NumPy."""
         if on_host(self.codes):
             return self
-        weights = off_device(self.weights)
+        weights = None if self.weights is None else to_host(self.weights)
         return replace(self, X=to_host(self.X), codes=to_host(self.codes), weights=weights)
 
     def weighted(self) -> Array:
@@ -109,7 +99,7 @@ def class_sums(x: Array, codes: Array, classes: int, weights: Array | None = Non
         data = np.ones(n) if weights is None else weights
         return dense(sparse.csc_array((data, codes, np.arange(n + 1)), shape=(classes, n)) @ x)
     if not class_sums_width(x, classes):
-        sums = zeros((*x.shape[:-2], classes, x.shape[-1]), x)
+        sums = x.new_zeros((*x.shape[:-2], classes, x.shape[-1]))
         return sums.index_add_(-2, codes, x if weights is None else x * weights[:, None])
     xp = namespace(x)
     member = codes == xp.arange(classes, dtype=codes.dtype, device=x.device)[:, None]
@@ -126,7 +116,7 @@ def class_counts(codes: Array, classes: int, weights: Array | None = None) -> np
     """Count the rows of each class, or sum their weights, into a float64 array on the host."""
     xp = namespace(codes)
     if not hasattr(xp, "bincount"):
-        return class_counts(to_host(codes), classes, off_device(weights))
+        return class_counts(to_host(codes), classes, None if weights is None else to_host(weights))
     return to_host(xp.bincount(codes, weights, minlength=classes)).astype(float, copy=False)
 
 

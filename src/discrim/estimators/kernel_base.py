@@ -11,14 +11,7 @@ from discrim.core.inputs import check_number, require_finite
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Grid
 from discrim.estimators.base import Estimator
-from discrim.kernel.functions import (
-    LARGEST_VALUE,
-    NAMES,
-    Kernel,
-    centre_and_spread,
-    overflow,
-    require_in_range,
-)
+from discrim.kernel.functions import LARGEST_VALUE, NAMES, Kernel, centre_and_spread, overflow
 from discrim.moments.moments import Moments
 
 LARGEST = 1e100
@@ -71,7 +64,7 @@ class KernelEstimator(Estimator):
         gamma = named[self.gamma] if isinstance(self.gamma, str) else self.gamma
         kernel = Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
         if kernel.name == "poly":
-            require_in_range(kernel, X)
+            kernel.require_in_range(X)
         return X, kernel, centre if kernel.ignores_origin else np.zeros(len(centre))
 
     def __sklearn_tags__(self) -> Tags:

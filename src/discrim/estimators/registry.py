@@ -37,11 +37,8 @@ def model_name(name: str) -> str:
     """Return the key in `MODELS` of a name, an alias or a class name."""
     wanted = name.strip().lower().replace("-", "").replace("_", "")
     for key, entry in MODELS.items():
-        if wanted and wanted in (
-            key.replace("-", ""),
-            entry.alias,
-            entry.path.split(":")[1].lower(),
-        ):
+        spellings = (key.replace("-", ""), entry.alias, entry.path.split(":")[1].lower())
+        if wanted and wanted in spellings:
             return key
     raise ValueError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
 

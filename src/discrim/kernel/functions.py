@@ -39,7 +39,7 @@ class Kernel:
             return lambda A: _checked(function(A, B), (A.shape[0], B.shape[0]))
         B = B.astype(float, copy=False)
         Bt = B.T.tocsr() if sparse.issparse(B) else B.T
-        half_norms = row_norms(B) / 2 if self.name == "rbf" else None
+        half_norms = squared_norms(B) / 2 if self.name == "rbf" else None
 
         def values(A: Array) -> np.ndarray:
             A = A.astype(float, copy=False)
@@ -49,7 +49,7 @@ class Kernel:
                     return K
                 if self.name == "rbf":
                     K -= half_norms
-                    K -= row_norms(A)[:, None] / 2
+                    K -= squared_norms(A)[:, None] / 2
                     K *= 2 * self.gamma
                     return np.exp(np.minimum(K, 0, out=K), out=K)
                 K *= self.gamma
@@ -57,6 +57,14 @@ class Kernel:
                 return np.tanh(K, out=K) if self.name == "sigmoid" else _power(K, self.degree)
 
         return values
+
+    def require_in_range(self, X: Array) -> None:
+        """Refuse rows on which the polynomial kernel would overflow."""
+        parts = spans(X.shape[0], block_size(X, 1 if sparse.issparse(X) else X.shape[1]))
+        longest = max(squared_norms(X[part].astype(float, copy=False)).max() for part in parts)
+        base = self.gamma * float(longest) + abs(self.coef0)
+        if base > LARGEST_VALUE ** (1 / max(self.degree, 1)):
+            raise overflow()
 
 
 def _power(K: np.ndarray, degree: int) -> np.ndarray:
@@ -84,20 +92,6 @@ def overflow() -> ValueError:
     return ValueError("The kernel overflows: X is too large. Scale it, as StandardScaler does.")
 
 
-def require_in_range(kernel: Kernel, X: Array) -> None:
-    """Refuse rows on which the polynomial kernel would overflow."""
-    parts = spans(X.shape[0], block_size(X, 1 if sparse.issparse(X) else X.shape[1]))
-    longest = max(row_norms(X[part].astype(float, copy=False)).max() for part in parts)
-    base = kernel.gamma * float(longest) + abs(kernel.coef0)
-    if base > LARGEST_VALUE ** (1 / max(kernel.degree, 1)):
-        raise overflow()
-
-
-def row_norms(A: Array) -> np.ndarray:
-    """Return |a|^2 for each row of a dense or sparse matrix."""
-    return A.multiply(A).sum(axis=1) if sparse.issparse(A) else squared_norms(A)
-
-
 def centre_and_spread(X: Array, weights: np.ndarray) -> tuple[np.ndarray, float]:
     """Return a point amid the rows, and the sum of the columns' weighted variances.
 
@@ -110,7 +104,7 @@ def centre_and_spread(X: Array, weights: np.ndarray) -> tuple[np.ndarray, float]
         origin = (shares @ X) * filled
         rows = shifted(X, origin)
         mean = shares @ rows
-        return origin, max(float(shares @ row_norms(rows) - mean @ mean), 0.0)
+        return origin, max(float(shares @ squared_norms(rows) - mean @ mean), 0.0)
     # Measured from a data row, a constant column is exactly zero and an offset cannot cancel.
     origin = as_float(X[shares.argmax()])
     mean = np.zeros(X.shape[1])

@@ -12,17 +12,7 @@ from operator import iadd
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import (
-    as_float,
-    dense,
-    is_sparse,
-    like,
-    namespace,
-    on_host,
-    take,
-    to_host,
-    zeros,
-)
+from discrim.core.arrays import as_float, is_sparse, like, namespace, on_host, take, to_host, zeros
 from discrim.core.blocks import block_size, over_blocks
 from discrim.core.rows import Rows, class_counts, class_order, class_sums, class_sums_width
 from discrim.core.types import Array, Kind
@@ -99,7 +89,7 @@ def accumulate(rows: Rows, origin: Array, kind: Kind) -> tuple[Array, Array]:
             if any_weightless:
                 part = _without_weightless(part)
             if is_sparse(X) and not stay_sparse and kind != "class":
-                part = replace(part, X=dense(part.X))
+                part = replace(part, X=part.X.toarray())
             add(part, origin, sums, products)
         return sums, products
 
@@ -122,7 +112,7 @@ def _add_pooled(rows: Rows, origin: Array, sums: Array, products: Array) -> None
     sums += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
     if rows.weights is not None:
         D = D * namespace(D).sqrt(rows.weights)[:, None]
-    products[..., 0, :, :] += dense(D.T @ D) if is_sparse(D) else D.mT @ D
+    products[..., 0, :, :] += (D.T @ D).toarray() if is_sparse(D) else D.mT @ D
 
 
 def _add_squares(rows: Rows, origin: Array, sums: Array, products: Array) -> None:

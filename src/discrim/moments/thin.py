@@ -8,18 +8,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import (
-    dense,
-    is_sparse,
-    like,
-    namespace,
-    reciprocal,
-    take,
-    take_or_zero,
-    to_host,
-    total,
-    zeros,
-)
+from discrim.core import arrays
+from discrim.core.arrays import dense, is_sparse, like, namespace, take, to_host, total, zeros
 from discrim.core.linalg import eigen, outer_scaled
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows, class_counts, class_sums
@@ -150,7 +140,7 @@ class Thin(Caching, Scatter):
 
     def spectrum(self, scale: Array) -> Spectrum:
         values, vectors = eigen(self.gram(scale))
-        vectors = vectors * reciprocal(namespace(values).sqrt(values))[..., None, :]
+        vectors = vectors * arrays.reciprocal(namespace(values).sqrt(values))[..., None, :]
 
         def along(A: Array) -> Array:
             return self.project(A * scale[..., None, :]) @ vectors
@@ -191,7 +181,7 @@ class Thin(Caching, Scatter):
         return self._with(rows=Z.rows + take(shift, Z.codes, -2))
 
     def select(self, columns: np.ndarray) -> Scatter:
-        return self._with(rows=take_or_zero(self.residuals.rows, columns, -1))._smallest()
+        return self._with(rows=arrays.take_or_zero(self.residuals.rows, columns, -1))._smallest()
 
     def select_classes(self, codes: np.ndarray) -> Scatter:
         new_code = np.zeros(self.residuals.classes, np.intp)

@@ -6,6 +6,7 @@ import math
 import os
 import zipfile
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -116,57 +117,52 @@ def _checksum(document: bytes, archive: zipfile.ZipFile) -> bytes:
     return hashlib.sha256(document + np.array(crcs, "<u4").tobytes()).hexdigest().encode()
 
 
-def _pack(content: object, arrays: list[np.ndarray], describe: Describe) -> object:
-    """Turn content into JSON. What JSON lacks becomes an object with a key that starts with $."""
-
-    def pack(value: Any) -> Any:
-        value = value.item() if isinstance(value, np.number | np.bool | np.str_) else value
-        if isinstance(value, float) and not math.isfinite(value):
-            return {"$float": str(value)}
-        if isinstance(value, bool | int | float | str | None):
-            return value
-        record = describe(value)
-        if record:
-            return {"$record": record[0], **pack(record[1])}
-        if isinstance(value, list | tuple | range):
-            items = [pack(item) for item in value]
-            return {"$tuple": items} if isinstance(value, tuple) else items
-        if isinstance(value, Mapping):
-            if all(isinstance(key, str) and not key.startswith("$") for key in value):
-                return {key: pack(item) for key, item in value.items()}
-            return {"$mapping": [pack([*pair]) for pair in value.items()]}
-        if not (hasattr(value, "__array__") or hasattr(value, "__dlpack__")):
-            raise ModelFileError(
-                f"{value!r} is a Python object, which a model file cannot hold. Use pickle instead."
-            )
-        array = to_host(value)
-        if array.dtype.kind in "OT":
-            return {"$objects": pack(array.tolist())}
-        arrays.append(array)
-        return {"$array": len(arrays) - 1}
-
-    return pack(content)
-
-
-def _unpack(content: object, arrays: list[np.ndarray], rebuild: Rebuild) -> object:
-    def unpack(value: Any) -> Any:
-        match value:
-            case list():
-                return [unpack(item) for item in value]
-            case {"$float": text}:
-                return float(text)
-            case {"$tuple": items}:
-                return tuple(unpack(items))
-            case {"$mapping": pairs}:
-                return dict(unpack(pairs))
-            case {"$objects": items}:
-                return np.fromiter(unpack(items), object)
-            case {"$array": index}:
-                return arrays[index]
-            case {"$record": name, **fields}:
-                return rebuild(name, unpack(fields))
-            case dict():
-                return {key: unpack(item) for key, item in value.items()}
+def _pack(value: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
+    """Turn a value into JSON. What JSON lacks becomes an object with a key that starts with $."""
+    pack = partial(_pack, arrays=arrays, describe=describe)
+    value = value.item() if isinstance(value, np.number | np.bool | np.str_) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$float": str(value)}
+    if isinstance(value, bool | int | float | str | None):
         return value
+    record = describe(value)
+    if record:
+        return {"$record": record[0], **pack(record[1])}
+    if isinstance(value, list | tuple | range):
+        items = [pack(item) for item in value]
+        return {"$tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, Mapping):
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: pack(item) for key, item in value.items()}
+        return {"$mapping": [pack([*pair]) for pair in value.items()]}
+    if not (hasattr(value, "__array__") or hasattr(value, "__dlpack__")):
+        raise ModelFileError(
+            f"{value!r} is a Python object, which a model file cannot hold. Use pickle instead."
+        )
+    array = to_host(value)
+    if array.dtype.kind in "OT":
+        return {"$objects": pack(array.tolist())}
+    arrays.append(array)
+    return {"$array": len(arrays) - 1}
 
-    return unpack(content)
+
+def _unpack(value: Any, arrays: list[np.ndarray], rebuild: Rebuild) -> Any:
+    unpack = partial(_unpack, arrays=arrays, rebuild=rebuild)
+    match value:
+        case list():
+            return [unpack(item) for item in value]
+        case {"$float": text}:
+            return float(text)
+        case {"$tuple": items}:
+            return tuple(unpack(items))
+        case {"$mapping": pairs}:
+            return dict(unpack(pairs))
+        case {"$objects": items}:
+            return np.fromiter(unpack(items), object)
+        case {"$array": index}:
+            return arrays[index]
+        case {"$record": name, **fields}:
+            return rebuild(name, unpack(fields))
+        case dict():
+            return {key: unpack(item) for key, item in value.items()}
+    return value

@@ -18,15 +18,7 @@ from discrim.stats.significance import ChiSquareTest, FTest, UndefinedError
 
 @dataclass(frozen=True, eq=False)
 class Textbook:
-    """What follows from the class means and the unshrunk pooled covariance, S = W / v.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from discrim import summarize
-    >>> Textbook.of(summarize(*load_iris(return_X_y=True))).correlations.round(3)
-    array([0.985, 0.471])
-    """
+    """What follows from the class means and the unshrunk pooled covariance, S = W / v."""
 
     model: Model  # the linear model of the columns kept
     kept: np.ndarray  # False for a constant column, and for one that earlier columns determine

@@ -18,12 +18,6 @@ def equality_of_means(moments: Moments) -> FTest[np.ndarray]:
     """Test each column by one-way analysis of variance. The value is Wilks' lambda, W_jj / T_jj.
 
     F is NaN for a constant column, and infinite for one that varies between classes alone.
-
-    Examples
-    --------
-    >>> from discrim import summarize
-    >>> equality_of_means(summarize([[0], [2], [4], [6]], ["a", "a", "b", "b"])).F.round(6)
-    array([8.])
     """
     columns = screen(moments)
     within = columns.squares

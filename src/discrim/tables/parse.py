@@ -13,6 +13,7 @@ from discrim.tables.names import ROW, TableError, fold
 from discrim.tables.schema import LeftOut, Schema, SpellingError
 from discrim.tables.source import Source
 
+_ROW_FIELDS = ("rows", "numbers", "weights", "ids", "complete", "reasons")
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
@@ -42,8 +43,13 @@ class Parsed:
             new = seen.keys() - schema.values(column)
             if not new:
                 continue
-            if column == schema.target and column not in schema.categorical:
-                _refuse_measurements(self.name, column, values)
+            is_label = column == schema.target and column not in schema.categorical
+            if is_label and (pl.Series(values).cast(pl.Float64, strict=False) % 1 > 0).sum() > 20:
+                raise TableError(
+                    f"{self.name}: the target {column!r} is continuous ({', '.join(values[:3])}, "
+                    "...). Name a column of classes or, if these are classes, pass it to "
+                    "--categorical."
+                )
             try:
                 schema = schema.with_values(column, new)
             except SpellingError as error:
@@ -56,9 +62,10 @@ class Parsed:
 
     def split(self, size: int) -> Iterator["Parsed"]:
         """Cut into pieces of at most `size` rows."""
+        present_fields = [name for name in _ROW_FIELDS if getattr(self, name) is not None]
         for start in range(0, len(self.rows), size):
             part = slice(start, start + size)
-            cut = {name: getattr(self, name)[part] for name in self._row_fields()}
+            cut = {name: getattr(self, name)[part] for name in present_fields}
             text = {name: (values, codes[part]) for name, (values, codes) in self.words.items()}
             yield replace(self, words=text, **cut)
 
@@ -68,7 +75,7 @@ class Parsed:
         first = parts[0]
         if len(parts) == 1:
             return first
-        joined: dict[str, Any] = dict.fromkeys(first._row_fields())  # None, unless all have it
+        joined: dict[str, Any] = dict.fromkeys(_ROW_FIELDS)  # None, unless all have it
         for name in joined:
             pieces = [getattr(part, name) for part in parts]
             if all(piece is not None for piece in pieces):
@@ -76,10 +83,6 @@ class Parsed:
         text = {name: _join_words([part.words[name] for part in parts]) for name in first.words}
         notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         return replace(first, words=text, notes=notes, **joined)
-
-    def _row_fields(self) -> list[str]:
-        names = ["rows", "numbers", "weights", "ids", "complete", "reasons"]
-        return [name for name in names if getattr(self, name) is not None]
 
 
 def _join_words(pieces: list[Words]) -> Words:
@@ -89,14 +92,6 @@ def _join_words(pieces: list[Words]) -> Words:
         for values, codes in pieces
     ]
     return list(index), np.concatenate(joined)
-
-
-def _refuse_measurements(table: str, target: str, labels: list[str]) -> None:
-    if (pl.Series(labels).cast(pl.Float64, strict=False) % 1 > 0).sum() > 20:
-        raise TableError(
-            f"{table}: the target {target!r} is continuous ({', '.join(labels[:3])}, ...). "
-            "Name a column of classes or, if these are classes, pass it to --categorical."
-        )
 
 
 def parse(source: Source, schema: Schema, *, training: bool) -> Iterator[Parsed]:

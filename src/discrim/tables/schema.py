@@ -28,11 +28,6 @@ class LeftOut(StrEnum):
     DATES = "it holds dates or times"
     OTHER_TYPE = "it holds values of type {dtype}"
 
-    @staticmethod
-    def said_of_several(reason: str) -> str:
-        """Word a reason for several columns at once."""
-        return "each" + reason.removeprefix("it")
-
 
 def typed(labels: Iterable[str]) -> np.ndarray:
     """Turn labels into integers or booleans if all of them read so, and else keep the text."""

@@ -91,7 +91,9 @@ def read_table(
 ) -> Table:
     """Read a table to fit a model on. The `roles` are the other fields of `Roles`."""
     source = open_table(table, [str(target)], options)
-    return read_sources([source], infer_schema(source, Roles(target, **roles)))
+    whole = read_sources([source], infer_schema(source, Roles(target, **roles)))
+    check_classes(whole.name, whole.schema, whole.tally)
+    return whole
 
 
 def read_sources(sources: Iterable[Source], schema: Schema) -> Table:
@@ -101,9 +103,7 @@ def read_sources(sources: Iterable[Source], schema: Schema) -> Table:
         for part in parse(source, schema, training=True):
             schema = part.extend_schema(schema)
             parts.append(part)
-    whole = tabulate(Parsed.join(parts), schema)
-    check_classes(whole.name, schema, whole.tally)
-    return whole
+    return tabulate(Parsed.join(parts), schema)
 
 
 def read_like(table: Data, schema: Schema, options: ReadOptions | None = None) -> Table:

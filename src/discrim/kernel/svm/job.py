@@ -22,15 +22,11 @@ class Job:
     team: Team = field(default_factory=Team)
     buffers: dict[int, np.ndarray] = field(default_factory=dict)  # by thread; see `memory`
 
-    @property
-    def threads(self) -> int:
-        """The number of threads."""
-        return self.team.size
-
     def for_one_thread(self) -> Self:
         """Return one thread's share of this job."""
         team = replace(self.team, size=1)
-        return replace(self, team=team, cache_bytes=self.cache_bytes // self.threads, buffers={})
+        cache_bytes = self.cache_bytes // self.team.size
+        return replace(self, team=team, cache_bytes=cache_bytes, buffers={})
 
     def checkpoint(self, gap: float | None = None) -> None:
         """Stop here if the fit has been abandoned, and otherwise report the gap."""

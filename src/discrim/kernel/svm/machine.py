@@ -13,7 +13,7 @@ from discrim.core.types import Array, Caching, Finish
 from discrim.kernel.functions import Kernel, against_fitted, score_in_blocks
 from discrim.kernel.svm.gram.sparse_rows import against
 from discrim.kernel.svm.gram.sweeps import add_decision_values
-from discrim.kernel.svm.gram.tiles import STRIP, Points, embed, pack, worth_tiling
+from discrim.kernel.svm.gram.tiles import STRIP, embed, pack, worth_tiling
 from discrim.kernel.svm.jit import compiled
 
 
@@ -68,7 +68,9 @@ class Machine(Caching):
         if self._tiled:
             points = embed(X, self.kernel, self.centre, dtype)
             panels = pack(points, np.arange(X.shape[0]))
-            vectors = self._points32 if dtype is np.float32 else self._points64
+            if dtype not in self._copies:
+                self._copies[dtype] = embed(self.vectors, self.kernel, self.centre, dtype)
+            vectors = self._copies[dtype]
             add_decision_values(vectors, self.counts, self.coefficients, numbers, panels, values)
             return values.T
         K = self._kernel_values(X)
@@ -80,14 +82,6 @@ class Machine(Caching):
     @cached_property
     def _tiled(self) -> bool:
         return self.kernel.name in ("rbf", "poly", "sigmoid") and worth_tiling(self.vectors)
-
-    @cached_property
-    def _points32(self) -> Points:
-        return embed(self.vectors, self.kernel, self.centre, np.float32)
-
-    @cached_property
-    def _points64(self) -> Points:
-        return embed(self.vectors, self.kernel, self.centre, np.float64)
 
     @cached_property
     def _kernel_values(self) -> Callable[[Array], np.ndarray]:

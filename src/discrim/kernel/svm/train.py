@@ -79,8 +79,8 @@ def _solve_other_pairs(problems: Problems, job: Job) -> None:
     unsolved = unsolved[np.argsort(-problems.pair_sizes[unsolved], kind="stable")]
     pairs = problems.pairs[unsolved].tolist()
     large = problems.pair_sizes[unsolved[0]] * (problems.X.shape[1] + 20) > 1e6
-    one_at_a_time = len(pairs) == 1 or (len(pairs) < 2 * job.threads and large)
-    problems.consider_class_blocks(pairs[0], 1 if one_at_a_time else job.threads, job)
+    one_at_a_time = len(pairs) == 1 or (len(pairs) < 2 * job.team.size and large)
+    problems.consider_class_blocks(pairs[0], 1 if one_at_a_time else job.team.size, job)
     if problems.class_blocks:
         job = replace(job, cache_bytes=job.cache_bytes - problems.class_blocks.nbytes)
     if one_at_a_time:

@@ -47,11 +47,14 @@ class Statistical(Frame):
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
         (frame,) = super().frames()
-        yield frame.with_columns(
-            _labelled(frame.to_series(i), labels)
-            for i, labels in self.labels.items()
-            if i not in numeric
-        )
+        for i, labels in self.labels.items():
+            if i not in numeric:
+                column = frame.to_series(i)
+                codes = column.drop_nulls().unique()
+                text = [labels.get(code) or word(str(code), ".") for code in codes]
+                column = column.replace_strict(codes, text, default=None, return_dtype=pl.String)
+                frame.replace_column(i, column.cast(pl.Categorical))
+        yield frame
 
     @cached_property
     def sample(self) -> pl.DataFrame:
@@ -62,10 +65,3 @@ class Statistical(Frame):
             if not set(self.data.to_series(i).drop_nulls().unique()) <= set(labels)
         ]
         return next(self.frames(partly))
-
-
-def _labelled(column: pl.Series, labels: dict[object, str]) -> pl.Series:
-    codes = column.drop_nulls().unique()
-    text = [labels.get(code) or word(str(code), ".") for code in codes]
-    labelled = column.replace_strict(codes, text, default=None, return_dtype=pl.String)
-    return labelled.cast(pl.Categorical)

@@ -69,7 +69,7 @@ class TiledGram(Gram):
         slots = np.empty_like(moved)
         cached = reserve(self.cache, moved, delta, slots)
         work = self.work(len(moved), cached)
-        parts = int(min(self.job.threads, 1 + work // SHARED_WORK))
+        parts = int(min(self.job.team.size, 1 + work // SHARED_WORK))
         edges = [len(g) * part // parts // STRIP * STRIP for part in range(parts)] + [len(g)]
         fixed = self.points, self.panels, self.cache.values, moved, delta, slots, cached, g
         self.job.team.map(lambda span: sweep(*fixed, *span), list(pairwise(edges)))
@@ -86,7 +86,8 @@ class TiledGram(Gram):
     def worth_sharing(self, rows: int) -> bool:
         """Tell whether subtracting so many rows takes long enough to share among threads."""
         all_cached = len(self.cache.values) == len(self.index) and self.cache.owner.min() >= 0
-        return self.job.threads > 1 and self.work(rows, rows if all_cached else 0) > 2 * SHARED_WORK
+        work = self.work(rows, rows if all_cached else 0)
+        return self.job.team.size > 1 and work > 2 * SHARED_WORK
 
 
 class CalledGram(Gram):
@@ -117,7 +118,7 @@ class CalledGram(Gram):
                 self.cache.values[slots[part][row]] = K[row]
             return delta[part] @ K
 
-        size = max(8, min(2**18 // len(g), ceil(len(moved) / self.job.threads)))
+        size = max(8, min(2**18 // len(g), ceil(len(moved) / self.job.team.size)))
         g -= sum(self.job.team.map(new_rows, spans(len(moved), size)))
         return work
 

@@ -5,18 +5,10 @@ Work is counted in the multiply-adds of the tile, of which a core does some 5e10
 
 import numpy as np
 
+from discrim.kernel.svm.gram import tiles
 from discrim.kernel.svm.gram.row_cache import Cache, subtract_cached
 from discrim.kernel.svm.gram.simd import HEIGHT, LANES
-from discrim.kernel.svm.gram.tiles import (
-    PRECOMPUTED,
-    STRIP,
-    Panels,
-    Points,
-    add_strip,
-    fill_panels,
-    fill_strip,
-    new_strip,
-)
+from discrim.kernel.svm.gram.tiles import PRECOMPUTED, STRIP, Panels, Points
 from discrim.kernel.svm.jit import compiled
 
 READ_WORK = 12  # to add one cached kernel value to the gradient
@@ -41,14 +33,14 @@ def fill_block(
     if count == 0:
         return
     panels = Panels(members, np.empty((-(-q // LANES), p, LANES), K.dtype))
-    fill_panels(points.X, panels)
-    rows, strip = new_strip(points.X)
+    tiles.fill_panels(points.X, panels)
+    rows, strip = tiles.new_strip(points.X)
     for start in range(0, q, STRIP):
         width = min(STRIP, q - start)
         for first in range(0, count, HEIGHT):
             for r in range(HEIGHT):
                 rows[r] = members[missing[min(first + r, count - 1)]]
-            fill_strip(points, rows, panels, start, width, strip)
+            tiles.fill_strip(points, rows, panels, start, width, strip)
             for r in range(min(HEIGHT, count - first)):
                 t = missing[first + r]
                 for c in range(width):
@@ -70,7 +62,7 @@ def sweep(
 ) -> None:
     """Subtract delta'K[moved] from g[begin:end], reading and filling the slots from `reserve`."""
     subtract_cached(values, slots[:cached], delta, g, begin, end)
-    rows, strip = new_strip(points.X)
+    rows, strip = tiles.new_strip(points.X)
     weights = np.empty(HEIGHT)
     for start in range(begin, end, STRIP):
         width = min(STRIP, end - start)
@@ -79,8 +71,8 @@ def sweep(
             for r in range(HEIGHT):
                 rows[r] = panels.rows[moved[first + min(r, height - 1)]]
                 weights[r] = -delta[first + r] if r < height else 0.0
-            fill_strip(points, rows, panels, start, width, strip)
-            add_strip(weights, strip, width, g, start)
+            tiles.fill_strip(points, rows, panels, start, width, strip)
+            tiles.add_strip(weights, strip, width, g, start)
             for r in range(height):
                 slot = slots[first + r]
                 for c in range(width if slot >= 0 else 0):
@@ -97,7 +89,7 @@ def add_decision_values(
     values: np.ndarray,
 ) -> None:
     """Add sum_i beta_i k(x_i, z) to values[pair, z], computing each kernel value once."""
-    rows, strip = new_strip(vectors.X)
+    rows, strip = tiles.new_strip(vectors.X)
     weights = np.empty(HEIGHT)
     for start in range(0, values.shape[1], STRIP):
         width, end = min(STRIP, values.shape[1] - start), 0
@@ -106,11 +98,11 @@ def add_decision_values(
             for first in range(end - counts[k], end, HEIGHT):
                 for r in range(HEIGHT):
                     rows[r] = min(first + r, end - 1)
-                fill_strip(vectors, rows, panels, start, width, strip)
+                tiles.fill_strip(vectors, rows, panels, start, width, strip)
                 for other in range(len(coefficients)):
                     pair, needed = numbers[k, other], False
                     for r in range(HEIGHT):
                         weights[r] = coefficients[other, first + r] if first + r < end else 0.0
                         needed |= weights[r] != 0
                     if needed:
-                        add_strip(weights, strip, width, values[pair], start)
+                        tiles.add_strip(weights, strip, width, values[pair], start)

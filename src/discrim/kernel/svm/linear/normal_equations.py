@@ -10,9 +10,9 @@ from discrim.kernel.svm.job import Job
 def scatter(St: np.ndarray, job: Job) -> np.ndarray:
     """Return S'S, given S transposed."""
     m, n = St.shape
-    if job.threads == 1 or m * m * n < 2e7:
+    if job.team.size == 1 or m * m * n < 2e7:
         return St @ St.T
-    parts = [St[:, span] for span in spans(n, -(-n // job.threads))]
+    parts = [St[:, span] for span in spans(n, -(-n // job.team.size))]
     return np.sum(job.team.map(lambda part: part @ part.T, parts), axis=0)
 
 
