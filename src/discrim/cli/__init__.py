@@ -32,12 +32,11 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+
+
 @app.callback()
-def _about(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+def _about(version: Annotated[bool, _VERSION] = False) -> None:
     """Discriminant analysis of a table: CSV, Parquet, Excel, SPSS, Stata or SAS.
 
     Example: discrim analyze penguins.csv --target species

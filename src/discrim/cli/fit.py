@@ -8,6 +8,8 @@ from typer import Argument, Option
 from discrim.cli import options as opt
 from discrim.cli.console import check_output, repeated, say, say_warning
 
+_SCHEDULER_HELP = "A Dask scheduler whose workers read the files, one each."
+
 
 @opt.with_table_options
 def fit(
@@ -19,10 +21,7 @@ def fit(
     param: opt.Params = None,
     standardize: opt.Standardize = True,
     shard: opt.Shard = False,
-    scheduler: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the files, one each."),
-    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help=_SCHEDULER_HELP)] = None,
     **reading: Any,
 ) -> None:
     """Fit a model and save it. The Gaussian models stream files of any size.

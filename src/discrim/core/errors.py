@@ -14,6 +14,10 @@ class SingularError(ValueError):
     """The covariance that was asked for has no inverse."""
 
 
+class ModelFileError(ValueError):
+    """A file that is not a model which this version can load, or a model that cannot be saved."""
+
+
 @contextmanager
 def prefixing_errors(place: str) -> Iterator[None]:
     """Say where in a larger job an error arose, as in "With fold 2 held out"."""

@@ -117,7 +117,8 @@ def _encode_objects(y: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     labels = y.tolist()
     distinct = set(labels)
     for label in distinct:
-        if _is_missing(label):
+        same = label == label  # NaN gives False, and pandas.NA gives itself
+        if label is None or not (same is True or same is np.True_):
             raise _no_label(name, next(i for i, other in enumerate(labels) if other is label))
     if all(isinstance(label, int | float | np.number | np.bool) for label in distinct):
         numbers = np.array(labels)
@@ -126,11 +127,6 @@ def _encode_objects(y: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     classes = _sorted(distinct, name)
     position = {label: k for k, label in enumerate(classes)}
     return classes, np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
-
-
-def _is_missing(label: object) -> bool:
-    same = label == label  # NaN gives False, and pandas.NA gives itself
-    return label is None or not (same is True or same is np.True_)
 
 
 def _sorted(labels: set[Any], name: str = "y") -> np.ndarray:

@@ -17,25 +17,20 @@ _READ_AHEAD = "POLARS_ROW_GROUP_PREFETCH_SIZE"
 _LIST_CELLS = 1024
 
 
-def map_pieces(function: Callable[..., Any], X: Data, **beside: object) -> Iterable[Any]:
-    """Call `function(piece, **beside)` on each piece of X; for Dask, return the delayed calls.
+def map_pieces(function: Callable[..., Any], X: Data, **beside: object) -> Iterator[Any]:
+    """Yield `function(piece, **beside)` for each piece of X; for Dask, the delayed calls.
 
     A Dask collection or a vector in `beside` is cut as X is.
     """
-    if not is_dask(X):
-        return _map_batches(function, X, beside)
-    from dask import delayed
+    if is_dask(X):
+        from dask import delayed
 
-    from discrim.core.partitions import aligned_blocks, constant
+        from discrim.core.partitions import aligned_blocks, constant
 
-    shared = constant(function)
-    return [
-        delayed(_call)(shared, f"partition {i}", piece, others)
-        for i, (piece, others) in enumerate(aligned_blocks(X, beside))
-    ]
-
-
-def _map_batches(function: Callable[..., Any], X: Data, beside: dict[str, object]) -> Iterator[Any]:
+        shared = constant(function)
+        for i, (piece, others) in enumerate(aligned_blocks(X, beside)):
+            yield delayed(_call)(shared, f"partition {i}", piece, others)
+        return
     start = 0
     with progress("Reading", None) as advance:
         for batch in _batches(X):

@@ -122,9 +122,8 @@ class BayesClassifier(BayesRuleClassifier):
         if not isinstance(given, Mapping):
             given = dict.fromkeys(seen.tolist(), given)
         if missing := [label for label in seen.tolist() if label not in given]:
-            raise ValueError(
-                f"density has no entry for {name_classes(missing)}; it has {listed(given)}."
-            )
+            lacking = name_classes(missing)
+            raise ValueError(f"density has no entry for {lacking}; it has {listed(given)}.")
         if len(given) < 2:
             raise ValueError(f"density needs two classes or more; it has {len(given)}.")
         self.classes_ = seen if len(seen) == len(given) else encode(list(given))[0]
@@ -177,9 +176,8 @@ class BayesClassifier(BayesRuleClassifier):
         scores = super()._apply(X, names, lambda scores: scores)
         if np.isnan(scores).any():
             i, k = np.argwhere(np.isnan(scores))[0]
-            raise ValueError(
-                f"The density of {name_classes(self.classes_[[k]])} is NaN at row {i}."
-            )
+            label = name_classes([self.classes_[k]])
+            raise ValueError(f"The density of {label} is NaN at row {i}.")
         return scores
 
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:

@@ -100,7 +100,6 @@ class BayesRuleClassifier(Classifier):
         self.decision_ = self._decide()
 
     def _decide(self) -> Decision:
-        """Resolve the current `priors` and `costs`."""
         classes, counts = to_host(self.classes_), to_host(self.class_counts_)
         return Decision.resolve(self.priors, self.costs, classes, counts, self._partial)
 

@@ -84,10 +84,8 @@ def open_for(
                 f"The model was fitted without column names, so {source.name} must have its "
                 f"{model.n_features_in_} columns in order, but has {len(schema.columns)}."
             )
-        warn(
-            "no names",
-            "The model was fitted without column names, so the columns are taken in order.",
-        )
+        text = "The model was fitted without column names, so the columns are taken in order."
+        warn("no names", text)
     return source, replace(schema, id=id or schema.id, target=None, weights=None)
 
 

@@ -22,12 +22,11 @@ class Known:
     @classmethod
     def of(cls, distribution: Any) -> Self:
         """Learn the dimension from one draw, since SciPy would broadcast a wrong one in silence."""
+        discrete = hasattr(distribution, "logpmf")
         if hasattr(distribution, "rvs"):
             draw = distribution.rvs(random_state=0)
-            discrete = hasattr(distribution, "logpmf")
         elif hasattr(distribution, "resample"):  # gaussian_kde
             draw = distribution.resample(1, seed=0)
-            discrete = False
         else:  # Normal, Binomial and their like have both methods
             draw = distribution.sample(rng=0)
             discrete = hasattr(distribution, "pmf") and bool(np.all(distribution.pmf(draw) > 0))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from math import comb
+from operator import attrgetter
 from threading import Lock
 from typing import Any
 
@@ -25,6 +26,10 @@ from discrim.estimators.lazy import piecewise
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.machine import Machine
 from discrim.kernel.svm.train import train
+
+
+def _of_machine(name: str, doc: str) -> Any:
+    return property(attrgetter(f"_machine.{name}"), doc=doc)
 
 
 class SVC(KernelEstimator, Classifier):
@@ -204,25 +209,10 @@ class SVC(KernelEstimator, Classifier):
         """Follow scikit-learn, where a lone pair is positive for its second class."""
         return -values if len(self.classes_) == 2 else values
 
-    @property
-    def gamma_(self) -> float:
-        """The value of gamma that was used."""
-        return self._machine.kernel.gamma
-
-    @property
-    def support_(self) -> np.ndarray:
-        """The support vectors' positions among the rows given to `fit`, by class."""
-        return self._machine.support
-
-    @property
-    def support_vectors_(self) -> Array:
-        """The support vectors: sparse if X was, and empty for a precomputed kernel."""
-        return self._machine.vectors
-
-    @property
-    def n_support_(self) -> np.ndarray:
-        """The number of support vectors in each class."""
-        return self._machine.counts
+    gamma_ = _of_machine("kernel.gamma", "The value of gamma that was used.")
+    support_ = _of_machine("support", "The support vectors' positions among the rows, by class.")
+    support_vectors_ = _of_machine("vectors", "Sparse if X was; empty for a precomputed kernel.")
+    n_support_ = _of_machine("counts", "The number of support vectors in each class.")
 
     @property
     def dual_coef_(self) -> np.ndarray:

@@ -53,10 +53,8 @@ class FeatureMap(Caching):
     def apply(self, X: Array, finish: Finish, check: Callable[[], None]) -> np.ndarray:
         """Return `finish` of the mapped rows; `check` raises if X is not finite."""
         size = block_size(X, len(self.matrix), least=256)
-        return score_in_blocks(self.kernel, X, size, [self._map], finish, check)
-
-    def _map(self, X: Array) -> np.ndarray:
-        return self._kernel_values(X) @ self.matrix + self.constant
+        maps = [lambda rows: self._kernel_values(rows) @ self.matrix + self.constant]
+        return score_in_blocks(self.kernel, X, size, maps, finish, check)
 
     @cached_property
     def _kernel_values(self) -> Callable[[Array], Array]:

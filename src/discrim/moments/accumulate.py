@@ -1,12 +1,8 @@
-"""The one pass over the rows: sums and products about a data row of each class.
-
-Measuring from a row of the data keeps every digit at any offset, and makes a constant column
-exactly zero. Each block is taken to float64 before any product.
-"""
+"""The one pass over the rows: float64 sums and products about a data row of each class."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import iadd
 
 import numpy as np
@@ -67,7 +63,7 @@ def accumulate(rows: Rows, origin: Array, kind: Kind) -> tuple[Array, Array]:
     X = rows.X
     *batch, K, p = origin.shape
     shape = {"pooled": (1, p, p), "class": (K, p, p), "diagonal": (K, p)}[kind]
-    add = {"pooled": _add_pooled, "class": _add_by_class, "diagonal": _add_squares}[kind]
+    add = _add_by_class if kind == "class" else partial(_add_together, kind=kind)
     stay_sparse = is_sparse(X) and kind != "class" and X.nnz < _SPARSE * X.shape[0] * p
     if stay_sparse:
         size = max(1, X.shape[0] * 2**20 // (X.nnz + 1))
@@ -107,19 +103,16 @@ def _without_weightless(rows: Rows) -> Rows:
     return replace(rows, X=xp.where(rows.weights[:, None] > 0, rows.X, zero))
 
 
-def _add_pooled(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
+def _add_together(rows: Rows, origin: Array, sums: Array, products: Array, kind: Kind) -> None:
     D = deviations(rows.X, origin, rows.codes)
     sums += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
+    if kind == "diagonal":
+        D *= D
+        products += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
+        return
     if rows.weights is not None:
         D = D * namespace(D).sqrt(rows.weights)[:, None]
     products[..., 0, :, :] += (D.T @ D).toarray() if is_sparse(D) else D.mT @ D
-
-
-def _add_squares(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
-    D = deviations(rows.X, origin, rows.codes)
-    sums += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
-    D *= D
-    products += class_sums(D, rows.codes, sums.shape[-2], rows.weights)
 
 
 def _add_by_class(rows: Rows, origin: Array, sums: Array, products: Array) -> None:

@@ -71,14 +71,16 @@ class Moments(Caching):
             scatter: Scatter = Thin(residuals, pooled=kind == "pooled")
             offset = residuals.offset
         else:
-            divisors = like(np.where(counts > 0, counts, 1.0)[:, None], origin)
-            offset, scatter = measure(rows, origin, divisors, kind)
+            offset, scatter = measure(rows, origin, kind)
         if not xp.isfinite(total(scatter.squares)):
             require_finite(rows.X, rows.names, rows.weights)
             _require_squarable(scatter, rows.names)
         if not (scatter.kept_as_rows and is_sparse(rows.X)):  # or they would be filled in
             origin, offset, scatter = _recentred(origin, offset, scatter)
-        return cls(rows.classes, counts, origin, offset, scatter, rows.names, _precision(rows.X))
+        precision = tolerances.EPSILON
+        if rows.X.dtype != xp.float64 and xp.isdtype(rows.X.dtype, "real floating"):
+            precision = max(float(xp.finfo(rows.X.dtype).eps), precision)
+        return cls(rows.classes, counts, origin, offset, scatter, rows.names, precision)
 
     @property
     def kind(self) -> Kind:
@@ -167,10 +169,9 @@ class Moments(Caching):
         if positions.dtype.kind in "UO":
             wanted = positions
             positions = positions_in(np.array(self.names or ()), wanted)
-            if (positions < 0).any():
-                raise ValueError(
-                    f"The moments have no column named {listed(wanted[positions < 0])}."
-                )
+            unknown = wanted[positions < 0]
+            if len(unknown):
+                raise ValueError(f"The moments have no column named {listed(unknown)}.")
         positions = np.arange(self.n_features)[positions]
         return self._columns(positions, self.names and tuple(self.names[j] for j in positions))
 
@@ -272,10 +273,3 @@ def _require_squarable(scatter: Scatter, names: Names) -> None:
     if len(overflows):
         column = name_columns([overflows[0, -1]], names)
         raise ValueError(f"The values in {column} are too large to square. Rescale it.")
-
-
-def _precision(X: Array) -> float:
-    xp = namespace(X)
-    if X.dtype != xp.float64 and xp.isdtype(X.dtype, "real floating"):
-        return max(float(xp.finfo(X.dtype).eps), tolerances.EPSILON)
-    return tolerances.EPSILON

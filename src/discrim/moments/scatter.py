@@ -103,10 +103,7 @@ class Diagonal(Caching, Scatter):
 
     squares: Array
     pooled = False
-
-    @property
-    def kind(self) -> Kind:
-        return "diagonal"
+    kind: ClassVar[Kind] = "diagonal"
 
     def as_pooled(self) -> Self:
         return self
@@ -208,15 +205,13 @@ class Dense(Caching, Scatter):
         return Dense(matrices, self.pooled)
 
 
-def measure(rows: Rows, origin: Array, counts: Array, kind: Kind) -> tuple[Array, Scatter]:
-    """Return the class means relative to `origin`, and the scatter about those means.
-
-    `counts` is a column, with any positive number for an empty class.
-    """
+def measure(rows: Rows, origin: Array, kind: Kind) -> tuple[Array, Scatter]:
+    """Return the class means relative to `origin`, and the scatter about those means."""
     *batch, K, p = origin.shape
     if kind != "diagonal":
         require_room((*batch, 1 if kind == "pooled" else K, p, p))
     sums, products = accumulate(rows, origin, kind)
+    counts = like(np.where(rows.counts > 0, rows.counts, 1.0)[:, None], origin)
     offset = sums / counts
     if kind == "diagonal":
         return offset, Diagonal(products - sums * offset)

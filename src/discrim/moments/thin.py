@@ -169,7 +169,7 @@ class Thin(Caching, Scatter):
     def as_dense(self) -> Dense:
         Z = self.residuals
         rows = Rows(Z.rows, like(Z.codes, Z.rows), like(Z.weights, Z.rows), np.arange(Z.classes))
-        return measure(rows, zeros(Z.offset.shape, Z.offset), Z.counts, self.kind)[1].as_dense()
+        return measure(rows, zeros(Z.offset.shape, Z.offset), self.kind)[1].as_dense()
 
     def to_device(self, example: Array) -> Scatter:
         moved = self._with(rows=like(dense(self.residuals.rows), example))

@@ -5,9 +5,10 @@ import os
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from discrim.core.errors import ModelFileError
 from discrim.core.files import check_suffix
-from discrim.persist.archive import ModelFileError, read_archive, write_archive
-from discrim.persist.records import can_hold, describe, rebuild
+from discrim.persist.archive import read_archive, write_archive
+from discrim.persist.records import can_hold
 
 
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
@@ -39,7 +40,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         )
     check_is_fitted(model)
     check_suffix(path, "model")
-    write_archive(model, path, describe)
+    write_archive(model, path)
 
 
 def load(path: str | os.PathLike[str]) -> BaseEstimator:
@@ -66,7 +67,7 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
     --------
     See `save`.
     """
-    model = read_archive(path, rebuild)
+    model = read_archive(path)
     if not can_hold(model) or not hasattr(model, "n_features_in_"):
         raise ModelFileError(f"{path} holds no fitted model.")
     return model

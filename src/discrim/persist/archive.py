@@ -5,7 +5,7 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import IO, Any
 
@@ -13,8 +13,10 @@ import numpy as np
 
 import discrim
 from discrim.core.arrays import to_host
+from discrim.core.errors import ModelFileError
 from discrim.core.files import atomic_write, expand_home
 from discrim.core.memory import require_memory
+from discrim.persist.records import describe, rebuild
 
 FORMAT = "discrim-model"
 VERSION = 1
@@ -25,21 +27,12 @@ MAX_ARRAYS = 100_000
 _DOCUMENT = "model.json"
 _CHECKSUM = "checksum"
 
-# An object is stored as a record: the name of its type, and its fields.
-Describe = Callable[[object], tuple[str, dict[str, Any]] | None]
-Rebuild = Callable[[str, dict[str, Any]], object]
 
-
-class ModelFileError(ValueError):
-    """A file that is not a model which this version can load, or a model that cannot be saved."""
-
-
-def write_archive(content: object, path: str | os.PathLike[str], describe: Describe) -> None:
+def write_archive(content: object, path: str | os.PathLike[str]) -> None:
     """Write records, containers, scalars and arrays. The same content gives the same bytes."""
     arrays: list[np.ndarray] = []
     head = {"format": FORMAT, "version": VERSION, "writer": f"discrim {discrim.__version__}"}
-    packed = _pack(content, arrays, describe)
-    document = json.dumps({**head, "model": packed}, allow_nan=False).encode()
+    document = json.dumps({**head, "model": _pack(content, arrays)}, allow_nan=False).encode()
     _check_limits("The model", len(document), len(arrays), sum(array.nbytes for array in arrays))
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
@@ -49,7 +42,7 @@ def write_archive(content: object, path: str | os.PathLike[str], describe: Descr
         archive.writestr(zipfile.ZipInfo(_CHECKSUM), _checksum(document, archive))
 
 
-def read_archive(path: str | os.PathLike[str], rebuild: Rebuild) -> object:
+def read_archive(path: str | os.PathLike[str]) -> object:
     """Read what `write_archive` wrote. No size in the file is trusted before it is checked."""
     with expand_home(path).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
@@ -60,14 +53,14 @@ def read_archive(path: str | os.PathLike[str], rebuild: Rebuild) -> object:
         require_memory(2 * size, f"Loading {path}", "Load it on a larger machine.")
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(archive, str(path), size, rebuild)
+                return _read(archive, str(path), size)
         except (ModelFileError, MemoryError):
             raise
         except Exception as error:  # Damage shows as a dozen types, from zipfile, json and NumPy.
             raise ModelFileError(f"{path} is truncated or damaged ({error}).") from error
 
 
-def _read(archive: zipfile.ZipFile, path: str, size: int, rebuild: Rebuild) -> object:
+def _read(archive: zipfile.ZipFile, path: str, size: int) -> object:
     members = archive.infolist()
     _check_limits(path, archive.getinfo(_DOCUMENT).file_size, len(members) - 2, size)
     if sum(member.file_size for member in members) > size:
@@ -87,7 +80,7 @@ def _read(archive: zipfile.ZipFile, path: str, size: int, rebuild: Rebuild) -> o
     for i in range(len(members) - 2):
         with archive.open(f"{i}.npy") as member:
             arrays.append(_read_array(member, archive.getinfo(f"{i}.npy").file_size))
-    return _unpack(head["model"], arrays, rebuild)
+    return _unpack(head["model"], arrays)
 
 
 def _read_array(member: IO[bytes], size: int) -> np.ndarray:
@@ -100,15 +93,13 @@ def _read_array(member: IO[bytes], size: int) -> np.ndarray:
 
 
 def _check_limits(what: str, document: int, arrays: int, size: int) -> None:
-    for amount, limit, unit in (
+    for amount, most, unit in (
         (size, MAX_BYTES, "bytes"),
         (document, MAX_JSON_BYTES, "bytes of names and parameters"),
         (arrays, MAX_ARRAYS, "arrays"),
     ):
-        if amount > limit:
-            raise ModelFileError(
-                f"{what} has {amount:,} {unit}; a model file's limit is {limit:,}."
-            )
+        if amount > most:
+            raise ModelFileError(f"{what} has {amount:,} {unit}; a model file's limit is {most:,}.")
 
 
 def _checksum(document: bytes, archive: zipfile.ZipFile) -> bytes:
@@ -117,9 +108,9 @@ def _checksum(document: bytes, archive: zipfile.ZipFile) -> bytes:
     return hashlib.sha256(document + np.array(crcs, "<u4").tobytes()).hexdigest().encode()
 
 
-def _pack(value: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
+def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
     """Turn a value into JSON. What JSON lacks becomes an object with a key that starts with $."""
-    pack = partial(_pack, arrays=arrays, describe=describe)
+    pack = partial(_pack, arrays=arrays)
     value = value.item() if isinstance(value, np.number | np.bool | np.str_) else value
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": str(value)}
@@ -146,8 +137,8 @@ def _pack(value: Any, arrays: list[np.ndarray], describe: Describe) -> Any:
     return {"$array": len(arrays) - 1}
 
 
-def _unpack(value: Any, arrays: list[np.ndarray], rebuild: Rebuild) -> Any:
-    unpack = partial(_unpack, arrays=arrays, rebuild=rebuild)
+def _unpack(value: Any, arrays: list[np.ndarray]) -> Any:
+    unpack = partial(_unpack, arrays=arrays)
     match value:
         case list():
             return [unpack(item) for item in value]

@@ -17,12 +17,11 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from discrim.core.arrays import is_sparse
-from discrim.core.errors import listed
+from discrim.core.errors import ModelFileError, listed
 from discrim.core.types import Array, State
 from discrim.estimators.base import Estimator, fitted_attributes, is_fitted_name
 from discrim.estimators.registry import MODELS
 from discrim.moments.thin import Residuals
-from discrim.persist.archive import ModelFileError
 
 # Each record's class, and its fields. A renamed attribute needs a case in `describe` and `rebuild`.
 _DATA = {
@@ -149,10 +148,9 @@ def _estimators() -> dict[str, str]:
     return {path.partition(":")[2]: path for path in paths}
 
 
-def _subclasses(base: type) -> dict[str, type]:
-    found = {_path(base): base}
-    subclasses: list[type] = base.__subclasses__()
-    for subclass in subclasses:
+def _subclasses(base: type[Estimator]) -> dict[str, type]:
+    found: dict[str, type] = {_path(base): base}
+    for subclass in base.__subclasses__():
         found |= _subclasses(subclass)
     return found
 

@@ -126,9 +126,8 @@ def loadings(
     ax.set(xlim=(-1, 1), ylim=(len(features) - 0.4, -0.6))
     style.name_ticks(ax.yaxis, at, features)
     p = rows.X.shape[1]
-    style.name_axes(
-        ax, "Correlation within classes", f"Strongest {most} of {p:,}" if p > most else ""
-    )
+    shown = f"Strongest {most} of {p:,}" if p > most else ""
+    style.name_axes(ax, "Correlation within classes", shown)
     style.legend(ax, [(Patch(color=grey), name) for grey, name in zip(_GREYS, names, strict=False)])
     return ax
 

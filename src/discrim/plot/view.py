@@ -48,9 +48,8 @@ def require_fitted_to(model: BaseEstimator, rows: Rows) -> None:
         require_same_names(rows.names, model.feature_names_in_)
     p = rows.X.shape[1]
     if p != getattr(model, "n_features_in_", p):
-        raise ValueError(
-            f"X has {p} features, but {type(model).__name__} is expecting {model.n_features_in_}."
-        )
+        name = type(model).__name__
+        raise ValueError(f"X has {p} features, but {name} is expecting {model.n_features_in_}.")
 
 
 def feature_names(rows: Rows) -> list[str]:

@@ -85,7 +85,9 @@ def infer_schema(source: Source, roles: Roles) -> Schema:
         left_out=left_out,
         categorical=tuple(names[i] for i in categorical),
         missing=missing,
-        **{role: names[i] for role, i in special.items()},
+        target=names[special["target"]],
+        id=names[special["id"]] if "id" in special else None,
+        weights=names[special["weights"]] if "weights" in special else None,
     )
 
 

@@ -18,18 +18,24 @@ _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 @dataclass(frozen=True)
-class Parsed:
-    """A `Table` whose text columns are not coded yet, since later rows may bring more levels."""
+class Cases:
+    """What is known of the rows of a table, apart from their features and labels."""
 
-    name: str
-    notes: tuple[str, ...]
-    rows: np.ndarray
-    numbers: np.ndarray
-    words: dict[str, Words]
+    name: str  # What messages call the table.
+    notes: tuple[str, ...]  # What else to tell, such as a title that was skipped.
+    rows: np.ndarray  # The row numbers, as a spreadsheet shows them.
     weights: np.ndarray | None
     ids: pl.Series | None
-    complete: np.ndarray
-    reasons: np.ndarray
+    complete: np.ndarray  # Whether each row can be classified.
+    reasons: np.ndarray  # Why not, or None.
+
+
+@dataclass(frozen=True)
+class Parsed(Cases):
+    """A `Table` whose text columns are not coded yet, since later rows may bring more levels."""
+
+    numbers: np.ndarray
+    words: dict[str, Words]
 
     def extend_schema(self, schema: Schema) -> Schema:
         """Add to a schema the levels and classes of the rows that a model can be fitted on."""

@@ -13,7 +13,7 @@ from discrim.moments.moments import Moments
 from discrim.tables.formats import open_table
 from discrim.tables.schema import Schema, typed
 from discrim.tables.source import ReadOptions
-from discrim.tables.table import Table, Tally, batches
+from discrim.tables.table import Tally, batches
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,15 @@ def summarize_file(
     source = open_table(path, [str(schema.target), *schema.columns], options)
     total = Summary(schema)
     for table in batches(source, schema, training=True, advance=advance):
-        moments = _moments(table, scatter) if table.used.any() else None
+        moments = None
+        if table.used.any():
+            X, _, weights = table.training()
+            X = X if table.schema.features else np.zeros((len(X), 1))  # Only the counts matter.
+            names = tuple(table.schema.feature_names) or ("",)
+            rows = Rows(X, table.codes[table.used], weights, typed(table.schema.classes), names)
+            moments = Moments.of(rows, scatter)
         total += Summary(table.schema, moments, table.tally)
     return total
-
-
-def _moments(table: Table, scatter: Kind) -> Moments:
-    schema = table.schema
-    X, _, weights = table.training()
-    X = X if schema.features else np.zeros((len(X), 1))  # Only the counts matter then.
-    names = tuple(schema.feature_names) or ("",)
-    rows = Rows(X, table.codes[table.used], weights, typed(schema.classes), names)
-    return Moments.of(rows, scatter)
 
 
 def recode(moments: Moments, old: Schema, new: Schema) -> Moments:
@@ -73,10 +70,9 @@ def recode(moments: Moments, old: Schema, new: Schema) -> Moments:
         dummies = np.array([column == name for column, _ in have])
         moments = _with_complement(moments, dummies)
         have.append((name, level))
-    keys = {feature: str(j) for j, feature in enumerate(dict.fromkeys([*want, *have]))}
-    moments = replace(moments, names=tuple(map(keys.__getitem__, have))).widened([*keys.values()])
-    moments = moments if len(keys) == len(want) else moments.select(np.arange(len(want)))
-    return replace(moments, names=tuple(new.feature_names))
+    place = {feature: j for j, feature in enumerate(have)}
+    columns = np.array([place.get(feature, -1) for feature in want])
+    return moments._columns(columns, tuple(new.feature_names))
 
 
 def _with_complement(moments: Moments, dummies: np.ndarray) -> Moments:

@@ -14,7 +14,7 @@ from discrim.core.types import Advance, Data
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError, fold
-from discrim.tables.parse import Parsed, parse
+from discrim.tables.parse import Cases, Parsed, parse
 from discrim.tables.schema import Schema, typed
 from discrim.tables.source import ReadOptions, Source
 
@@ -36,20 +36,13 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Cases):
     """Every row of a table, in order, as numbers."""
 
-    name: str  # What messages call the table.
     schema: Schema
     X: np.ndarray  # The schema's features. Only rows that are `complete` have meaning.
     classes: np.ndarray  # The schema's labels, in order, then any that only this table has.
     codes: np.ndarray  # Each row's index into `classes`, or -1 without a label.
-    weights: np.ndarray | None
-    ids: pl.Series | None
-    rows: np.ndarray  # The row numbers, as a spreadsheet shows them.
-    complete: np.ndarray  # Whether each row can be classified.
-    reasons: np.ndarray  # Why not, or None.
-    notes: tuple[str, ...] = ()  # What else to tell, such as a title that was skipped.
 
     @property
     def labelled(self) -> np.ndarray:
@@ -175,19 +168,8 @@ def tabulate(part: Parsed, schema: Schema) -> Table:
             X[levels > 0, start + levels[levels > 0] - 1] = 1.0
             start += max(0, len(schema.levels[name]) - 1)
     classes, codes = _number_classes(part, schema)
-    return Table(
-        name=part.name,
-        schema=schema,
-        X=X,
-        classes=classes,
-        codes=codes,
-        weights=part.weights,
-        ids=part.ids,
-        rows=part.rows,
-        complete=complete,
-        reasons=reasons,
-        notes=part.notes,
-    )
+    cases = Cases(part.name, part.notes, part.rows, part.weights, part.ids, complete, reasons)
+    return Table(**vars(cases), schema=schema, X=X, classes=classes, codes=codes)
 
 
 def _lookup(schema: Schema, column: str, values: list[str]) -> np.ndarray:

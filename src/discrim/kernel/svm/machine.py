@@ -85,7 +85,6 @@ class Machine(Caching):
 
     @cached_property
     def _kernel_values(self) -> Callable[[Array], np.ndarray]:
-        """The function from rows to their kernel values with the support vectors."""
         kept = self.support if self.kernel.name == "precomputed" else self.vectors
         return against_fitted(self.kernel, kept, self.centre, against)
 

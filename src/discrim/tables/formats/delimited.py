@@ -116,10 +116,9 @@ class Delimited(Source):
             return None
         frame = self._polars(data, numeric)
         # Only the text can tell a blank line, which is no row, from a row of NA.
-        if frame.to_series(min(numeric)).has_nulls():
-            empty = pl.all_horizontal(pl.col(pl.Float64).is_null())
-            if frame.select(empty.any()).item():
-                return None
+        empty = pl.all_horizontal(pl.col(pl.Float64).is_null())
+        if frame.to_series(min(numeric)).has_nulls() and frame.select(empty.any()).item():
+            return None
         return frame
 
     def _polars(self, data: bytes, numeric: Collection[int]) -> pl.DataFrame:

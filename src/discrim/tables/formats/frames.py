@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import narwhals.dependencies as nw
 import polars as pl
@@ -24,7 +25,6 @@ class Frame(Source):
         self.decimal = options.decimal or "."
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        self.done = 1.0
         yield numbered(self.data, 1)
 
 
@@ -32,17 +32,14 @@ class Parquet(Source):
     """A Parquet file, read in batches. Rows are numbered from 1."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        from pyarrow.parquet import ParquetFile  # Its batches hold memory flat; Polars reads ahead.
-
         self.path = path
         self.decimal = options.decimal or "."
-        self.open = lambda: ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
-        with self._errors(), self.open() as file:
+        with self._open() as file:
             self.header = Header(str(path), file.schema_arrow.names)
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
         row = 1
-        with self._errors(), self.open() as file:
+        with self._open() as file:
             for batch in file.iter_batches(max(256, BATCH_CELLS // len(self.header.names))):
                 keys = [str(i) for i in range(batch.num_columns)]
                 frame = numbered(pl.DataFrame(batch.rename_columns(keys)), row)
@@ -51,11 +48,13 @@ class Parquet(Source):
                 yield frame
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _open(self) -> Iterator[Any]:
         from pyarrow import ArrowException
+        from pyarrow.parquet import ParquetFile  # Its batches hold memory flat; Polars reads ahead.
 
         try:
-            yield
+            with ParquetFile(self.path, pre_buffer=False, buffer_size=1 << 16) as file:
+                yield file
         except (ArrowException, OSError) as error:
             raise TableError(f"{self.path} cannot be read as Parquet: {error}") from None
 

@@ -55,7 +55,6 @@ class Workbook(Source):
         self.decimal = options.decimal or decimal_mark(name, self.data)
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        self.done = 1.0
         blank = is_blank(self.data)
         yield self.data.filter(~(is_trailing(blank) if self.keep_empty else blank))
 

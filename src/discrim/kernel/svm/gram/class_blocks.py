@@ -21,12 +21,11 @@ class ClassBlocks:
     """The float32 kernel matrix within each class, if there is more than one pair to use it."""
 
     def __init__(self, points: Points, members: list[np.ndarray], job: Job) -> None:
-        def within_class(index: np.ndarray) -> np.ndarray:
+        self.within = []
+        for index in members if len(members) > 2 else []:
             K = np.empty((len(index), len(index)), np.float32)
             _fill(points, pack(points, index), K, len(index), 0, job)
-            return K
-
-        self.within = [within_class(index) for index in members] if len(members) > 2 else []
+            self.within.append(K)
         self.nbytes = sum(block.nbytes for block in self.within)
 
     @staticmethod

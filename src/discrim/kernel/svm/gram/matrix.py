@@ -79,9 +79,8 @@ class TiledGram(Gram):
         return TiledGram(self.space, self.dtype, self.index[keep], self.job)
 
     def needs_float64(self, beta: np.ndarray) -> bool:  # noqa: D102
-        if self.dtype is not np.float32:
-            return False
-        return not self.space.is_accurate(np.float32, self.index, beta, self.job.tol)
+        is_rough = self.dtype is np.float32
+        return is_rough and not self.space.is_accurate(np.float32, self.index, beta, self.job.tol)
 
     def worth_sharing(self, rows: int) -> bool:
         """Tell whether subtracting so many rows takes long enough to share among threads."""

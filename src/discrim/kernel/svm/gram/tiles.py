@@ -45,12 +45,12 @@ def embed(X: Array, kernel: Kernel, centre: np.ndarray, dtype: type) -> Points:
     by_norm = kind == RBF and dtype is np.float32
     if kind == RBF:  # float64 takes differences, which do not cancel however narrow the kernel
         scale, offset = scale / math.log(2) * (2 if by_norm else 1), 0.0
-    last = 1.0 if by_norm or kind != RBF else 0.0
     out: np.ndarray = np.empty((X.shape[0], X.shape[1] + 2), dtype)
     for span in spans(len(out), block_size(X, X.shape[1])):
         rows = dense(X[span])
         rows = np.require(rows, np.float32 if rows.dtype == np.float32 else float, ["C", "W"])
-        _embed(rows, centre, math.sqrt(scale), by_norm, offset, last, out[span])
+        _embed(rows, centre, math.sqrt(scale), by_norm, offset, out[span])
+        out[span, -1] = 1.0 if by_norm or kind != RBF else 0.0
     return Points(out, kind, kernel.degree)
 
 
@@ -64,13 +64,7 @@ def worth_tiling(X: Array) -> bool:
 
 @compiled_sums
 def _embed(
-    X: np.ndarray,
-    centre: np.ndarray,
-    scale: float,
-    by_norm: bool,
-    offset: float,
-    last: float,
-    out: np.ndarray,
+    X: np.ndarray, centre: np.ndarray, scale: float, by_norm: bool, offset: float, out: np.ndarray
 ) -> None:
     n, p = X.shape
     for i in range(n):
@@ -78,7 +72,7 @@ def _embed(
         for j in range(p):
             out[i, j] = (X[i, j] - centre[j]) * scale
             norm += np.float64(out[i, j]) ** 2
-        out[i, p], out[i, p + 1] = -norm / 2 if by_norm else offset, last
+        out[i, p] = -norm / 2 if by_norm else offset
 
 
 def pack(points: Points, rows: np.ndarray) -> Panels:
