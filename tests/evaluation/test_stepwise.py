@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import REFERENCES, blobs, reference
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from discrim import DiscrimWarning, StepwiseSelector, summarize
@@ -82,9 +82,9 @@ def test_a_column_that_later_ones_explain_is_removed():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_wide_data(form):
     X, y = blobs((12, 13), p=60, separation=0.3)
-    selector = StepwiseSelector(max_features=5).fit(form(X), y)
+    selector = StepwiseSelector(f_enter=3.84, max_features=5).fit(form(X), y)
     assert_steps(selector, by_determinants(X, y, "both", most=5))
-    assert StepwiseSelector().fit(form(X), y).support_.sum() <= 23
+    assert StepwiseSelector(f_enter=3.84).fit(form(X), y).support_.sum() <= 23
     with pytest.raises(ValueError, match="all 60 columns"):
         StepwiseSelector("backward").fit(form(X), y)
 
@@ -122,6 +122,34 @@ def test_moments_of_shards_give_the_same_table():
     merged = summarize(X[:30], y[:30]) + summarize(X[30:], y[30:])
     assert_steps(StepwiseSelector().fit_moments(merged), by_determinants(X, y, "both"))
     assert repr(StepwiseSelector().fit(X, y).steps_).split()[:3] == ["step", "action", "feature"]
+
+
+@pytest.mark.parametrize(("n", "p", "K"), [(120, 2000, 2), (90, 150, 3)])
+def test_the_default_keeps_noise_out_of_a_wide_model(n, p, K):
+    y, kept = np.arange(n) % K, []
+    for seed in range(5):
+        X = np.random.default_rng(seed).normal(size=(n, p))
+        X[:, :3] += 1.5 * y[:, None]
+        selector = StepwiseSelector().fit(X, y)
+        kept.append([selector.support_[:3].sum(), selector.support_[3:].sum()])
+    real, noise = np.mean(kept, axis=0)
+    assert real > 2
+    assert noise < 1
+    assert selector.f_enter_ == pytest.approx(stats.f.isf(0.1 / p, K - 1, n - K))
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "given", "limits"),
+    [
+        (30, 20, {}, (3.84, 2.71)),
+        (600, 50, {}, (3.84, 2.71)),
+        (30, 200, {"f_enter": 3.84}, (3.84, 2.71)),
+        (30, 200, {"f_enter": 5, "f_remove": 1}, (5, 1)),
+    ],
+)
+def test_narrow_tables_and_given_limits_are_left_alone(n, p, given, limits):
+    selector = StepwiseSelector(**given).fit(*blobs((n // 2, n // 2), p))
+    assert (selector.f_enter_, selector.f_remove_) == limits
 
 
 def test_rules_that_could_cycle_are_refused():

@@ -11,7 +11,7 @@ from discrim.estimators.base import Projection
 from discrim.estimators.from_moments import FromMoments
 from discrim.estimators.lazy import piecewise
 from discrim.moments.moments import Moments
-from discrim.stats.stepwise import Step, Stepwise
+from discrim.stats.stepwise import F_ENTER, F_REMOVE, Step, Stepwise, default_f_enter
 
 
 class Steps(list[Step]):
@@ -23,7 +23,7 @@ class Steps(list[Step]):
 
 
 class StepwiseSelector(SelectorMixin, Projection, FromMoments):
-    """Select columns one at a time by Wilks' lambda, with the default rules of SPSS.
+    """Select columns one at a time by Wilks' lambda, as SPSS does.
 
     Put it in a Pipeline before the classifier, so that `evaluate` repeats the selection in every
     fold. At least one column is always kept.
@@ -33,10 +33,13 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
     direction : {"both", "forward", "backward"}, default="both"
         "forward" starts from no columns and enters them, "both" also removes any that later ones
         have made needless, and "backward" starts from all the columns and removes them.
-    f_enter : float, default=3.84
-        The F that a column must reach to enter.
-    f_remove : float, default=2.71
-        A column whose F falls under this is removed.
+    f_enter : float or "auto", default="auto"
+        The F that a column must reach to enter. "auto" is SPSS's 3.84, unless there are more than
+        20 columns and fewer than 10 rows for each. It is then the F at which all the columns of
+        noise together have a chance of 10% to put one in.
+    f_remove : float or "auto", default="auto"
+        A column whose F falls under this is removed. "auto" is SPSS's 2.71, and rises in
+        proportion where an automatic `f_enter` does.
     tolerance : float, default=0.001
         The least share of each chosen column's within-class variance that the others must leave
         unexplained.
@@ -47,6 +50,8 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
     ----------
     support_ : ndarray of bool, of shape (p,)
         The chosen columns.
+    f_enter_, f_remove_ : float
+        The limits that were used.
     steps_ : list of named tuples
         `step`, `action` ("enter" or "remove"), `feature` (its name if known, else its position),
         the test of that step (`F`, `df1`, `df2`, `p`), and `wilks` after it. The p-values ignore
@@ -62,13 +67,14 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
     """
 
     stored = ("support_", "steps_")
+    optional = ("f_enter_", "f_remove_")  # older model files lack them
     _scatter = "pooled"
 
     def __init__(
         self,
         direction: str = "both",
-        f_enter: float = 3.84,
-        f_remove: float = 2.71,
+        f_enter: float | str = "auto",
+        f_remove: float | str = "auto",
         tolerance: float = 0.001,
         max_features: int | None = None,
     ) -> None:
@@ -80,18 +86,28 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
 
     def _check_parameters(self) -> None:
         check_choice("direction", self.direction, ("both", "forward", "backward"))
-        check_number("f_enter", self.f_enter, 0.0)
-        check_number("f_remove", self.f_remove, 0.0)
+        check_number("f_enter", self.f_enter, 0.0, others=["auto"])
+        check_number("f_remove", self.f_remove, 0.0, others=["auto"])
         check_number("tolerance", self.tolerance, 0.0, 1)
         check_number("max_features", self.max_features, 1, others=[None])
-        if self.direction == "both" and self.f_remove > self.f_enter:
+        if self.f_enter != "auto":
+            self._limits(F_ENTER)  # for its check
+
+    def _limits(self, automatic: float) -> tuple[float, float]:
+        """Return F to enter and to remove, given what "auto" stands for in the first."""
+        rise = automatic / F_ENTER if self.f_enter == "auto" else 1
+        f_enter = automatic if self.f_enter == "auto" else float(self.f_enter)
+        f_remove = rise * F_REMOVE if self.f_remove == "auto" else float(self.f_remove)
+        if self.direction == "both" and f_remove > f_enter:
             raise ValueError(
-                f"f_remove={self.f_remove:g} exceeds f_enter={self.f_enter:g}, so a column could "
+                f"f_remove={f_remove:g} exceeds f_enter={f_enter:g}, so a column could "
                 "enter and leave for ever. Lower f_remove, or use direction='forward'."
             )
+        return f_enter, f_remove
 
     def _fit_moments(self, moments: Moments) -> None:
-        rules = self.direction, self.f_enter, self.f_remove, self.tolerance, self.max_features
+        self.f_enter_, self.f_remove_ = self._limits(default_f_enter(moments))
+        rules = self.direction, self.f_enter_, self.f_remove_, self.tolerance, self.max_features
         chosen, steps = Stepwise(*rules).run(moments)
         self.support_ = np.isin(np.arange(moments.n_features), chosen)
         self.steps_ = Steps(steps)

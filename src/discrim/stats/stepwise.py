@@ -11,13 +11,30 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, fdtri
 
 from discrim.core import tolerances
 from discrim.core.arrays import like, reciprocal, squared_norms, to_host
 from discrim.core.notes import warn
 from discrim.gaussian.screening import screen
 from discrim.moments.moments import Moments
+
+# The limits of SPSS, which let in one column of noise in twenty.
+F_ENTER, F_REMOVE = 3.84, 2.71
+# They suit a table of few columns, or of many degrees of freedom for each.
+_FEW_COLUMNS, _ROWS_PER_COLUMN = 20, 10
+# For any other, this is the chance that a step lets in noise, over all the columns together.
+_LEVEL = 0.1
+
+
+def default_f_enter(moments: Moments) -> float:
+    """Return SPSS's F to enter, or for a wide table the F that Bonferroni's bound asks."""
+    p = np.count_nonzero(screen(moments.pooled()).keep)
+    v = moments.degrees_of_freedom()
+    if p <= _FEW_COLUMNS or v >= _ROWS_PER_COLUMN * p or v <= 0:
+        return F_ENTER
+    df1 = np.count_nonzero(moments.counts) - 1
+    return max(F_ENTER, float(fdtri(df1, v, 1 - _LEVEL / p)))
 
 
 class Step(NamedTuple):
