@@ -160,14 +160,19 @@ def test_weights_are_repeats(model):
     weights = np.random.default_rng(0).integers(0, 4, len(y))
     assert_equals_refitting(model, X, y, KFold(3), weights=weights)
     assert_equals_refitting(model, X, y, LeaveOneOut(), weights=weights)
-    rows = np.repeat(np.arange(len(y)), weights)
-    weighted, repeated = (
-        evaluate(model, X, y, "loo", None, weights),
-        evaluate(model, X[rows], y[rows], "loo"),
-    )
-    np.testing.assert_allclose(weighted.posterior[rows], repeated.posterior, atol=1e-9)
-    np.testing.assert_array_equal(weighted.confusion, repeated.confusion)
-    assert weighted.auc == pytest.approx(repeated.auc, abs=1e-3)
+    assert_equals_refitting(model, X, y, "loo", LeaveOneOut(), weights=weights)
+
+
+@each_model
+def test_leave_one_out_of_a_frequency_table_equals_that_of_its_cases(model):
+    X, y = blobs((40, 35, 30), separation=0.5)
+    X = (X / 1.5).round()
+    cells, rows, counts = np.unique(np.c_[X, y], axis=0, return_inverse=True, return_counts=True)
+    table = evaluate(model, cells[:, :-1], cells[:, -1].astype(int), "loo", None, counts)
+    cases = evaluate(model, X, y, "loo")
+    np.testing.assert_allclose(table.posterior[rows], cases.posterior, atol=1e-9)
+    np.testing.assert_array_equal(table.confusion, cases.confusion)
+    assert table.auc == pytest.approx(cases.auc, abs=1e-3)
 
 
 def test_rows_without_weight_move_no_fold():

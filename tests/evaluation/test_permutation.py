@@ -5,10 +5,10 @@ import pytest
 from datasets import blobs
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.model_selection import GroupKFold, StratifiedShuffleSplit
 from work import counting, refitted
 
-from discrim import LDA, QDA, DiscrimWarning, NaiveBayes, evaluate, permutation_test
+from discrim import LDA, QDA, NaiveBayes, evaluate, permutation_test
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
 
@@ -137,8 +137,36 @@ def test_seeds():
     assert d.shape == (20,)
 
 
-def test_groups_of_one_class_are_pointed_out():
-    X, y = blobs()
-    with pytest.warns(DiscrimWarning, match="Every group holds one class"):
-        test = permutation_test(LDA(), X, y, 3, 9, groups=3 * y + np.arange(len(y)) % 3)
-    assert test.p_value == 1
+@pytest.mark.parametrize("cv", [3, "loo", GroupKFold(3)], ids=repr)
+def test_groups_of_one_class_swap_labels_whole(cv):
+    groups = np.repeat(np.arange(10), np.arange(2, 12))
+    Spy.seen = []
+    permutation_test(Spy(), np.arange(65)[:, None], groups % 2, cv, 5, groups, random_state=0)
+    for rows, given in Spy.seen:
+        assert len(set(zip(groups[rows], given, strict=True))) == len(set(groups[rows]))
+    assert sum((given != groups[rows] % 2).any() for rows, given in Spy.seen) > len(Spy.seen) / 2
+
+
+def test_no_shuffle_of_few_groups_leaves_a_fold_one_class_to_train_on():
+    groups = np.arange(16) // 4
+    halves = [(groups < 2, groups >= 2), (groups >= 2, groups < 2)]
+    X = np.random.default_rng(0).normal(size=(16, 2))
+    assert permutation_test(LDA(), X, groups % 2, halves, 20, groups, 0).null.shape == (20,)
+
+
+def test_differences_between_subjects_are_not_taken_for_an_effect():
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(14), 6)
+    X = rng.normal(size=(14, 3, 200))[subject] + 0.3 * rng.normal(size=(84, 3, 200))
+    X[:, :, 0] += 6 * (subject % 2)[:, None]  # each time point is a data set of its own
+    p = permutation_test(LDA(), X, subject % 2, 4, 59, subject, random_state=0).p_value
+    assert p[0] <= 0.05
+    assert np.mean(p[1:] <= 0.05) < 0.09
+    assert 0.4 < p[1:].mean() < 0.65
+
+
+def test_one_mixed_subject_does_not_stop_the_others_from_swapping():
+    subject = np.repeat(np.arange(14), 6)
+    y = subject % 2
+    y[0] = 1
+    X = np.random.default_rng(0).normal(size=(84, 2)) + 5 * (subject % 2)[:, None]
+    assert permutation_test(LDA(), X, y, 4, 39, subject, random_state=0).p_value <= 0.05

@@ -28,18 +28,20 @@ def test_scores_equal_those_of_scikit_learn(counts, weighted):
     X, y = blobs(counts, p=1, separation=0.7)
     w = np.random.default_rng(0).random(len(y)) + 0.5 if weighted else None
     found = evaluate(LDA(), X.round(), y, sample_weight=w)  # rounding ties the posteriors
-    pair, posterior = (y, found.predicted), found.posterior
+    pair = y, found.predicted
+    posterior = found.posterior[:, 1] if len(counts) == 2 else found.posterior
+    areas = [
+        metrics.roc_auc_score(
+            y[at], posterior[at], sample_weight=w[at] if weighted else None, multi_class="ovr"
+        )
+        for at in found.fold == np.arange(5)[:, None]
+    ]
     np.testing.assert_allclose(found.confusion, metrics.confusion_matrix(*pair, sample_weight=w))
     expected = [
         metrics.accuracy_score(*pair, sample_weight=w),
         metrics.balanced_accuracy_score(*pair, sample_weight=w),
         metrics.cohen_kappa_score(*pair, sample_weight=w),
-        metrics.roc_auc_score(
-            y,
-            posterior[:, 1] if len(counts) == 2 else posterior,
-            sample_weight=w,
-            multi_class="ovr",
-        ),
+        np.mean(areas),
     ]
     np.testing.assert_allclose(
         [found.accuracy, found.balanced_accuracy, found.kappa, found.auc], expected
@@ -83,9 +85,9 @@ def test_tables_of_any_kind(model, form):
 def test_a_model_without_posteriors_has_an_auc(model):
     X, y = blobs((30, 30), separation=0.5)
     result = evaluate(model, X @ X.T, y)
-    margins = cross_val_predict(model, X @ X.T, y, method="decision_function")
+    areas = cross_val_score(model, X @ X.T, y, scoring="roc_auc")
     assert result.posterior is None
-    assert result.auc == pytest.approx(metrics.roc_auc_score(y, margins))
+    assert result.auc == pytest.approx(areas.mean())
 
 
 def test_printing_and_pickling():
@@ -96,7 +98,7 @@ def test_printing_and_pickling():
         "Accuracy           0.750  (folds from 0.750 to 0.750)",
         "Balanced accuracy  0.750",
         "Kappa              0.500",
-        "AUC                0.875",
+        "AUC                1.000",
         "",
         r"true \ predicted  a  b\x1b",
         r"a                 3      1",

@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pytest
 from datasets import blobs
-from sklearn.base import clone
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
@@ -45,8 +44,7 @@ def test_rows_of_weight_zero_do_not_make_wide_folds_tall(model):
     X = np.hstack([X[:, :45], 1 - X[:, :45]])
     weights = np.arange(140) % 3
     folds = KFold(4)
-    fits = [(clone(model).fit(X[a], y[a], weights[a]), b) for a, b in folds.split(X)]
-    expected = np.concatenate([fit.predict(X[b]) for fit, b in fits])
+    expected = evaluate(refitted(model), X, y, folds, sample_weight=weights).predicted
     found = evaluate(model, X, y, folds, sample_weight=weights)
     np.testing.assert_array_equal(found.predicted, expected)
 

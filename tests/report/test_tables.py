@@ -115,7 +115,7 @@ def test_stepwise_equals_r_and_narrows_the_analysis():
 
 def test_stepwise_on_noise_is_validated_at_chance():
     noise = table(np.random.default_rng(0).normal(size=(60, 300)), np.arange(60) % 2)
-    report = analyze(noise, "group", stepwise=StepwiseSelector(max_features=12))
+    report = analyze(noise, "group", stepwise=StepwiseSelector(f_enter=3.84, max_features=12))
     held_out, fitted = report["accuracy"]["accuracy"]
     assert held_out < 0.65 < 0.9 < fitted
     assert "not clearly above" in " ".join(report.cautions)
@@ -159,8 +159,9 @@ def test_a_level_of_one_row_is_named():
 
 
 def test_weights_are_repeats():
-    X, y = blobs(counts=(25, 20, 20))
-    weights = np.random.default_rng(0).integers(0, 4, len(y))
+    cells = np.indices((3, 3, 2, 3)).reshape(4, -1).T
+    X, y = 1.0 * cells[:, :3], cells[:, 3]
+    weights = np.random.default_rng(0).integers(0, 4, len(y)) * (1 + 2 * (X[:, 0] == y))
     weighted = analyze(table(X, y, n=weights), "group", weights="n")
     repeated = analyze(table(X.repeat(weights, 0), y.repeat(weights)), "group")
     for name in repeated.tables.keys() - {"rows", "columns", "cases", "cases_to_look_at"}:

@@ -12,8 +12,10 @@ from discrim.cli.options import option
 Stepwise = Annotated[
     bool, option("Model", None, "Select the variables by Wilks' lambda.", "--stepwise")
 ]
-Enter = Annotated[float | None, option("Model", "F", "F to enter; 3.84 by default.")]
-Remove = Annotated[float | None, option("Model", "F", "F to remove; 2.71 by default.")]
+Enter = Annotated[float | None, option("Model", "F", "F to enter; 3.84, or more for a wide table.")]
+Remove = Annotated[
+    float | None, option("Model", "F", "F to remove; 2.71, or more for a wide table.")
+]
 Cv = Annotated[
     str | None,
     option("Model", "FOLDS", "A number of folds, or loo: the default where it is quick."),
@@ -38,6 +40,7 @@ def analyze(
     f_enter: Enter = None,
     f_remove: Remove = None,
     cv: Cv = None,
+    seed: opt.Seed = "0",
     test: Test = None,
     json: Json = False,
     html: Html = None,
@@ -66,6 +69,7 @@ def analyze(
         model=opt.build_model(model, priors, param, standardize),
         stepwise=discrim.StepwiseSelector(**limits) if stepwise or limits else False,
         cv=None if cv is None else opt.parse_cv(cv),
+        seed=opt.parse_seed(seed),
         test=test,
         **reading,
     )

@@ -16,6 +16,7 @@ from discrim.estimators.registry import MODELS, make_model, model_name
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
+    from discrim.evaluation.folds import CV
     from discrim.tables.table import Table
 
 SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "kappa": "Kappa", "auc": "AUC"}
@@ -32,6 +33,7 @@ def compare(
     target: opt.Target,
     models: Models = None,
     cv: opt.Cv = "5",
+    seed: opt.Seed = "0",
     priors: opt.Priors = None,
     standardize: opt.Standardize = True,
     json: Annotated[bool, Option("--json", help="Print JSON, at full precision.")] = False,
@@ -44,10 +46,12 @@ def compare(
     from discrim.cli.fitting import tell_what_was_used
     from discrim.core.progress import progress
     from discrim.core.rows import require_two_classes
+    from discrim.evaluation.folds import seeded
     from discrim.tables.source import ReadOptions
     from discrim.tables.table import read_table
 
     folds = opt.parse_cv(cv)
+    shuffle = opt.parse_seed(seed)
     given = opt.parse_priors(priors)
     params = {} if given is None else {"priors": given}
     names = [model_name(name) for listed in models or [] for name in listed.split(",")]
@@ -60,16 +64,20 @@ def compare(
     with progress("Comparing", len(names)) as advance:
         for name in names:
             model = make_model(name, standardize, **params)
-            results.append({"model": name, **_score(name, model, table, folds)})
+            results.append({"model": name, **_score(name, model, table, seeded(folds, shuffle))})
             advance(1)
     if all("error" in result for result in results):
         raise ValueError("No model could be cross-validated.")
     results.sort(key=lambda result: -result.get("accuracy", -1))
     method = "leave-one-out" if folds == "loo" else f"{folds}-fold cross-validation"
     if json:
-        echo(dumps({"method": method, "rows": table.tally.used, "models": results}, indent=2))
-    else:
+        about = {"method": method, "seed": shuffle, "rows": table.tally.used}
+        echo(dumps({**about, "models": results}, indent=2))
+    elif folds == "loo":
         _print(results, method)
+    else:
+        order = "in the order of the file" if shuffle is None else f"shuffled with seed {shuffle}"
+        _print(results, f"{method}, {order}")
 
 
 def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
@@ -84,9 +92,7 @@ def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
     return [name for name in names if name not in slow]
 
 
-def _score(name: str, model: "BaseEstimator", table: "Table", folds: int | str) -> dict[str, Any]:
-    from scipy.stats import binomtest
-
+def _score(name: str, model: "BaseEstimator", table: "Table", folds: "CV") -> dict[str, Any]:
     from discrim.core.inputs import Matrix
 
     X, y, weights = table.training()
@@ -100,9 +106,7 @@ def _score(name: str, model: "BaseEstimator", table: "Table", folds: int | str) 
     for note in notes.values():
         say_warning(f"{name}: {note.text}")
     scores = {key: getattr(result, key) for key in SCORES}
-    count = max(1, round(result.count))
-    interval = binomtest(round(result.accuracy * count), count).proportion_ci(method="wilson")
-    scores |= {"accuracy_low": float(interval.low), "accuracy_high": float(interval.high)}
+    scores["accuracy_low"], scores["accuracy_high"] = result._interval()
     return {key: value if math.isfinite(value) else None for key, value in scores.items()}
 
 

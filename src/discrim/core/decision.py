@@ -66,16 +66,20 @@ class Decision(Caching):
         joint = self.log_joint(scores)
         return joint[..., 1] - joint[..., 0] if joint.shape[-1] == 2 else joint
 
+    def log_odds(self, scores: Array) -> Array:
+        """Return each class's log odds against the most probable. Unlike posteriors, none round."""
+        joint = self.log_joint(scores)
+        joint -= largest(joint, -1)
+        return joint
+
     def posterior(self, scores: Array) -> Array:
         """Return the posterior probabilities."""
-        odds = namespace(scores).exp(self._log_odds(scores))
-        odds /= total(odds, -1)
-        return odds
+        return posterior_from(self.log_odds(scores))
 
     def log_posterior(self, scores: Array) -> Array:
         """Return the log posteriors, from the scores, so that the tails keep their digits."""
         xp = namespace(scores)
-        log_odds = self._log_odds(scores)
+        log_odds = self.log_odds(scores)
         return log_odds - xp.log(total(xp.exp(log_odds), -1))
 
     def log_evidence(self, scores: Array) -> Array:
@@ -90,13 +94,13 @@ class Decision(Caching):
         """Return the code of the most probable class, or of the least expected cost."""
         if self.costs is None:
             return argmax(self.log_joint(scores))
-        return self.choose_from(self.posterior(as_float(scores)))
+        return self.choose_from(self.log_odds(as_float(scores)))
 
-    def choose_from(self, posterior: Array) -> Array:
-        """Return the same choice, given the posteriors."""
+    def choose_from(self, log_odds: Array) -> Array:
+        """Return the same choice, given the `log_odds`."""
         if self.costs is None:
-            return argmax(posterior)
-        posterior = as_float(posterior)
+            return argmax(log_odds)
+        posterior = posterior_from(as_float(log_odds))
         expected_cost = (self._beside("costs", posterior).mT @ posterior.mT).mT
         return argmax(-expected_cost)
 
@@ -109,10 +113,12 @@ class Decision(Caching):
             self._copies[key] = like(getattr(self, name), scores, scores.dtype)
         return self._copies[key]
 
-    def _log_odds(self, scores: Array) -> Array:
-        joint = self.log_joint(scores)
-        joint -= largest(joint, -1)
-        return joint
+
+def posterior_from(log_odds: Array) -> Array:
+    """Return the posteriors, given each class's log odds against the most probable."""
+    odds = namespace(log_odds).exp(log_odds)
+    odds /= total(odds, -1)
+    return odds
 
 
 def check_decision(priors: Priors, costs: Costs) -> None:

@@ -72,7 +72,7 @@ class FisherDiscriminant(Projection, LinearClassifier):
         self.moments_ = moments.pooled()
         model = Model(self.moments_, Recipe(shrinkage=self.shrinkage))
         centroids = model.canonical.centroids[:, 0]
-        bayes_cut = fisher.bayes_cut(centroids, moments.counts)
+        bayes_cut = fisher.bayes_cut(centroids, self._proportions(moments.counts))
         cut = centroids.mean() if self.cut == "midpoint" else bayes_cut
         self._form = replace(model.canonical.projection, constant=np.full((1, 1), -cut))
         for note in model.notes:
@@ -84,7 +84,8 @@ class FisherDiscriminant(Projection, LinearClassifier):
             rows = rows if rows.weights is None else rows.take(rows.weighted())
             projection = replace(self._form, constant=np.zeros((1, 1)))
             scores = apply_form(projection, rows.X, rows.names, lambda z: z[:, 0], precise=True)
-            signed = (2.0 * rows.codes - 1) * rows.frequencies
+            factors = self._proportions(rows.counts) * rows.counts.sum() / rows.counts
+            signed = (2.0 * rows.codes - 1) * rows.frequencies * factors[rows.codes]
             cut = fisher.least_error_cut(scores, signed, near=-self._form.constant.item())
             self._form = replace(projection, constant=np.full((1, 1), -cut))
 

@@ -1,5 +1,7 @@
 """What the linear classifiers without probabilities share."""
 
+from typing import Self
+
 import numpy as np
 
 from discrim.core.types import Array, Finish, Names, State
@@ -15,6 +17,17 @@ class LinearClassifier(FromMoments, Classifier):
     stored = ("moments_",)
     _scatter = "pooled"
     _form: Polynomial
+    _held_proportions: np.ndarray | None = None  # in a fold, those of the whole sample
+
+    def _proportions(self, counts: np.ndarray) -> np.ndarray:
+        """Return the class proportions that the rule is to assume."""
+        return counts / counts.sum() if self._held_proportions is None else self._held_proportions
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if self._held_proportions is not None:  # a wrapper fits a clone
+            twin._held_proportions = self._held_proportions
+        return twin
 
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
         return apply_form(self._form, X, names, finish)

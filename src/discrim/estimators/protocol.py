@@ -22,6 +22,7 @@ from discrim.core.types import Array, Data, Grid, Kind, Labels, Names
 from discrim.estimators.base import Estimator, fitted_names, is_customized
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.kernel_base import PENALTIES, kernel_grid
+from discrim.estimators.linear_base import LinearClassifier
 from discrim.estimators.wrapper import Wrapper
 from discrim.gaussian.model import Model
 
@@ -122,11 +123,11 @@ def prefixed(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
 def whole_decision(
     model: BaseEstimator, classes: np.ndarray, counts: np.ndarray
 ) -> Decision | None:
-    """Return the priors and costs of a whole sample; None for a model without Bayes' rule."""
+    """Return the priors and costs of a whole sample; None for a model that can hold none."""
     final = layers(model)[-1]
-    if not isinstance(final, BayesRuleClassifier):
-        return None
-    return Decision.resolve(final.priors, final.costs, classes, counts)
+    if isinstance(final, BayesRuleClassifier):
+        return Decision.resolve(final.priors, final.costs, classes, counts)
+    return Decision(counts / counts.sum()) if isinstance(final, LinearClassifier) else None
 
 
 def hold(model: BaseEstimator, decision: Decision | None, present: np.ndarray) -> None:
@@ -134,10 +135,23 @@ def hold(model: BaseEstimator, decision: Decision | None, present: np.ndarray) -
 
     Priors taken from each fold would lean against its held-out rows, and score noise below chance.
     """
-    if decision is not None:
-        decision = decision.among(present)
-        final = layers(model)[-1]
+    if decision is None:
+        return
+    decision = decision.among(present)
+    final = layers(model)[-1]
+    if isinstance(final, LinearClassifier):
+        final._held_proportions = decision.priors
+    else:
         final.priors, final.costs = decision.priors, decision.costs
+
+
+def is_held_by_rows(model: BaseEstimator) -> bool:
+    """Tell whether a fold can keep the class proportions of a model of ours by its rows alone.
+
+    That is the SVM. Class weights fail it: they do not move a margin that no row violates.
+    """
+    final = layers(model)[-1]
+    return isinstance(final, Estimator) and hasattr(final, "class_weight")
 
 
 def fit_model(

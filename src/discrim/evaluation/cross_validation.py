@@ -6,10 +6,11 @@ from discrim.core.arrays import is_dask
 from discrim.core.notes import warning_once
 from discrim.core.progress import progress
 from discrim.core.types import Data, Labels, Weights
-from discrim.evaluation.data import read_rows
-from discrim.evaluation.folds import CV, make_folds
+from discrim.evaluation.data import in_folds, read_rows
+from discrim.evaluation.folds import CV
 from discrim.evaluation.result import Evaluation
 from discrim.evaluation.routes.choice import held_out
+from discrim.evaluation.scoring import cost_for
 
 
 def evaluate(
@@ -23,16 +24,17 @@ def evaluate(
     """Cross-validate a classifier.
 
     The result is that of refitting the model in every fold, though the Gaussian models get there
-    in about the time of one fit. Proportional priors of discrim's models are taken from the whole
-    sample and held fixed, as in R's MASS.
+    in about the time of one fit. discrim's models keep the class proportions of the whole sample
+    in every fold, as R's MASS does with its priors.
 
     Parameters
     ----------
     model : classifier
         Any scikit-learn classifier or Pipeline. It is left as it is.
     X : array-like, data frame or sparse matrix of shape (n, p), or array of shape (n, p, T)
-        With T time points, each is classified by models of its own. A Dask collection
-        takes a model that has `fit_moments`, and a number of folds.
+        With T time points, each is classified by models of its own, unless the model takes whole
+        epochs, as a Pipeline that starts with CSP does. A Dask collection takes a model
+        that has `fit_moments`, and a number of folds.
     y : array-like of shape (n,)
         Class labels of any type.
     cv : int, "loo", splitter or list of (train, test) pairs, default=5
@@ -41,8 +43,8 @@ def evaluate(
         Rows that must be held out together, such as those of one subject. "loo" then holds out
         one group at a time.
     sample_weight : array-like of shape (n,), optional
-        Frequencies, for fitting and for scoring. "loo" holds out one case of a row that stands
-        for several; other folds hold out whole rows.
+        Frequencies, for fitting and for scoring. A row is held out with all its weight, unless
+        the rows are the cells of a frequency table: "loo" or a number then holds out its cases.
 
     Examples
     --------
@@ -57,8 +59,9 @@ def evaluate(
     if is_dask(X):
         from discrim.evaluation.routes.distributed import evaluate_partitions
 
-        return evaluate_partitions(model, X, y, cv, groups, sample_weight)
+        return evaluate_partitions(model, X, y, cv, groups, sample_weight, in_memory=evaluate)
     rows = read_rows(model, X, y, sample_weight)
-    folds = make_folds(cv, rows, groups)
+    rows, folds = in_folds(model, rows, cv, groups)
     with warning_once(), progress("Cross-validating", 1) as advance:
-        return Evaluation.of(rows, folds, held_out(model, rows, folds, advance))
+        predictions = held_out(model, rows, folds, advance)
+    return Evaluation.of(rows, folds, predictions, cost_for(model, rows.classes, rows.counts))

@@ -1,46 +1,78 @@
-"""The data of an evaluation: rows, which may have time points."""
+"""The data of an evaluation: rows, which may have time points, and their folds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
+from sklearn.utils import _safe_indexing, get_tags
 
-from discrim.core.arrays import is_sparse, like, namespace
+from discrim.core.arrays import is_sparse, like, namespace, on_host, take, to_host
 from discrim.core.inputs import as_matrix, as_weights, require_finite, require_same_rows
 from discrim.core.labels import encode
 from discrim.core.rows import Rows, require_two_classes
 from discrim.core.types import Data, Labels, Weights
 from discrim.estimators.protocol import reads_numbers, takes_matrix
+from discrim.evaluation.epochs import takes_epochs
+from discrim.evaluation.folds import CV, Folds, deal_cases, make_folds
 from discrim.evaluation.routes.learner import Learner
 
 
-def read_rows(model: BaseEstimator, X: Data, y: Labels, sample_weight: Weights = None) -> Rows:
-    """Validate the data. Time points become the batch axis "time".
+def read_rows(
+    model: BaseEstimator, X: Data, y: Labels, sample_weight: Weights = None, as_passed: bool = False
+) -> Rows:
+    """Validate the data. Time points become the batch axis "time", unless the model takes epochs.
 
-    For another library's model a table stays as it is: a Pipeline may want its text.
+    For another library's model a table stays as it is: a Pipeline may want its text. So it does
+    for any model with `as_passed`.
     """
     if not (isinstance(model, BaseEstimator) and hasattr(model, "predict")) or is_regressor(model):
         raise TypeError(f"model must be a classifier, such as LDA(); got {model!r}.")
     names = None
-    if takes_matrix(model) or Learner.of(model) or len(getattr(X, "shape", ())) > 2:
+    as_numbers = not as_passed and (takes_matrix(model) or Learner.of(model))
+    if as_numbers or len(getattr(X, "shape", ())) > 2:
         X, names = as_matrix(X, batched=True)
     elif is_sparse(X):
         X = X.tocsr()
     elif not hasattr(X, "shape") and reads_numbers(model):
         X = as_matrix(X, batched=True).values
     shape = X.shape if hasattr(X, "shape") else (len(X),)
-    if len(shape) > 3:
-        raise ValueError(f"X has shape {shape}, but must be rows x features [x time points].")
-    axes = ("time",) if len(shape) == 3 else ()
-    if axes:
-        X = namespace(X).moveaxis(X, 2, 0)
     classes, codes = encode(y)
     require_same_rows(shape, codes.shape[0])
+    sliced = len(shape) > 2 and not takes_epochs(model, X, classes[to_host(codes)])
+    if sliced and len(shape) > 3:
+        raise ValueError(f"X has shape {shape}, but must be rows x features [x time points].")
+    axes = ("time",) if sliced else ()
+    if sliced:
+        X = namespace(X).moveaxis(X, 2, 0)
     codes = like(codes, X)
     weights = as_weights(sample_weight, codes[:, None])
     rows = Rows(X, codes, weights, classes, names, axes).without_weightless_classes()
     require_two_classes(rows.classes)
     return rows
+
+
+def in_folds(model: BaseEstimator, rows: Rows, cv: CV, groups: Labels | None) -> tuple[Rows, Folds]:
+    """Return the folds and their rows. A frequency table's cell becomes a row in each fold."""
+    dealt = deal_cases(cv, rows) if groups is None else None
+    if dealt is None:
+        return rows, make_folds(cv, rows, groups)
+    folds, counts = dealt
+    assert folds.source is not None
+    if reads_numbers(model):  # name a missing value while the rows still have their numbers
+        X, names = as_matrix(rows.X)
+        require_finite(X, names or rows.names)
+    X = take_rows(rows.X, folds.source)
+    if get_tags(model).input_tags.pairwise:
+        X = take_rows(X, folds.source, axis=1)
+    codes = take(rows.codes, folds.source, -1)
+    return replace(rows, X=X, codes=codes, weights=like(counts, codes)), folds
+
+
+def take_rows(X: Data, positions: np.ndarray, axis: int = 0) -> Data:
+    """Gather from an X of any type."""
+    return _safe_indexing(X, positions, axis=axis) if on_host(X) else take(X, positions, axis)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,22 @@ from discrim.core.labels import encode
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, class_counts, class_order, take_weights
 from discrim.core.types import Labels
+from discrim.evaluation.frequencies import draw_cases, is_frequency_table
 
 # A number of folds, "loo", a list of (train, test) pairs, or any object with `split`.
 CV: TypeAlias = Any
+
+
+class Stratified(NamedTuple):
+    """A number of folds, which a seed shuffles. Without one they follow the order of the rows."""
+
+    folds: int
+    seed: int | None = None
+
+    @property
+    def name(self) -> str:
+        """The folds in words."""
+        return f"{self.folds}-fold cross-validation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +44,20 @@ class Folds:
     name: str
     # Each fold's training rows; None where every row is held out once, from all the other folds.
     trains: list[np.ndarray] | None = None
-    one_copy: bool = False  # a row of weight w stands for w cases, and only one is held out
+    one_copy: bool = False  # a row is a frequency table's cell, and one of its cases is held out
     groups: np.ndarray | None = None  # of each row, for a model that tunes itself inside a fold
+    source: np.ndarray | None = None  # (m,): the cell of each row, where cases were dealt to folds
+    given: bool = False  # a splitter or a list named the training rows
 
     @property
     def single_rows(self) -> bool:
         """Whether this is leave-one-out."""
         return self.trains is None and self.count == len(self.rows)
+
+    @property
+    def parts_cells(self) -> bool:
+        """Whether the weights were taken as counts of separate cases."""
+        return self.one_copy or self.source is not None
 
     @cached_property
     def places(self) -> list[np.ndarray]:
@@ -47,10 +67,13 @@ class Folds:
 
     def class_counts(self, rows: Rows) -> np.ndarray:
         """Return the held-out weight of each class in each fold, of shape (folds, K)."""
-        K = len(rows.classes)
-        cells = self.fold * K + to_host(rows.codes)[self.rows]
         weights = None if rows.weights is None else rows.frequencies[self.rows]
-        return np.bincount(cells, weights, self.count * K).reshape(-1, K)
+        return self.tabulate(to_host(rows.codes)[self.rows], len(rows.classes), weights)
+
+    def tabulate(self, truth: np.ndarray, classes: int, weights: np.ndarray | None) -> np.ndarray:
+        """Return the same, given the true code and the weight of each prediction."""
+        cells = self.fold.astype(np.intp) * classes + truth
+        return np.bincount(cells, weights, self.count * classes).reshape(-1, classes)
 
     def train(self, f: int) -> np.ndarray:
         """Return the rows that fold f's model is trained on, other than copies of its own."""
@@ -71,14 +94,53 @@ def make_folds(cv: CV, data: Rows, groups: Labels | None) -> Folds:
     """Turn the `cv` and `groups` parameters into folds."""
     codes = _group_codes(groups, data.codes.shape[0])
     folds = replace(_resolved(cv, data, codes), groups=codes)
-    untrained = _untrained(folds, data)
+    _warn_of(_untrained(folds, data), data.classes)
+    return folds
+
+
+def deal_cases(cv: CV, data: Rows) -> tuple[Folds, np.ndarray] | None:
+    """Deal a frequency table's cases to a number of folds; None for other rows or another `cv`.
+
+    The folds are of new rows, one for each cell and fold that share a case, with these counts.
+    """
+    number = _as_number(cv)
+    if number is None or not is_frequency_table(data):
+        return None
+    codes = to_host(data.codes)
+    cases = data.frequencies.astype(int)
+    K = len(data.classes)
+    shares = fold_shares(data.counts.astype(int), np.arange(K), number.folds)
+    rng = np.random.default_rng(number.seed or 0)  # the cases have no order to keep
+    drawn = np.empty((len(codes), number.folds))
+    for k in range(K):
+        drawn[codes == k] = draw_cases(cases[codes == k], shares[k], rng)
+    _warn_of(data.counts == 1, data.classes)
+    listed = drawn > 0
+    listed[cases == 0, 0] = True  # an empty cell is still predicted
+    source, fold = np.nonzero(listed)
+    return Folds(np.arange(len(fold)), fold, number.folds, number.name, source=source), drawn[
+        listed
+    ]
+
+
+def seeded(cv: int | str, seed: int | None) -> Stratified | str:
+    """Return a number of folds shuffled by a seed; "loo" has nothing to shuffle."""
+    return cv if isinstance(cv, str) else Stratified(int(cv), seed)
+
+
+def _as_number(cv: CV) -> Stratified | None:
+    if isinstance(cv, Integral) and int(cv) >= 2:
+        return Stratified(int(cv))
+    return cv if isinstance(cv, Stratified) else None
+
+
+def _warn_of(untrained: np.ndarray, classes: np.ndarray) -> None:
     if untrained.any() and len(untrained) > 2:
         warn(
             "untrained classes",
-            f"Some fold has no training rows of {name_classes(data.classes[untrained])}, so its "
+            f"Some fold has no training rows of {name_classes(classes[untrained])}, so its "
             "model cannot classify such rows correctly.",
         )
-    return folds
 
 
 def naming_fold(f: int) -> AbstractContextManager[None]:
@@ -90,12 +152,13 @@ def _resolved(cv: CV, data: Rows, groups: np.ndarray | None) -> Folds:
     n = data.codes.shape[0]
     if isinstance(cv, str) and cv == "loo":
         if groups is None:
-            return Folds(np.arange(n), np.arange(n), n, "leave-one-out", one_copy=True)
+            one_copy = is_frequency_table(data)
+            return Folds(np.arange(n), np.arange(n), n, "leave-one-out", one_copy=one_copy)
         if not groups.any():
             raise ValueError("groups holds one group only, so nothing is left to train on.")
         return Folds(np.arange(n), groups, groups.max() + 1, "leave-one-group-out")
-    if isinstance(cv, Integral) and int(cv) >= 2:
-        return _stratified(int(cv), data, groups)
+    if number := _as_number(cv):
+        return _stratified(number, data, groups)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
             "cv must be a number of folds of at least 2, 'loo', a splitter or a list of "
@@ -143,16 +206,19 @@ def _untrained(folds: Folds, data: Rows) -> np.ndarray:
     return np.count_nonzero(folds.class_counts(data), axis=0) == 1
 
 
-def _stratified(count: int, data: Rows, groups: np.ndarray | None) -> Folds:
+def _stratified(number: Stratified, data: Rows, groups: np.ndarray | None) -> Folds:
     codes = to_host(data.codes)
-    live = slice(None) if data.weights is None else to_host(data.weights) > 0
+    count, K = number.folds, len(data.classes)
+    live: Any = slice(None) if data.weights is None else to_host(data.weights) > 0
     fold = np.zeros(len(codes), np.intp)  # a row without weight must not move the others
+    rng = None if number.seed is None else np.random.default_rng(number.seed)
     if groups is None:
-        fold[live] = _by_class(codes[live], len(data.classes), count)
-    else:
-        fold[live] = _by_group(groups[live], codes[live], len(data.classes), count)
-    name = f"{count}-fold cross-validation"
-    return Folds(np.arange(len(codes)), fold, count, name if groups is None else f"{name} by group")
+        live = rng.permutation(np.arange(len(codes))[live]) if rng else live
+        fold[live] = _by_class(codes[live], K, count)
+        return Folds(np.arange(len(codes)), fold, count, number.name)
+    groups = rng.permutation(groups.max() + 1)[groups] if rng else groups
+    fold[live] = _by_group(groups[live], codes[live], K, count)
+    return Folds(np.arange(len(codes)), fold, count, f"{number.name} by group")
 
 
 def _by_class(codes: np.ndarray, classes: int, count: int) -> np.ndarray:
@@ -214,11 +280,11 @@ def _from_splits(splits: Iterable[Iterable[ArrayLike]], n: int) -> Folds:
     fold = np.arange(count).repeat([len(test) for test in tests])
     name = f"{count} held-out {'folds' if count > 1 else 'fold'}"
     if not _each_once(n, rows):
-        return Folds(rows, fold, count, name, trains)
+        return Folds(rows, fold, count, name, trains, given=True)
     in_order = np.empty(n, np.intp)
     in_order[rows] = fold
     partition = all(_each_once(n, *pair) for pair in zip(trains, tests, strict=True))
-    return Folds(np.arange(n), in_order, count, name, None if partition else trains)
+    return Folds(np.arange(n), in_order, count, name, None if partition else trains, given=True)
 
 
 def _positions(given: ArrayLike, n: int) -> np.ndarray:

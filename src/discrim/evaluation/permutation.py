@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from discrim.core import tolerances
 from discrim.core.arrays import to_host
 from discrim.core.inputs import check_number
-from discrim.core.notes import warn, warning_once
+from discrim.core.notes import warning_once
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Labels
@@ -17,7 +17,7 @@ from discrim.evaluation.data import read_rows
 from discrim.evaluation.folds import CV, Folds, make_folds
 from discrim.evaluation.result import Score, plain
 from discrim.evaluation.routes.shuffling import Shuffling
-from discrim.evaluation.scores import check_scoring
+from discrim.evaluation.scoring import LOSSES, Scorer, Scoring, cost_for, needs_models
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +33,7 @@ class PermutationTest:
     null : ndarray of shape (n_permutations, [T])
         The scores of the shuffled labels.
     scoring : str
-        The name of the score.
+        The name of the score. Of "log_loss", "brier" and "cost", less is better.
     axes : tuple of str
         ("time",) with time points, and otherwise empty.
     """
@@ -46,16 +46,20 @@ class PermutationTest:
     @property
     def p_value(self) -> Score:
         """The share of the labellings, the true one included, that score at least as well."""
-        return self._share(self.null)
+        return self._share(self._merit(self.null))
 
     @property
     def corrected_p_value(self) -> Score:
         """The p-value against each shuffle's best time point, which allows for testing them all."""
         batch_axes = tuple(range(1, self.null.ndim))
-        return self._share(self.null.max(axis=batch_axes, keepdims=True))
+        return self._share(self._merit(self.null).max(axis=batch_axes, keepdims=True))
+
+    def _merit(self, score: Score) -> Score:
+        """Turn a loss round, so that more is better."""
+        return -score if self.scoring in LOSSES else score
 
     def _share(self, null: np.ndarray) -> Score:
-        worse = (null < self.score - tolerances.TIE).sum(axis=0)
+        worse = (null < self._merit(self.score) - tolerances.TIE).sum(axis=0)
         return plain(np.asarray(1 + len(null) - worse) / (1 + len(null)))
 
     def __iter__(self) -> Iterator[Score]:
@@ -66,10 +70,11 @@ class PermutationTest:
         chance = f"{self.null.mean():.3f} by chance"
         if "time" not in self.axes:
             return f"{head} {self.score:.3f} against {chance}, p = {self.p_value:.3g}"
-        peak = self.score.argmax()
+        peak = self._merit(self.score).argmax()
         p = self.corrected_p_value
+        verb = "is least" if self.scoring in LOSSES else "peaks"
         return (
-            f"{head} peaks at time point {peak}, {self.score[peak]:.3f} against {chance}\n"
+            f"{head} {verb} at time point {peak}, {self.score[peak]:.3f} against {chance}\n"
             f"Corrected p = {p[peak]:.3g} there, and p <= 0.05 at {np.sum(p <= 0.05)} of {len(p)} "
             "time points"
         )
@@ -83,7 +88,7 @@ def permutation_test(
     n_permutations: int = 1000,
     groups: Labels | None = None,
     random_state: int | np.random.Generator | np.random.RandomState | None = None,
-    scoring: str = "accuracy",
+    scoring: Scorer = "accuracy",
 ) -> PermutationTest:
     """Test whether a model classifies better than it does with shuffled labels.
 
@@ -100,10 +105,14 @@ def permutation_test(
         As in `evaluate`.
     n_permutations : int, default=1000
     groups : array-like of shape (n,), optional
-        Labels are shuffled within each group, and groups are held out whole.
+        Groups are held out whole, and labels are shuffled within each. Where the label is
+        constant within groups, as a patient's diagnosis is, whole groups swap labels instead.
     random_state : int, Generator or RandomState, optional
         The seed of the shuffles.
-    scoring : {"accuracy", "balanced_accuracy", "kappa", "auc"}, default="accuracy"
+    scoring : str or scorer, default="accuracy"
+        "accuracy", "balanced_accuracy", "kappa" or "auc"; the losses "log_loss", "brier" and
+        "cost"; the name of a scorer of scikit-learn; or a function of (model, X, y) that is high
+        for a good model.
 
     Examples
     --------
@@ -115,39 +124,48 @@ def permutation_test(
     (0.98, 0.001)
     """
     check_number("n_permutations", n_permutations, 1)
-    check_scoring(scoring)
     if isinstance(random_state, np.random.RandomState):
         random_state = np.random.default_rng(random_state.randint(2**31, size=4))
     rng = np.random.default_rng(random_state)
-    rows = read_rows(model, X, y)
+    rows = read_rows(model, X, y, as_passed=needs_models(scoring))
+    rule = Scoring.of(scoring, rows.classes, cost_for(model, rows.classes, rows.counts))
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with warning_once(), progress("Shuffling labels", 1 + n_permutations) as advance:
         folds = make_folds(cv, rows, groups)
-        cells, inside_folds = _cells(rows, folds)
-        shuffling = Shuffling(model, rows, folds, scoring, cells, None if inside_folds else cv)
+        whole = _whole_groups(rows, folds)
+        cells, inside_folds = _cells(rows, folds) if whole is None else (folds.groups, False)
+        assert cells is not None
+        shuffling = Shuffling(model, rows, folds, rule, cells, None if inside_folds else cv)
         score = shuffling.score_of(rows, folds, advance)
-        null = [shuffling.scores(some, advance) for some in shuffling.orders(n_permutations, rng)]
-    return PermutationTest(plain(np.asarray(score)), np.concatenate(null), scoring, rows.axes)
+        batches = shuffling.orders(n_permutations, rng)
+        if whole is None:
+            null = [shuffling.scores(orders, advance) for orders in batches]
+        else:
+            null = [shuffling.scores_by_group(whole, orders, rng, advance) for orders in batches]
+    return PermutationTest(plain(np.asarray(score)), np.concatenate(null), rule.name, rows.axes)
+
+
+def _whole_groups(rows: Rows, folds: Folds) -> np.ndarray | None:
+    """Tell which groups hold one class, if most rows are in such: the label is then the group's."""
+    if folds.groups is None:
+        return None
+    mixed = _in_mixed_cell(rows, folds.groups)
+    return np.bincount(folds.groups, mixed) == 0 if mixed.mean() < 0.5 else None
 
 
 def _cells(rows: Rows, folds: Folds) -> tuple[np.ndarray, bool]:
     """Return the cells to shuffle within, and whether they lie inside the folds."""
-    codes = to_host(rows.codes)
-
-    def mixed(cells: np.ndarray) -> int:
-        """Count the rows whose cell holds more than one class."""
-        some_label = np.empty(cells.max() + 1, codes.dtype)
-        some_label[cells] = codes
-        return int(np.isin(cells, cells[some_label[cells] != codes]).sum())
-
-    free = np.zeros(len(codes), np.intp) if folds.groups is None else folds.groups
-    if not mixed(free):
-        warn(
-            "nothing to shuffle",
-            "Every group holds one class only, so shuffling within groups changes nothing and the "
-            "p-value is 1. Test one row for each group, such as its mean, without groups.",
-        )
+    free = np.zeros(rows.codes.shape[0], np.intp) if folds.groups is None else folds.groups
     if folds.trains is not None or folds.single_rows:
         return free, False
     inside = np.unique(free * folds.count + folds.fold, return_inverse=True)[1]
-    return (inside, True) if mixed(inside) == mixed(free) else (free, False)
+    as_free = _in_mixed_cell(rows, inside).sum() == _in_mixed_cell(rows, free).sum()
+    return (inside, True) if as_free else (free, False)
+
+
+def _in_mixed_cell(rows: Rows, cells: np.ndarray) -> np.ndarray:
+    """Tell for each row whether its cell holds more than one class."""
+    codes = to_host(rows.codes)
+    some_label = np.empty(cells.max() + 1, codes.dtype)
+    some_label[cells] = codes
+    return np.isin(cells, cells[some_label[cells] != codes])

@@ -9,12 +9,14 @@ from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import as_float, like, namespace, on_host, take, take_or_zero, to_host
 from discrim.core.blocks import HOST_CELLS
-from discrim.core.decision import Decision
+from discrim.core.decision import Decision, posterior_from
 from discrim.core.errors import name_classes
 from discrim.core.labels import decode, positions_in
 from discrim.core.threads import Team, parallel_map
 from discrim.core.types import Array, Data
-from discrim.evaluation import scores
+
+# Log odds are ranked to this many decimals, so that rounding parts no rows of equal posterior.
+_DECIMALS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +25,17 @@ class Predictions:
 
     codes: Array  # (..., m)
     evidence: Array  # (..., m, K): values that rise with belief in the class, or NaN without any
-    probabilistic: bool = True  # the evidence is the posteriors
+    probabilistic: bool = True  # the evidence is the log odds against the most probable class
 
     @classmethod
-    def decided(cls, posterior: Array, decision: Decision) -> Self:
-        """Choose the classes from their posteriors."""
-        return cls(decision.choose_from(posterior), posterior)
+    def decided(cls, log_odds: Array, decision: Decision) -> Self:
+        """Choose the classes from the result of `decision.log_odds`."""
+        return cls(decision.choose_from(log_odds), log_odds)
+
+    @classmethod
+    def bare(cls, codes: np.ndarray) -> Self:
+        """Keep the classes alone."""
+        return cls(codes, np.empty((*codes.shape, 0)), False)
 
     @classmethod
     def ranked(cls, codes: np.ndarray, values: np.ndarray) -> Self:
@@ -47,7 +54,7 @@ class Predictions:
             name = type(model).__name__
             raise ValueError(f"{name} is not a classifier: it predicts other labels.")
         if hasattr(model, "predict_proba"):
-            own = cls(codes, to_host(model.predict_proba(X)))
+            own = cls(codes, _log_odds(model, X))
         elif ranked and hasattr(model, "decision_function"):
             own = cls.ranked(codes, to_host(model.decision_function(X)))
         else:
@@ -64,8 +71,7 @@ class Predictions:
             raise ValueError(f"The model predicts {unknown}, which y lacks.")
         columns = positions_in(known, classes)
         evidence = take_or_zero(self.evidence, columns, -1)
-        if not self.probabilistic:
-            evidence = evidence + like(np.where(columns < 0, -np.inf, 0), evidence)
+        evidence = evidence + like(np.where(columns < 0, -np.inf, 0), evidence)
         codes = decode(recode, self.codes)
         return replace(self, codes=codes, evidence=as_float(evidence, self.evidence.dtype))
 
@@ -88,13 +94,61 @@ class Predictions:
         codes = take(self.codes, positions, -1)
         return replace(self, codes=codes, evidence=take(self.evidence, positions, -2))
 
+    def at(self, index: int | tuple[int, ...]) -> Self:
+        """Return one entry of the batch."""
+        return self.map(lambda x: x[index])
+
     def map(self, function: Callable[[Array], Array]) -> Self:
         """Apply a function to both arrays, such as one that adds an axis or moves them."""
         return replace(self, codes=function(self.codes), evidence=function(self.evidence))
 
-    def needed_for(self, scoring: str) -> np.ndarray:
-        """Return, on the host, what a score needs: the codes or the evidence."""
-        return to_host(self.codes if scoring in scores.FROM_CONFUSION else self.evidence)
+    def posterior(self) -> Array:
+        """Return the posteriors of probabilistic predictions."""
+        return posterior_from(self.evidence)
+
+    def ranking(self) -> np.ndarray:
+        """Return, on the host, values that rank the rows for each class against all the rest.
+
+        They are log odds where there are posteriors, which would round to 0 or 1 and tie.
+        """
+        evidence = to_host(self.evidence)
+        if not self.probabilistic:
+            return evidence
+        evidence = as_float(evidence)
+        if evidence.shape[-1] == 2:
+            return evidence - evidence[..., ::-1]
+        best = evidence.argmax(axis=-1, keepdims=True) == np.arange(evidence.shape[-1])
+        odds = np.exp(evidence)
+        rest = np.log(odds.sum(axis=-1, keepdims=True) - np.where(best, 0, odds))
+        # The rest of the best class may be too small for a float, so it is summed in logs.
+        rest[best] = np.logaddexp.reduce(np.where(best, -np.inf, evidence), axis=-1).ravel()
+        return (evidence - rest).round(_DECIMALS)
+
+
+def _log_odds(model: BaseEstimator, X: Data) -> np.ndarray:
+    """Return a model's log odds against the most probable class, with the digits that it has."""
+    posterior = to_host(model.predict_proba(X))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_odds = _against_best(np.log(posterior))
+        error = np.sqrt(np.finfo(log_odds.dtype).eps)
+        if posterior.min() > error:
+            return log_odds
+        # Some posteriors have rounded. Prefer scores that they follow from, if the model has any.
+        for method in ("decision_function", "predict_log_proba"):
+            if not hasattr(model, method):
+                continue
+            values = to_host(getattr(model, method)(X))
+            if values.ndim == 1:
+                values = np.column_stack([np.minimum(-values, 0), np.minimum(values, 0)])
+            if values.shape == posterior.shape:
+                exact = _against_best(values).astype(log_odds.dtype)
+                if np.allclose(posterior_from(exact), posterior, rtol=0, atol=error):
+                    return exact
+    return log_odds
+
+
+def _against_best(values: np.ndarray) -> np.ndarray:
+    return values - values.max(axis=-1, keepdims=True)
 
 
 def as_slice(positions: np.ndarray) -> np.ndarray | slice:

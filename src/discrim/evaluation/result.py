@@ -14,6 +14,7 @@ from discrim.core.types import Array
 from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.scoring import FromRanks, OfConfusion, Scorer, Scoring
 
 # A float, or an array with one for each entry of the batch.
 Score: TypeAlias = Any
@@ -35,6 +36,8 @@ class Outcome:
     predictions: Predictions
     weights: np.ndarray | None
     axes: tuple[str, ...] = field(default=(), kw_only=True)  # of the batch, such as ("time",)
+    _counted: bool = field(default=False, kw_only=True)  # the weights count separate cases
+    _cost: OfConfusion = field(default=scores.expected_cost, kw_only=True)
 
     @property
     def truth(self) -> np.ndarray:
@@ -46,12 +49,12 @@ class Outcome:
         """The predicted labels, of shape (m, [T])."""
         return decode(self.classes, self._rows_first(self.predictions.codes))
 
-    @property
+    @cached_property
     def posterior(self) -> Array | None:
         """The posteriors, of shape (m, [T], K); None for a model without `predict_proba`."""
         if not self.predictions.probabilistic:
             return None
-        return self._rows_first(self.predictions.evidence)
+        return self._rows_first(self.predictions.posterior())
 
     @cached_property
     def confusion(self) -> np.ndarray:
@@ -97,12 +100,48 @@ class Outcome:
     @cached_property
     def auc(self) -> Score:
         """The area under the ROC curve; with more classes, the mean of each against the rest."""
-        return plain(scores.auc(self.true_codes, to_host(self.predictions.evidence), self.weights))
+        return self.score("auc")
+
+    def score(self, scoring: Scorer = "accuracy") -> Score:
+        """Return any score, as `permutation_test` takes it.
+
+        Parameters
+        ----------
+        scoring : str or scorer, default="accuracy"
+            "accuracy", "balanced_accuracy", "kappa" or "auc"; the losses "log_loss", "brier" and
+            "cost"; or a scorer of scikit-learn, or its name. No models are kept, so a scorer can
+            ask only for predictions.
+        """
+        rule = self._scoring(scoring)
+        return plain(np.asarray(self._overall(rule, rule.needed(self.predictions))))
+
+    def _interval(self) -> tuple[float, float]:
+        """Return a 95% interval for the accuracy on new rows."""
+        return scores.wilson(self.accuracy, self._independent_trials())
+
+    def _independent_trials(self) -> float:
+        """Return how many independent rows would make the accuracy as precise."""
+        if self.weights is None or self._counted:
+            return self.count
+        return float(1 / np.sum((self.weights / self.count) ** 2))  # Kish's effective sample size
+
+    def _scoring(self, scoring: Scorer) -> Scoring:
+        return Scoring.of(scoring, self.classes, self._cost)
+
+    def _overall(self, rule: Scoring, said: Predictions) -> np.ndarray:
+        return rule.pooled(self.true_codes, said, self.weights)
+
+    def _ranked_together(self) -> list[np.ndarray]:
+        """Return the sets of predictions whose ROC curves are averaged."""
+        return [np.arange(len(self.true_codes))]
 
     def _take(self, rows: np.ndarray) -> "Outcome":
         weights = take_weights(self.weights, rows)
         predictions = self.predictions.take(rows)
-        return Outcome(self.classes, self.true_codes[rows], predictions, weights, axes=self.axes)
+        truth = self.true_codes[rows]
+        return Outcome(
+            self.classes, truth, predictions, weights, axes=self.axes, _counted=self._counted
+        )
 
     def _in_memory(self) -> "Outcome":
         return self
@@ -121,8 +160,9 @@ class Evaluation(Outcome):
     """How a model does on rows that it was not trained on. `evaluate` makes it.
 
     There are m predictions. Where each row is held out once, as with a number of folds or "loo",
-    they are the n rows in their own order. Scores pool all the predictions. Where X has T time
-    points, each score is an array of shape (T,), and the other shapes gain the axis in brackets.
+    they are the n rows in their own order. Scores pool all the predictions, but the AUC is
+    averaged over the folds where they allow it. Where X has T time points, each score is an array
+    of shape (T,), and the other shapes gain the axis in brackets.
 
     Attributes
     ----------
@@ -134,11 +174,20 @@ class Evaluation(Outcome):
     _printed: ClassVar[tuple[str, ...]] = tuple(_TITLES)
 
     @classmethod
-    def of(cls, rows: Rows, folds: Folds, predictions: Predictions) -> Self:
+    def of(cls, rows: Rows, folds: Folds, predictions: Predictions, cost: OfConfusion) -> Self:
         """Set the predictions for some folds beside the labels of their rows."""
         truth = to_host(rows.codes)[folds.rows]
         weights = take_weights(off_device(rows.weights), folds.rows)
-        return cls(rows.classes, truth, predictions, weights, folds, axes=rows.axes)
+        return cls(
+            rows.classes,
+            truth,
+            predictions,
+            weights,
+            folds,
+            axes=rows.axes,
+            _counted=folds.parts_cells,
+            _cost=cost,
+        )
 
     @property
     def method(self) -> str:
@@ -148,7 +197,8 @@ class Evaluation(Outcome):
     @property
     def rows(self) -> np.ndarray:
         """The row of X that each prediction is for, of shape (m,)."""
-        return self._folds.rows
+        source = self._folds.source
+        return self._folds.rows if source is None else source
 
     @property
     def fold(self) -> np.ndarray:
@@ -160,17 +210,37 @@ class Evaluation(Outcome):
         """The accuracy in each fold, of shape (folds, [T])."""
         return self.by_fold()
 
-    def by_fold(self, scoring: str = "accuracy") -> np.ndarray:
+    def by_fold(self, scoring: Scorer = "accuracy") -> np.ndarray:
         """Return a score in each fold, of shape (folds, [T]); NaN where it is undefined.
 
         Parameters
         ----------
-        scoring : {"accuracy", "balanced_accuracy", "kappa", "auc"}, default="accuracy"
+        scoring : str or scorer, default="accuracy"
+            As in `score`.
         """
-        scores.check_scoring(scoring)
-        predicted = self.predictions.needed_for(scoring)
-        K = len(self.classes)
-        return scores.by_fold(scoring, self.true_codes, predicted, K, self.weights, self._folds)
+        rule = self._scoring(scoring)
+        said = rule.needed(self.predictions)
+        return rule.by_fold(self.true_codes, said, self.weights, self._folds)
+
+    def _overall(self, rule: Scoring, said: Predictions) -> np.ndarray:
+        return rule.overall(self.true_codes, said, self.weights, self._folds)
+
+    def _independent_trials(self) -> float:
+        # Any two rows each help to classify the other, which can double the variance.
+        return super()._independent_trials() / 2
+
+    def _once_each(self) -> Outcome:
+        """Keep one prediction for each row of X: of a cell in several folds, the weightiest."""
+        if self._folds.source is None or self.weights is None:
+            return self
+        order = np.lexsort((-self.weights, self.rows))
+        return self._take(order[np.unique(self.rows[order], return_index=True)[1]])
+
+    def _ranked_together(self) -> list[np.ndarray]:
+        rule = FromRanks("auc", self.classes, scores.auc)
+        if rule.within_folds(self.true_codes, self.weights, self._folds):
+            return self._folds.places
+        return super()._ranked_together()
 
     def __repr__(self) -> str:
         timed = "time" in self.axes

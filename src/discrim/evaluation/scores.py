@@ -1,15 +1,13 @@
 """Scores of held-out predictions. Arrays are on the host, and may have leading batch axes."""
 
 from collections.abc import Callable
-from math import prod
+from math import prod, sqrt
 
 import numpy as np
 
-from discrim.core.decision import Decision
-from discrim.core.inputs import check_choice
-from discrim.core.rows import take_weights
-from discrim.core.types import Array
-from discrim.evaluation.folds import Folds
+from discrim.core import tolerances
+
+_Z_95 = 1.959963984540054  # the normal quantile
 
 
 def confusion(
@@ -38,7 +36,7 @@ def recall(counts: np.ndarray) -> np.ndarray:
 
 def balanced_accuracy(counts: np.ndarray) -> np.ndarray:
     """Return the mean recall of the classes."""
-    return _mean_where_defined(recall(counts))
+    return mean_where_defined(recall(counts))
 
 
 def kappa(counts: np.ndarray) -> np.ndarray:
@@ -46,6 +44,37 @@ def kappa(counts: np.ndarray) -> np.ndarray:
     shares = ratio(counts, counts.sum(axis=(-2, -1), keepdims=True))
     chance = (shares.sum(axis=-1) * shares.sum(axis=-2)).sum(axis=-1)
     return ratio(np.linalg.trace(shares) - chance, 1 - chance)
+
+
+def expected_cost(
+    counts: np.ndarray, costs: np.ndarray | None = None, priors: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the mean cost of a row, where classes are as common as `priors` say, or else here."""
+    costs = 1 - np.eye(counts.shape[-1]) if costs is None else costs
+    sizes = counts.sum(axis=-1)
+    shares = sizes if priors is None else priors * (sizes > 0)
+    class_costs = ratio((counts * costs).sum(axis=-1), sizes)
+    return ratio(np.nansum(shares * class_costs, axis=-1), shares.sum(axis=-1))
+
+
+def log_loss(truth: np.ndarray, posterior: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Return minus the mean log posterior of the true class, kept finite as in scikit-learn."""
+    own = np.sum(posterior, axis=-1, where=_indicators(truth, posterior), dtype=float)
+    return _mean(-np.log(np.maximum(own, tolerances.EPSILON)), weights)
+
+
+def brier(truth: np.ndarray, posterior: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Return the mean squared error of the posteriors: summed, or for two classes of one."""
+    squares = np.sum((posterior - _indicators(truth, posterior)) ** 2, axis=-1, dtype=float)
+    return _mean(squares / 2 if posterior.shape[-1] == 2 else squares, weights)
+
+
+def _indicators(truth: np.ndarray, posterior: np.ndarray) -> np.ndarray:
+    return truth[..., None] == np.arange(posterior.shape[-1])
+
+
+def _mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    return values.mean(axis=-1) if weights is None else ratio(values @ weights, weights.sum())
 
 
 def auc(truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -57,7 +86,7 @@ def auc(truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray | None = No
     judged = [1] if classes == 2 else range(classes)
     areas = np.stack([area(truth == k, evidence[..., k], weights) for k in judged], axis=-1)
     unranked = np.isnan(evidence[..., 0, :]).any(axis=-1)
-    return np.where(unranked, np.nan, _mean_where_defined(areas))
+    return np.where(unranked, np.nan, mean_where_defined(areas))
 
 
 def area(positive: np.ndarray, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -79,12 +108,21 @@ def area(positive: np.ndarray, values: np.ndarray, weights: np.ndarray | None) -
     return ratio(np.vecdot(ones, below + upto) / 2, ones.sum(axis=-1) * others.sum(axis=-1))
 
 
+def wilson(share: float, count: float) -> tuple[float, float]:
+    """Return the 95% score interval of a proportion of so many independent trials."""
+    extra = _Z_95**2 / count
+    centre = (share + extra / 2) / (1 + extra)
+    half = sqrt(extra * (share * (1 - share) + extra / 4)) / (1 + extra)
+    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+
+
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """Divide, with NaN where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
-def _mean_where_defined(values: np.ndarray) -> np.ndarray:
+def mean_where_defined(values: np.ndarray) -> np.ndarray:
+    """Return the mean along the last axis of the values that are not NaN."""
     return ratio(np.nansum(values, axis=-1), np.sum(~np.isnan(values), axis=-1))
 
 
@@ -93,41 +131,3 @@ FROM_CONFUSION: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "balanced_accuracy": balanced_accuracy,
     "kappa": kappa,
 }
-
-
-def score(
-    scoring: str, truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None
-) -> np.ndarray:
-    """Return the named score of what was `predicted`: the codes, or for AUC the evidence."""
-    if scoring not in FROM_CONFUSION:
-        return auc(truth, predicted, weights)
-    return FROM_CONFUSION[scoring](confusion(truth, predicted, classes, weights))
-
-
-def by_fold(
-    scoring: str,
-    truth: np.ndarray,
-    predicted: np.ndarray,
-    classes: int,
-    weights: np.ndarray | None,
-    folds: Folds,
-) -> np.ndarray:
-    """Return the named score in each fold, of shape (folds, ...)."""
-    if scoring == "accuracy":  # without a loop, as there may be a fold for every row
-        weights = np.ones(len(truth)) if weights is None else weights
-        hits = [np.bincount(folds.fold, row) for row in np.atleast_2d(predicted == truth) * weights]
-        shares = ratio(np.array(hits), np.bincount(folds.fold, weights))
-        return shares.T.reshape(folds.count, *predicted.shape[:-1])
-    axis = -1 if scoring in FROM_CONFUSION else -2
-    parts = ((at, predicted.take(at, axis), take_weights(weights, at)) for at in folds.places)
-    return np.array([score(scoring, truth[at], said, classes, w) for at, said, w in parts])
-
-
-def needed_for(scoring: str, decision: Decision) -> Callable[[Array], Array]:
-    """Return the function from log densities to what a score needs: codes or posteriors."""
-    return decision.choose if scoring in FROM_CONFUSION else decision.posterior
-
-
-def check_scoring(scoring: str) -> None:
-    """Refuse the name of a score that does not exist. "roc_auc" is scikit-learn's for "auc"."""
-    check_choice("scoring", scoring, (*FROM_CONFUSION, "auc", "roc_auc"))

@@ -1,6 +1,6 @@
 """`DiscriminantCV`: a classifier that chooses its own parameters by cross-validation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +15,18 @@ from discrim.core.progress import progress
 from discrim.core.rows import take_weights
 from discrim.core.types import Advance, Array, Data, Grid, Labels, Weights
 from discrim.estimators.base import fitted_names, is_fitted_name
-from discrim.estimators.protocol import default_grid, fit_model, ignores_origin, reads_numbers
+from discrim.estimators.protocol import (
+    default_grid,
+    fit_model,
+    ignores_origin,
+    layers,
+    reads_numbers,
+)
 from discrim.estimators.wrapper import Wrapper
-from discrim.evaluation import scores
-from discrim.evaluation.data import naming_cell, read_rows
-from discrim.evaluation.folds import CV, make_folds
+from discrim.evaluation.data import in_folds, naming_cell, read_rows
+from discrim.evaluation.folds import CV
 from discrim.evaluation.routes.search import Search
+from discrim.evaluation.scoring import LOSSES, Scorer, Scoring, cost_for, needs_models
 
 # With more folds, `cv_results_` lists no scores of single folds.
 _MOST_LISTED = 100
@@ -42,20 +48,24 @@ class DiscriminantCV(Wrapper):
         `threshold` for ShrunkenCentroids; `C` or `shrinkage`, and `gamma`, for the kernel models.
     cv : int, "loo", splitter or list of (train, test) pairs, default=5
         As in `evaluate`.
-    scoring : {"accuracy", "balanced_accuracy", "kappa", "auc"}, default="accuracy"
+    scoring : str or scorer, optional
+        As in `permutation_test`. By default "cost" for a model with `costs`, and else "accuracy".
 
     Attributes
     ----------
     best_params_ : dict
         Of equally good candidates, the first; the default grids begin with the smoothest.
     best_score_ : float
-        Its mean score. Having been chosen, it is optimistic: `evaluate` this estimator instead.
+        Its mean score, or loss. Having been chosen, it is optimistic: `evaluate` this estimator
+        instead.
+    scoring_ : str
+        The name of that score; "score" for a scorer without one.
     best_index_ : int
     best_estimator_ : classifier
     cv_results_ : dict of arrays
         As in `GridSearchCV`: `params`, `param_<name>`, `split<i>_test_score`, `mean_test_score`,
         `std_test_score` and `rank_test_score`. Where a fold lacks a class, as with "loo", the mean
-        is replaced by the score of all the folds' predictions together.
+        is replaced by the score that `evaluate` gives.
 
     Examples
     --------
@@ -67,6 +77,7 @@ class DiscriminantCV(Wrapper):
     """
 
     stored = ("best_estimator_", "best_params_", "best_score_", "best_index_", "cv_results_")
+    optional = ("scoring_",)  # older model files lack it
     _holder = "best_estimator_"
 
     def __init__(
@@ -74,7 +85,7 @@ class DiscriminantCV(Wrapper):
         model: BaseEstimator,
         grid: Grid | list[Grid] | None = None,
         cv: CV = 5,
-        scoring: str = "accuracy",
+        scoring: Scorer | None = None,
     ) -> None:
         self.model = model
         self.grid = grid
@@ -100,15 +111,17 @@ class DiscriminantCV(Wrapper):
         X, y, sample_weight, groups
             As in `evaluate`.
         """
-        scores.check_scoring(self.scoring)
-        rows = read_rows(self.model, X, y, sample_weight)
+        scorer = _default_scoring(self.model) if self.scoring is None else self.scoring
+        rows = read_rows(self.model, X, y, sample_weight, as_passed=needs_models(scorer))
         if rows.axes:
             raise ValueError("X must be 2D. To tune at each time point, pass this to `evaluate`.")
-        folds = make_folds(self.cv, rows, groups)
+        cost = cost_for(self.model, rows.classes, rows.counts)
+        scoring = Scoring.of(scorer, rows.classes, cost)
+        split, folds = in_folds(self.model, rows, self.cv, groups)
         with warning_once():
             with naming_cell(self.model, rows), progress("Tuning", 1) as advance:
                 grid = _listed(default_grid(self.model, rows) if self.grid is None else self.grid)
-                search = Search(self.model, grid, rows, folds, self.scoring)
+                search = Search(self.model, grid, split, folds, scoring)
                 results = _results(search, lambda done: advance(done / len(grid)))
             index = int(results["rank_test_score"].argmin())
             best = clone(search.candidates[index])
@@ -119,6 +132,7 @@ class DiscriminantCV(Wrapper):
             draft.best_params_ = grid[index]
             draft.best_score_ = float(results["mean_test_score"][index])
             draft.cv_results_ = results
+            draft.scoring_ = scoring.name
             draft.classes_ = best.classes_
         return self
 
@@ -135,6 +149,10 @@ class DiscriminantCV(Wrapper):
         return tags
 
 
+def _default_scoring(model: BaseEstimator) -> str:
+    return "accuracy" if getattr(layers(model)[-1], "costs", None) is None else "cost"
+
+
 def _listed(grid: object) -> list[dict[str, Any]]:
     """Return every combination of the values."""
     grids = [grid] if isinstance(grid, Mapping) or not isinstance(grid, Iterable) else list(grid)
@@ -143,30 +161,41 @@ def _listed(grid: object) -> list[dict[str, Any]]:
     return list(ParameterGrid(grids))
 
 
-def _results(search: Search, advance: Advance) -> dict[str, Any]:
-    """Score the candidates, in the table that `GridSearchCV` makes."""
-    rows, folds, grid = search.rows, search.folds, search.grid
-    K = len(rows.classes)
+def _scores(search: Search, listed: int, advance: Advance) -> Iterator[tuple[int, Any, Any]]:
+    """Yield each candidate's position, its score in each fold if that is wanted, and overall."""
+    rows, folds, scoring = search.rows, search.folds, search.scoring
+    if scoring.needs_models:
+        yield from ((i, each, each.mean()) for i, each in search.run_scorer(advance))
+        return
     truth = to_host(rows.codes)[folds.rows]
     weights = take_weights(off_device(rows.weights), folds.rows)
+    complete = not folds.single_rows and folds.class_counts(rows).all()
+    for i, said in search.run(advance):
+        if complete:
+            each = scoring.by_fold(truth, said, weights, folds)
+            yield i, each, each.mean()
+        else:
+            each = scoring.by_fold(truth, said, weights, folds) if listed else np.full(1, np.nan)
+            yield i, each, scoring.overall(truth, said, weights, folds)
+
+
+def _results(search: Search, advance: Advance) -> dict[str, Any]:
+    """Score the candidates, in the table that `GridSearchCV` makes."""
+    folds, grid = search.folds, search.grid
     listed = folds.count if folds.count <= _MOST_LISTED else 0
-    pooled = folds.single_rows or not folds.class_counts(rows).all()
     mean, spread = np.full((2, len(grid)), np.nan)
     splits = np.full((listed, len(grid)), np.nan)
-    for i, predicted in search.run(advance):
-        if listed or not pooled:
-            each = scores.by_fold(search.scoring, truth, predicted, K, weights, folds)
-            mean[i], spread[i] = each.mean(), each.std()
-            splits[:, i] = each[:listed]
-        if pooled:
-            mean[i] = scores.score(search.scoring, truth, predicted, K, weights)
+    for i, each, overall in _scores(search, listed, advance):
+        mean[i] = overall
+        spread[i] = each.std()
+        splits[:, i] = each[:listed]
     if search.failures:
         first, error = min(search.failures.items())
         if len(search.failures) == len(grid):
             raise error
         text = f"{len(search.failures)} of {len(grid)} candidates could not be fitted and score NaN"
         warn("failed candidates", f"{text}, such as {grid[first]}. {error}")
-    ordered = np.nan_to_num(mean, nan=-np.inf)
+    ordered = np.nan_to_num(-mean if search.scoring.name in LOSSES else mean, nan=-np.inf)
     better = len(grid) - np.sort(ordered).searchsorted(ordered + tolerances.TIE, side="right")
     names = sorted({name for values in grid for name in values})
     return {

@@ -17,9 +17,9 @@ def criterion(moments: Moments, w: np.ndarray) -> np.ndarray:
         return (w @ np.subtract(*moments.centred_means)) ** 2 / np.abs(within)
 
 
-def bayes_cut(centroids: np.ndarray, counts: np.ndarray) -> float:
+def bayes_cut(centroids: np.ndarray, proportions: np.ndarray) -> float:
     """Return the score at which two classes of unit variance are equally probable."""
-    log_odds = np.log(counts[0] / counts[1])
+    log_odds = np.log(proportions[0] / proportions[1])
     gap = centroids[1] - centroids[0]
     return float(centroids.mean() + log_odds / max(gap, tolerances.EPSILON))
 
@@ -39,14 +39,20 @@ def least_error_cut(scores: np.ndarray, signed_weights: np.ndarray, near: float)
     return float(cuts[np.abs(cuts - near).argmin()])
 
 
-def least_squares(model: Model) -> Polynomial:
-    """Return the regression of the class indicators on the columns.
+def least_squares(model: Model, proportions: np.ndarray) -> Polynomial:
+    """Return the regression of the class indicators on the columns, for classes so common.
 
-    The canonical scores span all that the columns say of the class, and are uncorrelated, with
-    total sums of squares N + between. So each indicator is regressed on them one by one.
+    The canonical scores span all that the columns say of the class, and have unit variance within
+    the classes. So the regression is on them.
     """
-    canonical, counts = model.canonical, model.moments.counts
-    squares = model.moments.degrees_of_freedom(model.recipe.ddof) + canonical.between
-    slopes = counts[:, None] * canonical.centroids / squares
+    canonical, moments = model.canonical, model.moments
+    centre = proportions @ canonical.centroids
+    centroids = canonical.centroids - centre
+    products = moments.counts.sum() * proportions[:, None] * centroids  # with each indicator
+    within = moments.degrees_of_freedom(model.recipe.ddof) * np.eye(len(centre))
+    total = within + centroids.T @ products
+    scale = np.sqrt(total.diagonal())  # on which the scores are all but uncorrelated
+    slopes = np.linalg.solve(total / np.outer(scale, scale), (products / scale).T).T / scale
     linear = slopes @ canonical.projection.linear
-    return replace(canonical.projection, linear=linear, constant=counts[None] / counts.sum())
+    constant = proportions - slopes @ centre
+    return replace(canonical.projection, linear=linear, constant=constant[None])

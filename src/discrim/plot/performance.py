@@ -11,8 +11,9 @@ from discrim.core.arrays import off_device, reciprocal, to_host
 from discrim.core.errors import listed, name_classes
 from discrim.core.inputs import as_weights
 from discrim.core.labels import encode, positions_in, union
-from discrim.core.rows import require_two_classes
+from discrim.core.rows import require_two_classes, take_weights
 from discrim.core.types import Array, Weights
+from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.result import Outcome
 from discrim.evaluation.scores import area
 from discrim.evaluation.scores import confusion as count_confusion
@@ -43,7 +44,7 @@ def confusion(*source: Any, sample_weight: Weights = None, ax: Axes | None = Non
     >>> [text.get_text() for text in ax.texts]
     ['1', '1', '0', '1']
     """
-    y, predicted, known, sample_weight = _outcomes(source, "predicted", sample_weight)
+    y, predicted, known, sample_weight = _outcomes(_gathered(source), "predicted", sample_weight)
     true, rows = encode(y)
     chosen, columns = encode(predicted)
     _require_same_length(rows, columns)
@@ -82,6 +83,8 @@ def roc(
 ) -> Axes:
     """Draw the ROC curve with its area: one for two classes, else each class against the rest.
 
+    An evaluation's curve is the mean of those of its folds, wherever its `auc` is.
+
     Parameters
     ----------
     *source
@@ -100,6 +103,7 @@ def roc(
     >>> ax.get_legend().get_texts()[0].get_text()
     'yes (AUC 0.750)'
     """
+    source = _gathered(source)
     y, scores, known, sample_weight = _outcomes(source, "scores", sample_weight)
     present, codes = encode(y)
     codes, scores = to_host(codes), to_host(scores)
@@ -127,8 +131,10 @@ def roc(
     if not drawn:
         raise ValueError(f"y has no rows of {name_classes(wanted)}.")
 
-    curves = {k: _curve(codes == drawn[k], scores[:, k], weights) for k in drawn}
-    areas = {k: float(area(codes == drawn[k], scores[:, k], weights)) for k in drawn}
+    parts = source[0]._ranked_together() if len(source) == 1 else [np.arange(len(codes))]
+    curves, areas = {}, {}
+    for k in drawn:
+        curves[k], areas[k] = _mean_curve(codes == drawn[k], scores[:, k], weights, parts)
     labels = style.shortened(classes)
     entries: Entries = []
     ax = style.axes(ax)
@@ -148,6 +154,22 @@ def roc(
     style.name_axes(ax, "False positive rate", "True positive rate")
     style.legend(ax, [*entries, rest] if style.crowded(curves) else entries, "lower right")
     return ax
+
+
+def _mean_curve(
+    hit: np.ndarray, scores: np.ndarray, weights: np.ndarray | None, parts: list[np.ndarray]
+) -> tuple[list[np.ndarray], float]:
+    """Average the true positive rates of some parts of the rows; return the curve and its area."""
+    each = [(hit[at], scores[at], take_weights(weights, at)) for at in parts]
+    areas = np.array([area(*part) for part in each])
+    curves = [_curve(*each[i]) for i in np.flatnonzero(~np.isnan(areas))]
+    if not curves:  # the class shares no part with another
+        return _curve(hit, scores, weights), float(area(hit, scores, weights))
+    if len(curves) > 1:
+        false = np.linspace(0, 1, _STEPS + 1)
+        true = np.mean([np.interp(false, x, y) for x, y in curves], axis=0)
+        curves = [[np.r_[0, false], np.r_[0, true]]]
+    return curves[0], float(np.nanmean(areas))
 
 
 def _curve(hit: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> list[np.ndarray]:
@@ -171,23 +193,26 @@ def _curve(hit: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> l
     return rates
 
 
+def _gathered(source: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Bring an evaluation of Dask collections into memory."""
+    return tuple(each._in_memory() if isinstance(each, Outcome) else each for each in source)
+
+
 def _outcomes(source: tuple[Any, ...], what: str, weights: Weights) -> tuple[Array, ...]:
     """Return the labels, what was predicted for them, the classes if known, and the weights."""
     match source:
         case (Outcome() as result,):
             if result.axes:
                 raise ValueError("This evaluation has a time axis; draw it with plot.time_course.")
-            result = result._in_memory()
-            outcome = result.predicted if what == "predicted" else result.predictions.evidence
+            outcome = result.predicted if what == "predicted" else result.predictions.ranking()
             return result.truth, off_device(outcome), result.classes, result.weights
         case (y, outcome) if not hasattr(y, "predict"):
             return y, outcome, None, weights
         case (model, X, y) if hasattr(model, "predict"):
-            scoring = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
-            if len(model.classes_) == 2 and hasattr(model, "decision_function"):
-                scoring = "decision_function"  # posteriors that round to 1 would tie
-            outcome = getattr(model, "predict" if what == "predicted" else scoring)(X)
-            return y, outcome, to_host(model.classes_), weights
+            classes = to_host(model.classes_)
+            if what == "predicted":
+                return y, model.predict(X), classes, weights
+            return y, Predictions.of(model, X, classes).ranking(), classes, weights
     raise TypeError("Pass an evaluation; or y and the predictions; or a fitted model, X and y.")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 import discrim
+from discrim.core.inputs import check_number
 from discrim.core.notes import collecting_notes
 from discrim.core.progress import progress
 from discrim.core.types import Data, Priors
@@ -52,6 +53,7 @@ def analyze(
     encoding: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    seed: int | None = 0,
 ) -> Report:
     """Run a whole discriminant analysis of a table: tests, coefficients and classification.
 
@@ -71,7 +73,8 @@ def analyze(
     id : str, optional
         The column of row names.
     weights : str, optional
-        The column of frequency weights.
+        The column of frequency weights. Cross-validation holds out a row with all its weight,
+        unless the rows are the cells of a frequency table.
     priors : None, "equal", sequence or mapping by label, default=None
         None keeps the model's own, which are proportional to the group sizes unless it says so.
     model : str or classifier, default="lda"
@@ -93,6 +96,8 @@ def analyze(
         The name of a workbook's sheet.
     decimal : {".", ","}, optional
         The decimal mark, where the file leaves it in doubt.
+    seed : int or None, default=0
+        Shuffles the rows before they are cut into folds. None keeps the order of the table.
 
     Examples
     --------
@@ -104,6 +109,7 @@ def analyze(
     """
     if not (cv is None or cv == "loo" or (isinstance(cv, int | np.integer) and cv > 1)):
         raise ValueError(f"cv must be a number of folds from 2 up, or 'loo'; got {cv!r}.")
+    check_number("seed", seed, 0, others=[None])
     learner = _learner(model, priors)
     selector = _selector(stepwise)
     roles = Roles(target, features, exclude, id, weights, categorical, missing)
@@ -111,7 +117,9 @@ def analyze(
     with progress("Analysing", len(SECTIONS) + 1) as advance:
         rows = read_table(table, options=options, **vars(roles))
         test_rows = None if test is None else _read_test(test, rows, options)
-        study = Study(table=rows, test=test_rows, learner=learner, selector=selector, cv=cv)
+        study = Study(
+            table=rows, test=test_rows, learner=learner, selector=selector, cv=cv, seed=seed
+        )
         _check_size(study)
         with collecting_notes() as notes:
             _ = study.model  # The model is fitted on first use.

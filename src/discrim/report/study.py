@@ -14,8 +14,10 @@ from discrim.estimators import protocol
 from discrim.estimators.lda import LDA
 from discrim.estimators.qda import QDA
 from discrim.evaluation.cross_validation import evaluate
+from discrim.evaluation.folds import seeded
+from discrim.evaluation.frequencies import is_frequency_table
 from discrim.evaluation.predictions import Predictions
-from discrim.evaluation.result import Outcome
+from discrim.evaluation.result import Evaluation, Outcome
 from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import closed_form
 from discrim.moments.moments import Moments
@@ -42,6 +44,7 @@ class Study:
     learner: BaseEstimator  # the classifier, not fitted
     selector: BaseEstimator | None  # a StepwiseSelector, not fitted either
     cv: int | str | None
+    seed: int | None  # that shuffles the folds
 
     @cached_property
     def rows(self) -> Rows:
@@ -50,6 +53,11 @@ class Study:
         present, codes = encode(self.table.codes[self.table.used])
         names = tuple(distinct(self.table.schema.feature_names))
         return Rows(X, codes, weights, classes=self.table.classes[present], names=names)
+
+    @cached_property
+    def is_frequency_table(self) -> bool:
+        """Whether the weights count separate cases, rather than belong to measured rows."""
+        return is_frequency_table(self.rows)
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -154,7 +162,7 @@ class Study:
         return self.cv or self._default_folds(self.model)
 
     @cached_property
-    def validated(self) -> Outcome | UndefinedError:
+    def validated(self) -> Evaluation | UndefinedError:
         """The held-out predictions. Folds that the user asked for must work."""
         try:
             return self._validate(self.learner, self.folds)
@@ -173,7 +181,7 @@ class Study:
         priors = self.given_priors
         assert isinstance(self.textbook, Textbook)
         folds = self.cv or self._default_folds(QDA(priors).fit_moments(self.textbook.moments))
-        outcomes = {}
+        outcomes: dict[str, Outcome] = {}
         for name, model in (("LDA", LDA(priors)), ("QDA", QDA(priors))):
             done = folds == self.folds and repr(model) == repr(self.learner)
             outcomes[name] = self.validated if done else self._validate(model, folds)
@@ -189,6 +197,11 @@ class Study:
     def judged(self) -> Outcome:
         """The predictions by which the rows used are judged: held out, where that worked."""
         return self.validated if isinstance(self.validated, Outcome) else self.resubstituted
+
+    @cached_property
+    def judged_rows(self) -> Outcome:
+        """The same with one prediction for each row, though its cases may lie in several folds."""
+        return self.judged._once_each() if isinstance(self.judged, Evaluation) else self.judged
 
     @cached_property
     def tested(self) -> Outcome | None:
@@ -207,7 +220,8 @@ class Study:
         # A row without a label has the code -1, which picks the -1 at the end.
         truth = np.append(positions_in(names, labels), -1)[codes]
         weights = None if table.weights is None else table.weights[which]
-        return Outcome(names, truth, self._predict(self.narrowed(table.X[which])), weights)
+        predictions = self._predict(self.narrowed(table.X[which]))
+        return Outcome(names, truth, predictions, weights, _counted=self.is_frequency_table)
 
     def typicality(self, X: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Give the typicality of each row in one class; NaN for a model that has none."""
@@ -237,12 +251,14 @@ class Study:
         quick = self.selector is None and has_formula
         return "loo" if quick or n < _FOLDS or (n <= _FEW_ROWS and p <= _FEW_COLUMNS) else _FOLDS
 
-    def _validate(self, learner: BaseEstimator, folds: int | str) -> Outcome:
+    def _validate(self, learner: BaseEstimator, folds: int | str) -> Evaluation:
         rows = self.rows
         if self.selector is not None:
             learner = make_pipeline(self.selector, learner)
         X = protocol.named_for(learner, rows.X, rows.names)
-        return evaluate(learner, X, self.labels, cv=folds, sample_weight=rows.weights)
+        return evaluate(
+            learner, X, self.labels, cv=seeded(folds, self.seed), sample_weight=rows.weights
+        )
 
 
 def _moments(rows: Rows) -> Moments:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
 
 from discrim.evaluation.result import Outcome
 from discrim.report.sections.cases import ATYPICAL
 from discrim.report.sections.data import strength
 from discrim.report.study import SIGNIFICANT, Study
-from discrim.report.wording import cited, count, joined, percent, validation, written
+from discrim.report.wording import cited, count, joined, percent, shuffling, validation, written
 from discrim.stats.manova import manova
 from discrim.stats.textbook import Textbook
 from discrim.tables.schema import LeftOut
@@ -65,17 +64,22 @@ def _difference(study: Study) -> str:
 def _accuracy(study: Study) -> Iterator[str]:
     held_out = study.validated
     if isinstance(held_out, Outcome):
-        yield (
-            f"In {validation(study.folds)}, {study.model_name} classified {_score(held_out)}. "
-            f"Always naming the largest group would get {percent(held_out.chance)}."
-        )
+        sentences = [
+            f"In {validation(study.folds)}, {study.model_name} classified {_score(held_out)}.",
+            f"Always naming the largest group would get {percent(held_out.chance)}.",
+            *shuffling(study.folds, study.seed),
+        ]
+        yield " ".join(sentences)
     if study.tested and study.tested.count:
         yield f"In the test table, it classified {_score(study.tested)}."
 
 
 def _score(outcome: Outcome) -> str:
     counts = f"{written(outcome.correct, 'count')} of {written(outcome.count, 'count')}"
-    return f"{percent(outcome.accuracy)} correctly ({counts})"
+    low, high = map(percent, outcome._interval())
+    return (
+        f"{percent(outcome.accuracy)} correctly ({counts}), with a 95% interval of {low} to {high}"
+    )
 
 
 def _variables(study: Study) -> Iterator[str]:
@@ -118,6 +122,12 @@ def _about_data(study: Study) -> Iterator[str]:
     if study.rows.weights is not None and (study.rows.weights % 1).any():
         yield (
             "The weights are not whole numbers, but are taken as frequencies: the tests assume "
+            f"{written(study.moments.counts.sum(), 'count')} independent cases."
+        )
+    elif study.rows.frequencies.max() > 1 and not study.is_frequency_table:
+        yield (
+            "The rows look like measurements, not the cells of a frequency table, so each is held "
+            "out with all its weight. The tests still assume "
             f"{written(study.moments.counts.sum(), 'count')} independent cases."
         )
     if study.test and not study.test.complete.all():
@@ -177,7 +187,7 @@ def _about_accuracy(study: Study) -> Iterator[str]:
     if not isinstance(held_out, Outcome):
         yield f"Cross-validation failed, so accuracy on new rows is unknown. {held_out}"
         return
-    if _beats_chance(held_out):
+    if held_out._interval()[0] > held_out.chance:
         missed = study.rows.classes[held_out.recall < 0.5].tolist()
         yield from _naming("Most rows of {} are misclassified.", missed)
     else:
@@ -188,9 +198,3 @@ def _about_accuracy(study: Study) -> Iterator[str]:
             "right, far more than of new ones: the resubstitution tables and the plots of scores "
             "flatter it."
         )
-
-
-def _beats_chance(outcome: Outcome) -> bool:
-    """Tell by the upper tail of a binomial, in the form that takes weighted counts."""
-    errors = outcome.count - outcome.correct
-    return special.betainc(outcome.correct, errors + 1, outcome.chance) < SIGNIFICANT

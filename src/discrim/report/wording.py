@@ -70,3 +70,12 @@ def cited(test: FTest) -> str:
 def validation(folds: int | str) -> str:
     """Name a way to cross-validate."""
     return "leave-one-out cross-validation" if folds == "loo" else f"{folds}-fold cross-validation"
+
+
+def shuffling(folds: int | str, seed: int | None) -> list[str]:
+    """Say how the rows came into their folds, where there was a choice."""
+    if folds == "loo":
+        return []
+    if seed is None:
+        return ["The folds follow the order of the rows."]
+    return [f"The folds were shuffled with seed {seed}."]

@@ -1,9 +1,10 @@
 """K-fold cross-validation of Dask collections, on the very folds of the same rows in memory.
 
 One pass counts the labels, one summarises each fold, and one classifies. Only counts and moments
-reach the client.
+reach the client, but for a small table with counts as weights, which may be a frequency table.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from numbers import Integral
@@ -15,8 +16,9 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from sklearn.base import BaseEstimator
 
+from discrim.core.arrays import dense
 from discrim.core.errors import prefixing_errors
-from discrim.core.inputs import require_finite
+from discrim.core.inputs import Matrix, require_finite
 from discrim.core.labels import positions_in, union
 from discrim.core.notes import warning_once
 from discrim.core.partitions import aligned_blocks, block_sizes, compute, constant, joined, tree_sum
@@ -26,11 +28,17 @@ from discrim.core.types import Array, Data, Kind, Labels, Weights
 from discrim.estimators.protocol import whole_decision
 from discrim.evaluation import scores
 from discrim.evaluation.folds import CV, Folds, cut_classes, fold_shares, naming_fold
+from discrim.evaluation.frequencies import is_frequency_table
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.result import Evaluation, Score
 from discrim.evaluation.routes.learner import Learner, Rule
+from discrim.evaluation.scoring import FromConfusion, OfConfusion, Scorer, cost_for
 from discrim.moments.gather import add_up, all_but_each, of_rows, plus
 from discrim.moments.moments import Moments
+
+_LARGEST_TABLE = (
+    10**7
+)  # the most numbers that are gathered to see whether they are a frequency table
 
 
 class _Census(NamedTuple):
@@ -38,12 +46,20 @@ class _Census(NamedTuple):
 
     labels: np.ndarray
     counts: np.ndarray
+    whole: bool  # the weights are whole numbers
+    repeated: bool  # and some exceed one
 
 
 def evaluate_partitions(
-    model: BaseEstimator, X: Data, y: Labels, cv: CV, groups: object, weights: Weights
+    model: BaseEstimator,
+    X: Data,
+    y: Labels,
+    cv: CV,
+    groups: object,
+    weights: Weights,
+    in_memory: Callable[..., Evaluation],
 ) -> Evaluation:
-    """Cross-validate a model that follows from moments."""
+    """Cross-validate a model that follows from moments. A frequency table goes to `in_memory`."""
     learner = Learner.of(model)
     if learner is None or groups is not None or not (isinstance(cv, Integral) and int(cv) >= 2):
         raise ValueError(
@@ -54,24 +70,33 @@ def evaluate_partitions(
     count = int(cv)
     by_name = isinstance(y, str) or isinstance(weights, str)  # or else the census need not read X
     beside = enumerate(aligned_blocks(X, {"y": y, "sample_weight": weights}))
-    census = [delayed(_census)(i, x if by_name else None, **each) for i, (x, each) in beside]
-    classes, ends = _plan(compute(census), count)
-    pieces = map_pieces(_read, X, y=y, sample_weight=weights)
+    census = compute(
+        [delayed(_census)(i, x if by_name else None, **each) for i, (x, each) in beside]
+    )
+    pieces = list(map_pieces(_read, X, y=y, sample_weight=weights))
+    if _may_be_table(census, X.shape[1]) and (table := compute(delayed(_as_table)(pieces))):
+        labels = table.classes[table.codes]
+        return in_memory(model, Matrix(table.X, table.names), labels, cv, None, table.weights)
+    classes, ends = _plan(census, count)
     split = [delayed(_split)(rows, classes, own) for rows, own in zip(pieces, ends, strict=True)]
     parts = tree_sum([delayed(_fold_moments)(each, learner.kind) for each in split], _plus_each)
     parts = [part.with_classes(classes) for part in parts]
-    decision = whole_decision(model, classes, add_up(parts).counts)
+    sizes = add_up(parts).counts
+    decision = whole_decision(model, classes, sizes)
+    cost = cost_for(model, classes, sizes)
     rules = []
     with warning_once():
         for f, training in enumerate(all_but_each(parts, add_up)):
             with naming_fold(f):
                 rules.append(learner.rule(training, decision))
     shared = constant(rules)
-    held = [delayed(_classify)(each, shared) for each in split]
+    held = [delayed(_classify)(each, shared, learner.probabilistic, cost) for each in split]
     counts = tree_sum([delayed(_confusion_by_fold)(each) for each in held], add)
     folds = Folds(np.zeros(0, int), np.zeros(0, int), count, f"{count}-fold cross-validation")
-    nothing = Predictions(folds.rows, np.zeros((0, len(classes))), decision is not None)
-    return LazyEvaluation(classes, folds.rows, nothing, None, folds, counts, held, block_sizes(X))
+    nothing = Predictions(folds.rows, np.zeros((0, len(classes))), learner.probabilistic)
+    return LazyEvaluation(
+        classes, folds.rows, nothing, None, folds, counts, held, block_sizes(X), _cost=cost
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,35 +131,39 @@ class LazyEvaluation(Evaluation):
     def predicted(self) -> Array:
         return self._lazy("predicted", self.classes)
 
-    @property
+    @cached_property
     def posterior(self) -> Array | None:
-        example = super().posterior
-        return None if example is None else self._lazy("posterior", example)
+        if not self.predictions.probabilistic:
+            return None
+        return self._lazy("posterior", self.predictions.evidence)
 
     @cached_property
     def confusion(self) -> np.ndarray:
         return self._counts.sum(axis=0)
 
-    @cached_property
-    def auc(self) -> Score:
-        return compute(delayed(_on_one_worker)(self._parts).auc)
+    def score(self, scoring: Scorer = "accuracy") -> Score:
+        rule = self._scoring(scoring)
+        if isinstance(rule, FromConfusion):
+            return float(rule.function(self.confusion))
+        return compute(delayed(_on_one_worker)(self._parts).score(scoring))
 
-    def by_fold(self, scoring: str = "accuracy") -> np.ndarray:
-        if scoring in scores.FROM_CONFUSION:
-            return scores.FROM_CONFUSION[scoring](self._counts)
-        scores.check_scoring(scoring)
+    def by_fold(self, scoring: Scorer = "accuracy") -> np.ndarray:
+        rule = self._scoring(scoring)
+        if isinstance(rule, FromConfusion):
+            return rule.function(self._counts)
         return compute(delayed(_on_one_worker)(self._parts).by_fold(scoring))
 
 
 def _on_one_worker(parts: list[Evaluation]) -> Evaluation:
-    """Join the partitions, as the AUC must rank all their rows together."""
+    """Join the partitions, as the AUC must rank all the rows of a fold together."""
     first = parts[0]
     fold = np.concatenate([part.fold for part in parts])
     truth = np.concatenate([part.true_codes for part in parts])
-    weights = [np.ones(len(part.fold)) if part.weights is None else part.weights for part in parts]
+    each = [np.ones(len(part.fold)) if part.weights is None else part.weights for part in parts]
+    weights = None if all(part.weights is None for part in parts) else np.concatenate(each)
     predictions = Predictions.stacked([part.predictions for part in parts])
     folds = replace(first._folds, rows=np.arange(len(fold)), fold=fold)
-    return Evaluation(first.classes, truth, predictions, np.concatenate(weights), folds)
+    return Evaluation(first.classes, truth, predictions, weights, folds, _cost=first._cost)
 
 
 def _census(i: int, table: Data, y: Data, sample_weight: Data) -> _Census | None:
@@ -145,7 +174,25 @@ def _census(i: int, table: Data, y: Data, sample_weight: Data) -> _Census | None
         return None
     codes = rows.codes[rows.weighted()]
     seen, first, counts = np.unique(codes, return_index=True, return_counts=True)
-    return _Census(rows.classes[seen[first.argsort()]], counts[first.argsort()])
+    arrival = first.argsort()
+    whole = not (rows.frequencies % 1).any()
+    return _Census(rows.classes[seen[arrival]], counts[arrival], whole, rows.frequencies.max() > 1)
+
+
+def _may_be_table(census: list[_Census | None], columns: int) -> bool:
+    found = [each for each in census if each]
+    counted = all(each.whole for each in found) and any(each.repeated for each in found)
+    return counted and sum(each.counts.sum() for each in found) * columns <= _LARGEST_TABLE
+
+
+def _as_table(pieces: list[Rows | None]) -> Rows | None:
+    """Join the partitions, and return them if they are a frequency table."""
+    found = [rows for rows in pieces if rows]
+    X = np.concatenate([dense(rows.X) for rows in found])
+    labels = np.concatenate([rows.classes[rows.codes] for rows in found])
+    weights = np.concatenate([rows.frequencies for rows in found])
+    table = Rows.read(Matrix(X, found[0].names), labels, weights)
+    return table if is_frequency_table(table) else None
 
 
 def _plan(census: list[_Census | None], count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -193,15 +240,17 @@ def _plus_each(a: list[Moments | None], b: list[Moments | None]) -> list[Moments
     return [*map(plus, a, b)]
 
 
-def _classify(split: tuple[Rows, Folds], rules: list[Rule]) -> Evaluation:
+def _classify(
+    split: tuple[Rows, Folds], rules: list[Rule], probabilistic: bool, cost: OfConfusion
+) -> Evaluation:
     rows, folds = split
     n, K = len(folds.rows), len(rows.classes)
-    whole = Predictions(np.zeros(n, np.intp), np.zeros((n, K)))
+    whole = Predictions(np.zeros(n, np.intp), np.zeros((n, K)), probabilistic)
     for rule, place in zip(rules, folds.places, strict=True):
         if len(place):
             part = rule(rows.take(place).X)
             whole.codes[place], whole.evidence[place] = part.codes, part.evidence
-    return Evaluation.of(rows, folds, whole)
+    return Evaluation.of(rows, folds, whole, cost)
 
 
 def _confusion_by_fold(part: Evaluation) -> np.ndarray:

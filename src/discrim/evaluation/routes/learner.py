@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from discrim.core.arrays import take
 from discrim.core.decision import Decision
 from discrim.core.types import Array, Kind
-from discrim.estimators.classifier import best_class
+from discrim.estimators.classifier import BayesRuleClassifier, best_class
 from discrim.estimators.protocol import declines, hold, required_scatter
 from discrim.evaluation.folds import require_trainable
 from discrim.evaluation.predictions import Predictions
@@ -50,6 +50,11 @@ class Learner:
         """The recipe, if this is one Gaussian model of all the columns."""
         return None if self.selector else self.classifier._recipe()
 
+    @property
+    def probabilistic(self) -> bool:
+        """Whether the classifier has posteriors."""
+        return isinstance(self.classifier, BayesRuleClassifier)
+
     def rule(self, training: Moments, whole: Decision | None) -> Rule:
         """Fit one fold, and return the function that classifies its held-out rows."""
         classes = training.classes
@@ -65,7 +70,7 @@ class Learner:
             chosen = copy(self.selector).fit_moments(training).get_support(indices=True)
             training = training.select(chosen)
         classifier.fit_moments(training)
-        decision = whole and classifier.decision_
+        decision = classifier.decision_ if self.probabilistic else None
 
         def classify(X: Array) -> Predictions:
             X = X if chosen is None else take(X, chosen, -1)
@@ -73,7 +78,7 @@ class Learner:
                 scores = classifier._apply(X, None, lambda scores: scores)
                 own = Predictions.ranked(best_class(scores), classifier._decision_values(scores))
             else:
-                own = Predictions.decided(classifier._apply(X, None, decision.posterior), decision)
+                own = Predictions.decided(classifier._apply(X, None, decision.log_odds), decision)
             return own.among(training.classes, classes)
 
         return classify

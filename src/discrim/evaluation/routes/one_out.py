@@ -86,19 +86,19 @@ def _by_formula(
     """Return the predictions, and the share of the scatter that each row leaves."""
     xp = namespace(removed)
     (n, p), K = rows.X.shape, len(rows.classes)
-    posterior = xp.empty((K, n), dtype=result_dtype(rows.X), device=removed.device).mT
+    log_odds = xp.empty((K, n), dtype=result_dtype(rows.X), device=removed.device).mT
     left = xp.empty_like(removed)
     codes = xp.empty_like(rows.codes)
 
     def work(blocks: Iterator[slice]) -> None:
         for span in blocks:
             scores, left[span] = formula(block(rows.X, span), rows.codes[span], removed[span])
-            found = Predictions.decided(decision.posterior(scores), decision)
-            posterior[span, :] = as_float(found.evidence, posterior.dtype)
+            found = Predictions.decided(decision.log_odds(scores), decision)
+            log_odds[span, :] = as_float(found.evidence, log_odds.dtype)
             codes[span] = found.codes
 
     over_blocks(work, rows.X, block_size(rows.X, p + 4 * K, least=min(p, 256)))
-    return Predictions(codes, posterior), to_host(left)
+    return Predictions(codes, log_odds), to_host(left)
 
 
 def _alike(some: np.ndarray, codes: np.ndarray, removed: np.ndarray) -> list[np.ndarray]:
@@ -124,7 +124,7 @@ def _by_class(
         if len(sure) == 0:
             return None
         if formula:
-            found = Predictions.decided(decision.posterior(take(scores, sure, -2)), decision)
+            found = Predictions.decided(decision.log_odds(take(scores, sure, -2)), decision)
         else:
             X = take(X, sure, -2)
             found = learner.rule(without(moments, X, k, u), decision)(X[:, None, :])

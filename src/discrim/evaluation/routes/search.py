@@ -17,16 +17,18 @@ from discrim.core.inputs import as_matrix, require_finite
 from discrim.core.rows import Rows
 from discrim.core.types import Advance, Array, Finish
 from discrim.estimators.protocol import whole_decision
-from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds, naming_fold
+from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.choice import held_out
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import on_rows, pieces, training_moments
+from discrim.evaluation.routes.refit import scores_by_refitting
+from discrim.evaluation.scoring import Scoring
 from discrim.gaussian.shortcuts.paths import PathScores
 from discrim.moments.moments import Moments
 
-# A candidate's position in the grid, and what its score needs: codes or evidence.
-Predicted: TypeAlias = tuple[int, np.ndarray]
+# A candidate's position in the grid, and as much of its predictions as the score needs.
+Predicted: TypeAlias = tuple[int, Predictions]
 
 
 @dataclass(eq=False)
@@ -37,7 +39,7 @@ class Search:
     grid: list[dict[str, Any]]
     rows: Rows
     folds: Folds
-    scoring: str
+    scoring: Scoring
     failures: dict[int, ValueError] = field(default_factory=dict)
 
     @cached_property
@@ -60,7 +62,14 @@ class Search:
         for i, model in enumerate(self.candidates):
             with self._attempt([i]):
                 found = held_out(model, rows if learners[i] else self.rows, self.folds, advance)
-                yield i, found.needed_for(self.scoring)
+                yield i, self.scoring.needed(found)
+
+    def run_scorer(self, advance: Advance) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each such candidate's score in each fold, by a scorer that needs the models."""
+        scorer = self.scoring.function
+        for i, model in enumerate(self.candidates):
+            with self._attempt([i]):
+                yield i, scores_by_refitting(scorer, model, self.rows, self.folds, advance)
 
     def _by_merging(
         self, learners: list[Learner], rows: Rows, advance: Advance
@@ -86,7 +95,7 @@ class Search:
         order = np.empty(len(folds.rows), np.intp)
         order[np.concatenate(places)] = np.arange(len(order))
         for i in parts.keys() - self.failures.keys():
-            yield i, np.concatenate(parts.pop(i))[order]
+            yield i, Predictions.stacked(parts.pop(i)).take(order)
 
     def _families(self, learners: list[Learner]) -> list[list[int]]:
         """Put together the candidates that differ only in the parameter of their path."""
@@ -112,15 +121,16 @@ class Search:
             values = [getattr(each, each._path_parameter()) for each in classifiers]
             with self._attempt(list(members)), naming_fold(f):
                 if path := classifiers[0]._path(training, values):
-                    finish = scores.needed_for(self.scoring, decision)
+                    finish = self.scoring.finish(decision)
                     width = len(training.classes) * (len(members) + training.n_features // 8)
                     found = on_fold(partial(_along, path, width, finish))
-                    yield from zip(members, np.concatenate(found, axis=1), strict=True)
+                    said = self.scoring.predictions(np.concatenate(found, axis=1), decision)
+                    yield from ((i, said.at(j)) for j, i in enumerate(members))
                     return
         for i in [i for i in members if i not in self.failures]:
             with self._attempt([i]), naming_fold(f):
                 parts = on_fold(members[i].rule(training, decision))
-                yield i, np.concatenate([part.needed_for(self.scoring) for part in parts])
+                yield i, Predictions.stacked([self.scoring.needed(part) for part in parts])
 
     @contextmanager
     def _attempt(self, positions: list[int]) -> Iterator[None]:

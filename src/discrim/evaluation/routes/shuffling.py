@@ -14,10 +14,11 @@ from discrim.core.rows import Rows
 from discrim.core.threads import parallel_map
 from discrim.core.types import Advance
 from discrim.estimators.protocol import whole_decision
-from discrim.evaluation import scores
 from discrim.evaluation.folds import CV, Folds, make_folds
 from discrim.evaluation.routes.choice import BATCH_CELLS, held_out
 from discrim.evaluation.routes.learner import Learner
+from discrim.evaluation.routes.refit import scores_by_refitting
+from discrim.evaluation.scoring import Scoring
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.relabelling import Relabelled
 
@@ -29,7 +30,7 @@ class Shuffling:
     model: BaseEstimator
     rows: Rows
     folds: Folds
-    scoring: str
+    scoring: Scoring
     cells: np.ndarray  # (n,): labels move only between rows of the same cell
     cv: CV  # for drawing each order's folds; None where the cells lie inside the same folds
 
@@ -45,9 +46,11 @@ class Shuffling:
     def scores(self, orders: np.ndarray, advance: Advance) -> np.ndarray:
         """Return the score under each order, of shape (P, [T]); `advance` counts the orders."""
         learner = Learner.of(self.model)
-        recipe = learner.recipe if learner else None
+        recipe = learner.recipe if learner and not self.scoring.needs_models else None
         if self.cv is not None or recipe is None or is_sparse(self.rows.X):
-            return np.array([self._score(order, advance) for order in orders])
+            codes = to_host(self.rows.codes)
+            shuffled = (self._relabelled(codes[order.argsort()]) for order in orders)
+            return np.array([self.score_of(*each, advance) for each in shuffled])
         rows = self.rows.off_device()
         X = rows.X if rows.axes else rows.X[None]
         T, n, p = X.shape
@@ -60,18 +63,37 @@ class Shuffling:
         found = np.concatenate(parts, axis=1)
         return found if rows.axes else found[:, 0]
 
-    def _score(self, order: np.ndarray, advance: Advance) -> np.ndarray:
-        """Return the score under one order, by any route."""
-        codes = to_host(self.rows.codes)[order.argsort()]
+    def scores_by_group(
+        self, whole: np.ndarray, orders: np.ndarray, rng: np.random.Generator, advance: Advance
+    ) -> np.ndarray:
+        """Return the same, where the cells `whole` hold one class each and also swap labels."""
+        codes = to_host(self.rows.codes)
+        labels = np.empty(len(whole), codes.dtype)
+        labels[self.cells] = codes
+        found: list[np.ndarray] = []
+        while len(found) < len(orders):
+            labels[whole] = rng.permutation(labels[whole])
+            within = codes[orders[len(found)].argsort()]
+            shuffled = np.where(whole[self.cells], labels[self.cells], within)
+            rows, folds = self._relabelled(shuffled)
+            # A splitter may leave a fold one class to train on. The true labels did not.
+            if all(np.ptp(shuffled[folds.train(f)]) for f in range(folds.count)):
+                found.append(self.score_of(rows, folds, advance))
+        return np.array(found)
+
+    def _relabelled(self, codes: np.ndarray) -> tuple[Rows, Folds]:
+        """Return the rows with other labels, and their folds."""
         rows = replace(self.rows, codes=like(codes, self.rows.codes))
-        folds = self.folds if self.cv is None else make_folds(self.cv, rows, self.folds.groups)
-        return self.score_of(rows, folds, advance)
+        return rows, self.folds if self.cv is None else make_folds(self.cv, rows, self.folds.groups)
 
     def score_of(self, rows: Rows, folds: Folds, advance: Advance) -> np.ndarray:
         """Cross-validate."""
-        predicted = held_out(self.model, rows, folds, advance).needed_for(self.scoring)
-        truth = to_host(rows.codes)[folds.rows]
-        return scores.score(self.scoring, truth, predicted, len(rows.classes), None)
+        scoring = self.scoring
+        if scoring.needs_models:
+            each = scores_by_refitting(scoring.function, self.model, rows, folds, advance)
+            return each.mean(axis=0)
+        said = scoring.needed(held_out(self.model, rows, folds, advance))
+        return scoring.overall(to_host(rows.codes)[folds.rows], said, None, folds)
 
     def _in_batches(self, rows: Rows, orders: np.ndarray, advance: Advance) -> np.ndarray:
         """Move the rows in place of the labels: each order is then one more time point."""
@@ -97,15 +119,17 @@ class Shuffling:
                 return self._in_batches(rows, orders, advance)
             fits.append((fit, train))
         decision = cast(Decision, whole_decision(self.model, rows.classes, rows.counts))
-        finish = scores.needed_for(self.scoring, decision)
+        finish = self.scoring.finish(decision)
         by_fold = np.concatenate(self.folds.places)
+        sorted_folds = replace(self.folds, rows=by_fold, fold=self.folds.fold[by_fold])
         labels = np.empty_like(orders)
         np.put_along_axis(labels, orders, rows.codes, -1)
 
         def work(span: slice) -> np.ndarray:
             results = [fit.log_densities(labels[span][:, train]) for fit, train in fits]
-            predicted = np.concatenate([finish(densities) for densities, _ in results], axis=2)
-            found = scores.score(self.scoring, labels[span][:, by_fold], predicted, K, None).T
+            finished = np.concatenate([finish(densities) for densities, _ in results], axis=2)
+            said = self.scoring.predictions(finished, decision)
+            found = self.scoring.overall(labels[span][:, by_fold], said, None, sorted_folds).T
             unsafe = np.any([mask for _, mask in results], axis=0)
             if unsafe.any():
                 found[unsafe] = self._in_batches(rows, orders[span][unsafe], lambda done: None)

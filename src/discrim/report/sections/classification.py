@@ -9,7 +9,7 @@ from discrim.evaluation.result import Outcome
 from discrim.report.exhibit import Column, Exhibit, matrix
 from discrim.report.sections.data import row_counts
 from discrim.report.study import Study
-from discrim.report.wording import validation
+from discrim.report.wording import shuffling, validation
 from discrim.stats.significance import UndefinedError
 
 _FEW_CLASSES = 10  # With more, a page shows the counts alone, and none for the training rows.
@@ -17,16 +17,18 @@ _FEW_CLASSES = 10  # With more, a page shows the counts alone, and none for the 
 
 def exhibits(study: Study) -> Iterator[Exhibit]:
     """Score the held-out rows, the test table and the training rows, in that order."""
-    outcomes = {}
+    outcomes: dict[str, Outcome] = {}
     note = "Chance is the share of the largest group. Resubstitution is optimistic."
     if isinstance(study.validated, Outcome):
         outcomes["cross-validated"] = study.validated
         repeated = "" if study.selector is None else ", with the selection repeated in each fold"
-        note = f"By {validation(study.folds)}{repeated}. {note}"
+        method = f"By {validation(study.folds)}{repeated}."
+        note = " ".join([method, *shuffling(study.folds, study.seed), note])
     if study.tested and study.tested.count:
         outcomes["test"] = study.tested
     outcomes["resubstitution"] = study.resubstituted
     columns = scores_of("sample", outcomes)
+    columns += _intervals(outcomes)
     yield Exhibit("accuracy", f"Accuracy of {study.model_name}", columns, note)
     if study.test:
         yield row_counts("test_rows", "Rows of the test table", study.test, "scored")
@@ -51,6 +53,19 @@ def scores_of(stub: str, named: dict[str, Outcome]) -> list[Column]:
     ]
     areas = np.array([each.auc if _has_roc(each) else np.nan for each in outcomes])
     return columns if np.isnan(areas).all() else [*columns, Column("auc", areas, "ratio", "AUC")]
+
+
+def _intervals(named: dict[str, Outcome]) -> list[Column]:
+    """Give the accuracy's 95% interval. The training rows say too little of new ones for one."""
+    bounds = [
+        (np.nan, np.nan) if name == "resubstitution" else each._interval()
+        for name, each in named.items()
+    ]
+    low, high = np.transpose(bounds)
+    return [
+        Column("accuracy_low", low, "percent", "accuracy, 95% from"),
+        Column("accuracy_high", high, "percent", "to"),
+    ]
 
 
 def _has_roc(outcome: Outcome) -> bool:
