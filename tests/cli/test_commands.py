@@ -189,14 +189,17 @@ def test_compare_scores_equal_r_and_refits():
     for row in loo["models"]:
         errors = answers[row["model"]]["result"]["loo"]["errors"]
         assert row["accuracy_low"] < row["accuracy"] == pytest.approx(1 - errors / len(y))
-    scores = {row["model"]: row["accuracy"] for row in json.loads(run(line).stdout)["models"]}
+    scores = {
+        row["model"]: row["accuracy"]
+        for row in json.loads(run(f"{line} --seed none").stdout)["models"]
+    }
     assert list(scores.values()) == sorted(scores.values(), reverse=True)
     peer = cross_val_predict(make_pipeline(StandardScaler(), SVC()), X, y, cv=5)
     assert scores["svc"] == pytest.approx((peer == y).mean())
 
 
 def test_compare_goes_on_past_a_model_that_refuses():
-    result = run("compare p.csv -t class -m fisher,lda")
+    result = run("compare p.csv -t class -m fisher,lda --seed none")
     assert "fisher: " in result.stderr
     assert [line.split()[:2] for line in result.stdout.splitlines()[-2:]] == [
         ["lda", "0.994"],

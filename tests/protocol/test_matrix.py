@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import KFold
+from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KernelDensity
 from typer.testing import CliRunner
 from work import counting
@@ -233,13 +233,12 @@ def test_moments_and_batches(name, model):
 
 def test_evaluate(name, model):
     with counting() as work:
-        result = d.evaluate(model, X, y, KFold(3))
-    expected = [clone(model).fit(X[a], y[a]).predict(X[b]) for a, b in KFold(3).split(X)]
-    assert_array_equal(result.predicted, np.concatenate(expected))
+        result = d.evaluate(model, X, y, 3)
+    assert_array_equal(result.predicted, cross_val_predict(model, X, y, cv=3))
     assert (work == {"merged": 3}) == (name in SCATTER)
-    timed = d.evaluate(model, np.stack([X, X], axis=-1), y, KFold(3))
+    timed = d.evaluate(model, np.stack([X, X], axis=-1), y, 3)
     assert_allclose(timed.auc, [result.auc] * 2)
-    assert d.permutation_test(model, X, y, KFold(3), 1).score == result.accuracy
+    assert d.permutation_test(model, X, y, 3, 1).score == result.accuracy
 
 
 def test_evaluate_on_dask(name, model):

@@ -127,8 +127,8 @@ def test_a_subclass_that_reads_rows_itself_is_given_plain_ones():
     np.testing.assert_allclose(d.evaluate(Squashed(), frame, y).posterior, expected.posterior)
     tuned = d.DiscriminantCV(Squashed(), {"shrinkage": [0]}).fit(frame, y)
     assert tuned.best_score_ == pytest.approx(expected.accuracy)
-    errors = d.analyze(frame.assign(y=y), "y", model=Squashed(), cv=5)["accuracy"]["errors"]
-    assert errors[0] == np.sum(expected.predicted != y)
+    report = d.analyze(frame.assign(y=y), "y", model=Squashed(), cv=5, seed=None)
+    assert report["accuracy"]["errors"][0] == np.sum(expected.predicted != y)
 
 
 def test_a_subclass_whose_state_a_file_would_lose_is_refused():

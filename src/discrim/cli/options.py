@@ -67,6 +67,9 @@ Shard = Annotated[
 ]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 Cv = Annotated[str, option("Model", "FOLDS", "The number of folds, or loo.")]
+Seed = Annotated[
+    str, option("Model", "N", "Shuffles the folds; 0 by default. none keeps the file's order.")
+]
 
 
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -103,6 +106,13 @@ def parse_cv(text: str) -> int | str:
     if text.lower() != "loo" and not (text.isdecimal() and int(text) > 1):
         raise ValueError(f"--cv must be a number of folds from 2 up, or loo; got {text!r}.")
     return int(text) if text.isdecimal() else "loo"
+
+
+def parse_seed(text: str) -> int | None:
+    """Turn --seed into the `seed` parameter."""
+    if text.lower() != "none" and not text.isdecimal():
+        raise ValueError(f"--seed must be a whole number from 0 up, or none; got {text!r}.")
+    return int(text) if text.isdecimal() else None
 
 
 def build_model(

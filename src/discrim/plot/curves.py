@@ -17,6 +17,7 @@ from discrim.core.inputs import check_number
 from discrim.estimators.protocol import layers
 from discrim.evaluation.permutation import PermutationTest
 from discrim.evaluation.result import Evaluation
+from discrim.evaluation.scoring import LOSSES
 from discrim.plot import style
 from discrim.plot.style import INK, Entries
 
@@ -55,7 +56,8 @@ def path(search: BaseEstimator, *, parameters: Sequence[str] = (), ax: Axes | No
 
     values, places = zip(*(levels[name] for name in names), strict=True)
     table = np.full((2, *map(len, values)), np.nan)  # the scores, and their standard errors
-    for i in np.argsort(np.nan_to_num(scores, nan=-np.inf)):  # the best of each cell comes last
+    merit = -scores if measure in map(_measure, LOSSES) else scores
+    for i in np.argsort(np.nan_to_num(merit, nan=-np.inf)):  # the best of each cell comes last
         table[:, *(place[i] for place in places)] = scores[i], errors[i]
     chosen = [place[best] for place in places]
     ax = style.axes(ax)
@@ -152,7 +154,8 @@ def _results(search: BaseEstimator) -> tuple[list[dict], np.ndarray, np.ndarray,
     folds = sum(key.startswith("split") and key.endswith("_test_score") for key in results)
     errors = results["std_test_score"] / np.sqrt(folds - 1 if folds > 1 else np.nan)
     scores = results["mean_test_score"]
-    return results["params"], scores, errors, search.best_index_, _measure(search.scoring)
+    scoring = getattr(search, "scoring_", search.scoring)
+    return results["params"], scores, errors, search.best_index_, _measure(scoring)
 
 
 def _measure(scoring: object) -> str:

@@ -88,7 +88,7 @@ def _performance(study: Study) -> Iterator[Picture]:
     plot.confusion(classes[true], classes[predicted], sample_weight=counts, ax=ax)
     yield _picture(ax, f"The confusion matrix in {how}, shaded by the share of each row.")
     if len(classes) == 2 and outcome.posterior is not None:
-        ax = plot.roc(study.labels, outcome.posterior, sample_weight=outcome.weights, ax=_axes())
+        ax = plot.roc(outcome, ax=_axes())
         yield _picture(ax, f"The ROC curve in {how}.")
 
 

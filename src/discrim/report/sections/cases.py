@@ -34,7 +34,7 @@ def exhibits(study: Study) -> Iterator[Exhibit]:
 def every_row(study: Study) -> dict[str, pl.DataFrame]:
     """Give a row for each row of the table, and of the test table."""
     table = study.table
-    parts = [_cases(table, np.flatnonzero(table.used), study.judged, study.own_typicality)]
+    parts = [_cases(table, np.flatnonzero(table.used), study.judged_rows, study.own_typicality)]
     unused = table.complete & ~table.used
     if unused.any():
         parts.append(_new_cases(study, table, unused))
@@ -46,7 +46,7 @@ def every_row(study: Study) -> dict[str, pl.DataFrame]:
 
 
 def _doubtful(study: Study) -> Exhibit:
-    outcome = study.judged
+    outcome = study.judged_rows
     typicality = study.own_typicality
     wrong = outcome.predictions.codes != outcome.true_codes
     atypical = typicality < ATYPICAL
@@ -58,7 +58,7 @@ def _doubtful(study: Study) -> Exhibit:
     in_table = np.flatnonzero(study.table.used)[rows]
     frame = _cases(study.table, in_table, outcome._take(rows), typicality[rows])
 
-    how = " in cross-validation" if outcome is study.validated else ""
+    how = " in cross-validation" if study.judged is study.validated else ""
     note = f"{count(wrong.sum(), 'row')} misclassified{how}"
     if np.isnan(typicality).all():
         note += "."

@@ -45,9 +45,9 @@ def steps(study: Study) -> list[Exhibit]:
         *f_columns(FTest(value=None, F=log["F"], df1=log["df1"], df2=log["df2"])),
     ]
     note = (
-        f"F to enter is {selection.f_enter:g}, and to remove {selection.f_remove:g}. The p-values "
-        "ignore the search, so they are optimistic, as are the later tests of the variables "
-        "selected."
+        f"F to enter is {selection.f_enter_:g}, and to remove {selection.f_remove_:g}. The "
+        "p-values ignore the search, so they are optimistic, as are the later tests of the "
+        "variables selected."
     )
     return [Exhibit("stepwise", "Steps", columns, note)]
 
