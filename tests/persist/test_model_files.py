@@ -16,9 +16,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import discrim as d
 from discrim.cli.fitting import fit_files
+from discrim.core.errors import ModelFileError
 from discrim.estimators.registry import MODELS, make_model
 from discrim.persist import archive
-from discrim.persist.archive import ModelFileError
 from discrim.tables.infer import Roles
 from discrim.tables.source import ReadOptions
 

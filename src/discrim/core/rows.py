@@ -65,6 +65,12 @@ class Rows:
         xp = namespace(self.codes)
         return xp.nonzero(self.codes >= 0 if self.weights is None else self.weights > 0)[0]
 
+    def with_weight(self) -> Self:
+        """Return the rows that have weight."""
+        return (
+            self if self.weights is None or self.frequencies.all() else self.take(self.weighted())
+        )
+
     def without_weightless_classes(self) -> Self:
         """Forget the classes that have no weight. Their rows stay, under another class's code."""
         if self.weights is None:

@@ -7,6 +7,11 @@ EPSILON = sys.float_info.epsilon
 # A column whose spread is within this share of its size varies by rounding alone.
 CONSTANT = 4 * EPSILON
 
+# A column this small beside the others is the residue of rounding, provided that they share a
+# scale to within `ONE_SCALE`. No two units in use are so far apart.
+DEAD = 1e-24
+ONE_SCALE = 1e-4
+
 # An eigenvalue of a correlation matrix below this, plus the input's own rounding, is zero.
 RANK = 1e-13
 # The input's rounding counts as this many units in the last place, and never as more than

@@ -17,6 +17,7 @@ from discrim.estimators.lazy import piecewise
 from discrim.estimators.linear_base import LinearClassifier
 from discrim.gaussian import fisher
 from discrim.gaussian.densities import apply_form
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.moments.moments import Moments
@@ -30,7 +31,7 @@ class FisherDiscriminant(Projection, LinearClassifier):
     cut : {"bayes", "midpoint", "min_error"}, default="bayes"
         Where to cut the projected rows: where LDA does, halfway between the class means, or at the
         exact minimum of the weighted training error.
-    shrinkage : float or "auto", default="auto"
+    shrinkage : float, "auto" or "gcv", default="auto"
         As in `LDA`.
 
     Examples
@@ -53,7 +54,7 @@ class FisherDiscriminant(Projection, LinearClassifier):
 
     def _check_parameters(self) -> None:
         check_choice("cut", self.cut, ("bayes", "midpoint", "min_error"))
-        check_number("shrinkage", self.shrinkage, 0.0, 1, ["auto"])
+        check_number("shrinkage", self.shrinkage, 0.0, 1, ["auto", "gcv"])
 
     def _why_rows(self) -> str | None:
         if self.cut != "min_error":
@@ -68,11 +69,15 @@ class FisherDiscriminant(Projection, LinearClassifier):
                 f"classes: {listed(classes)}. LDA is Fisher's method for more."
             )
 
-    def _fit_moments(self, moments: Moments) -> None:
+    def _fit_knowing(self, moments: Moments, source: Source) -> None:
         self.moments_ = moments.pooled()
-        model = Model(self.moments_, Recipe(shrinkage=self.shrinkage))
+        calibrate = "auto" if self.shrinkage == "auto" else False
+        recipe = Recipe(shrinkage=self.shrinkage, calibrate=calibrate)
+        model = Model.solved(self.moments_, recipe, source)
         centroids = model.canonical.centroids[:, 0]
-        bayes_cut = fisher.bayes_cut(centroids, self._proportions(moments.counts))
+        bayes_cut = fisher.bayes_cut(
+            centroids, self._proportions(moments.counts), model.calibration
+        )
         cut = centroids.mean() if self.cut == "midpoint" else bayes_cut
         self._form = replace(model.canonical.projection, constant=np.full((1, 1), -cut))
         for note in model.notes:

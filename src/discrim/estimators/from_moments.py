@@ -6,6 +6,7 @@ from discrim.core.arrays import on_host
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Kind, Labels, Weights
 from discrim.estimators.base import Estimator, is_customized
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.paths import PathScores
 from discrim.moments.gather import summarize
@@ -22,6 +23,10 @@ class FromMoments(Estimator):
         """Set the fitted attributes."""
         raise NotImplementedError
 
+    def _fit_knowing(self, moments: Moments, source: Source) -> None:
+        """Do the same, for a model that may want to hold out some of the rows."""
+        self._fit_moments(moments)
+
     def _why_rows(self) -> str | None:
         """Say why the parameters need the rows themselves, if they do. Only `_fit` then serves."""
         return None
@@ -37,7 +42,7 @@ class FromMoments(Estimator):
         """Name the parameter of which `_path` serves many values at once."""
         return None
 
-    def _path(self, moments: Moments, values: list[Any]) -> PathScores | None:
+    def _path(self, moments: Moments, values: list[Any], source: Source) -> PathScores | None:
         """Return the log densities under each value of that parameter, where that is accurate."""
         return None
 
@@ -54,6 +59,10 @@ class FromMoments(Estimator):
         moments : Moments
             From `summarize`, or a sum of such.
         """
+        return self._fit_summary(moments, None)
+
+    def _fit_summary(self, moments: Moments, source: Source) -> Self:
+        """Fit from moments. With the `source` of their rows, the model is always that of `fit`."""
         self._check_parameters()
         self._require_no_rows()
         self._require_serving(moments)
@@ -62,12 +71,12 @@ class FromMoments(Estimator):
         with self._fitting(moments.n_features, moments.names) as draft:
             draft._fit_classes(moments.classes, moments.counts)
             draft.moments_ = moments
-            draft._fit_moments(moments)
+            draft._fit_knowing(moments, source)
         return self
 
     def _fit(self, rows: Rows) -> None:
         self.moments_ = Moments.of(rows, self._scatter)
-        self._fit_moments(self.moments_)
+        self._fit_knowing(self.moments_, lambda: rows)
 
     def _fit_lazy(self, X: Data, y: Labels, sample_weight: Weights) -> Self:
         self._require_no_rows()

@@ -13,14 +13,21 @@ from discrim.core.notes import Note, warn
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Finish, Grid, Kind, Labels, Names, State, Weights
 from discrim.estimators.base import fitted_attributes
-from discrim.estimators.classifier import BayesRuleClassifier
+from discrim.estimators.calibrating import Calibrating
 from discrim.estimators.from_moments import FromMoments
+from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.caveats import notes_on_cells
 from discrim.gaussian.densities import apply_form
 from discrim.gaussian.known import require_estimated
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
-from discrim.gaussian.shortcuts.paths import LEAST_SHRINKAGE, PathScores, shrinkage_path
+from discrim.gaussian.shortcuts.paths import (
+    LEAST_SHRINKAGE,
+    PathScores,
+    calibrated_path,
+    shrinkage_path,
+)
 from discrim.gaussian.shrinkage.risk import GRID
 from discrim.moments.gather import of_rows
 from discrim.moments.moments import Moments
@@ -30,7 +37,7 @@ SHRINKAGES = [float(f"{g:.3g}") for g in GRID[::-1][:20]]
 _NEED_ROWS = ("cv", "ledoit-wolf")
 
 
-class GaussianClassifier(FromMoments, BayesRuleClassifier):
+class GaussianClassifier(FromMoments, Calibrating):
     """Bayes' rule over Gaussian class densities. A subclass gives `_recipe`.
 
     Attributes
@@ -57,8 +64,8 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
         model = Model.of(rows, self._recipe())
         self._solve(model, [*notes_on_cells(rows, model.estimate.columns)])
 
-    def _fit_moments(self, moments: Moments) -> None:
-        self._solve(Model(moments, self._recipe()), [])
+    def _fit_knowing(self, moments: Moments, source: Source) -> None:
+        self._solve(Model.solved(moments, self._recipe(), source), [])
 
     def _solve(self, model: Model, notes: list[Note]) -> None:
         self._warned = set()
@@ -135,6 +142,10 @@ class GaussianClassifier(FromMoments, BayesRuleClassifier):
         if self._partial:
             self._warn_once(self._unsolved.notes)
         return self._unsolved
+
+    @property
+    def _calibration(self) -> Calibration | None:
+        return self._model.calibration
 
     def _read(self, X: Data, method: str) -> tuple[Array, Names]:
         values, names = super()._read(X, method)
@@ -215,11 +226,11 @@ class WithShrinkage(GaussianClassifier):
     ddof: int
 
     def default_grid(self, rows: Rows) -> Grid:
-        return {"shrinkage": SHRINKAGES}
+        return self._keeping_calibration({"shrinkage": SHRINKAGES}, rows)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_number("shrinkage", self.shrinkage, 0.0, 1, ("auto", "oas", *_NEED_ROWS))
+        check_number("shrinkage", self.shrinkage, 0.0, 1, ("auto", "gcv", "oas", *_NEED_ROWS))
         check_choice("target", self.target, ("diagonal", "identity"))
         check_choice("ddof", self.ddof, (0, 1))
 
@@ -232,15 +243,18 @@ class WithShrinkage(GaussianClassifier):
         )
 
     def _recipe_with(self, pooling: float, rank: int | None = None) -> Recipe:
+        given = self.shrinkage not in ("auto", "cv")  # a number or a formula stays as it is
+        calibrate = False if given and self.calibrate == "auto" else self.calibrate
         return Recipe(
-            pooling, shrinkage=self.shrinkage, target=self.target, ddof=self.ddof, rank=rank
+            pooling, False, self.shrinkage, self.target, self.ddof, rank=rank, calibrate=calibrate
         )
 
     def _path_parameter(self) -> str | None:
         on_path = not isinstance(self.shrinkage, str) and self.shrinkage >= LEAST_SHRINKAGE
         return "shrinkage" if on_path else None
 
-    def _path(self, moments: Moments, values: list[Any]) -> PathScores | None:
-        halfway = copy(self)
-        halfway.shrinkage = 0.5
-        return shrinkage_path(halfway.fit_moments(moments)._model, np.array(values, float))
+    def _path(self, moments: Moments, values: list[Any], source: Source) -> PathScores | None:
+        halfway = replace(self._recipe(), shrinkage=0.5)
+        if halfway.calibrate:
+            return calibrated_path(moments, halfway, np.array(values, float), source)
+        return shrinkage_path(Model(moments, halfway), np.array(values, float))

@@ -17,9 +17,12 @@ from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Costs, Data, Finish, Grid, Names, Priors
 from discrim.estimators.base import Projection
-from discrim.estimators.classifier import BayesRuleClassifier
+from discrim.estimators.calibrating import Calibrating
 from discrim.estimators.kernel_base import KernelEstimator, kernel_grid
 from discrim.estimators.lazy import piecewise
+from discrim.gaussian.learning.choice import learned
+from discrim.gaussian.learning.held_out import HeldOut
+from discrim.gaussian.learning.sample import Sample, residuals_of
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.kernel.features import FeatureMap, choose_landmarks
@@ -29,7 +32,7 @@ from discrim.moments.moments import Moments
 FEATURE_CELLS = 2**23  # features held at a time
 
 
-class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
+class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
     """Kernel discriminant analysis: a kernel's feature map, followed by shrunk LDA.
 
     Parameters
@@ -41,7 +44,7 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
         All four as in `SVC`.
     shrinkage : float, default=0.2
         g in (1-g) S + g T, where S is the within-class covariance of the features and T is its
-        mean variance times the identity. With 0 and the linear kernel, the model is LDA.
+        mean variance times the identity. With 0 and the linear kernel, the axes are LDA's.
     n_landmarks : int, default=1000
         Up to this many distinct rows the feature map is exact. With more it is Nystroem's
         approximation, from a sample of this size.
@@ -53,6 +56,8 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
         All three as in `LDA`.
     random_state : int, RandomState or None, default=0
         For the sample of landmarks.
+    calibrate : {"auto", True, False}, default="auto"
+        As in `LDA`, but "auto" is always True: the features are never few.
 
     Attributes
     ----------
@@ -85,6 +90,7 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
         costs: Costs = None,
         ddof: int = 1,
         random_state: int | np.random.RandomState | None = 0,
+        calibrate: bool | str = "auto",
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -97,6 +103,7 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
         self.costs = costs
         self.ddof = ddof
         self.random_state = random_state
+        self.calibrate = calibrate
 
     def default_grid(self, rows: Rows) -> Grid:
         return kernel_grid(self.kernel, rows, shrinkage=[0.9, 0.5, 0.2, 0.03, 0.001])
@@ -115,31 +122,48 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
         rows = replace(rows, X=X, codes=rows.codes[present], weights=weights)
         if kernel.name == "linear":
             moments = Moments.of(rows, "pooled")
-            axes = self._fit_axes(moments)
+            axes = self._fit_axes(moments, rows, lambda X: X)
             offset = (centre - moments.grand_mean[0]) @ axes
             projection = FeatureMap(kernel, centre, None, axes, offset)
         else:
             features = FeatureMap.spanning(X, self._landmarks(rows), kernel, centre)
             moments = add_up(_feature_moments(features, rows))
-            axes = self._fit_axes(moments)
+            axes = self._fit_axes(moments, rows, partial(_mapped, features))
             projection = features.then(axes, -moments.grand_mean[0] @ axes)
         if kernel.name == "precomputed":
             projection = replace(projection, landmarks=present[projection.landmarks])
         self.projection_ = projection
         self.n_components_ = self.n_components or axes.shape[1]
 
-    def _fit_axes(self, moments: Moments) -> np.ndarray:
-        """Return Fisher's axes for the features, and keep the centroids on them."""
+    def _fit_axes(
+        self, moments: Moments, rows: Rows, features_of: Callable[[Array], Array]
+    ) -> np.ndarray:
+        """Return Fisher's axes for the features. Keep their centroids, and the calibration."""
         recipe = Recipe(shrinkage=float(self.shrinkage), target="identity", ddof=self.ddof)
+        model = Model(moments, recipe)
         try:
-            canonical = Model(moments, recipe).canonical
+            canonical = model.canonical
         except SingularError:  # its advice is for LDA
             raise SingularError(
                 f"With shrinkage={self.shrinkage:g} the within-class covariance of the kernel's "
                 "features is singular. Use a larger, positive shrinkage."
             ) from None
         self.centroids_ = canonical.centroids
+        if self.calibrate:
+            self._calibrate(model, rows, features_of)
         return canonical.projection.linear.T
+
+    def _calibrate(self, model: Model, rows: Rows, features_of: Callable[[Array], Array]) -> None:
+        moments = model.moments
+        held = HeldOut.among(rows, Moments.of(rows, "diagonal"))
+        if not (held.weights.any() and model.estimate.columns.squares.any()):
+            return
+        residuals = None
+        if not moments.scatter.real_rows():
+            residuals = residuals_of(features_of(held.pick(rows.X)), held, moments)
+        recipe = replace(model.recipe, calibrate=True)
+        sample = Sample(held, residuals, units=np.ones(1))
+        self.calibration_ = learned(moments, recipe, model.estimate, sample).calibration
 
     def _landmarks(self, rows: Rows) -> np.ndarray:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -160,9 +184,12 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
         return self.n_components_
 
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
+        calibration = self._calibration
+
         def from_scores(Z: np.ndarray) -> Array:
             log_densities = self.centroids_ @ Z.T - squared_norms(self.centroids_)[:, None] / 2
-            return finish(log_densities.T.astype(result_dtype(X)))
+            scores = calibration(log_densities.T) if calibration else log_densities.T
+            return finish(scores.astype(result_dtype(X)))
 
         return self.projection_.apply(X, from_scores, partial(require_finite, X, names))
 
@@ -173,11 +200,15 @@ class KernelDiscriminant(Projection, KernelEstimator, BayesRuleClassifier):
         return self.projection_.kernel.gamma
 
 
+def _mapped(features: FeatureMap, X: Array) -> np.ndarray:
+    return features.apply(X, lambda phi: phi, lambda: None)
+
+
 def _feature_moments(features: FeatureMap, rows: Rows) -> Iterator[Moments]:
     """Yield the class moments of the rows' features, a few thousand rows at a time."""
     n, r = len(rows.codes), features.matrix.shape[1]
     with progress("Mapping rows to features", n) as advance:
         for part in map(rows.take, spans(n, max(FEATURE_CELLS // r, 4 * r))):
-            mapped = features.apply(part.X, lambda phi: phi, lambda: None)
+            mapped = _mapped(features, part.X)
             yield Moments.of(replace(part, X=mapped, names=None), "pooled")
             advance(len(mapped))

@@ -13,6 +13,7 @@ from discrim.estimators.gaussian import WithShrinkage
 from discrim.estimators.generative import GaussianDensities
 from discrim.estimators.lazy import piecewise
 from discrim.gaussian.densities import apply_form
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.paths import PathScores, rank_path
 from discrim.moments.moments import Moments
@@ -27,12 +28,12 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
     ----------
     priors : None, "equal", sequence or mapping by label, default=None
         None takes the class proportions. Priors move neither the covariance nor the axes.
-    shrinkage : float, "auto", "cv", "oas" or "ledoit-wolf", default="auto"
-        g in (1-g) S + g T. "auto" is the textbook estimator when there are at least three degrees
-        of freedom per column, and otherwise chooses g from the data and warns. 0 is always the
-        textbook estimator, and raises an error where that is undefined.
+    shrinkage : float, "auto", "cv", "gcv", "oas" or "ledoit-wolf", default="auto"
+        g in (1-g) S + g T. "auto" is the textbook estimator when rows are many: 20 for each
+        column, or three for each of up to 20 columns. With fewer it chooses g on held-out rows.
+        0 is always the textbook estimator, and raises an error where that is undefined.
     target : {"diagonal", "identity"}, default="diagonal"
-        T: the within-class variances, so that units don't matter, or their mean times the identity.
+        T: a variance for each column, so that units don't matter, or their mean times the identity.
     n_components : int, optional
         The columns that `transform` returns; by default all min(p, K-1).
     rank : int, optional
@@ -42,6 +43,10 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
         mapping leaves out cost 1 for an error, and 0 otherwise.
     ddof : {1, 0}, default=1
         1 divides the scatter by N-K, as R, SAS and SPSS do; 0 divides by N, as scikit-learn does.
+    calibrate : {"auto", True, False}, default="auto"
+        Fit a temperature and class offsets on held-out rows, so that the posteriors are as sure as
+        they should be, and a small class is not overlooked. "auto" does so when rows are few,
+        unless `shrinkage` is a number or a formula. False gives the plain formula.
 
     Examples
     --------
@@ -66,6 +71,7 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
         rank: int | None = None,
         costs: Costs = None,
         ddof: int = 1,
+        calibrate: bool | str = "auto",
     ) -> None:
         self.priors = priors
         self.shrinkage = shrinkage
@@ -74,6 +80,7 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
         self.rank = rank
         self.costs = costs
         self.ddof = ddof
+        self.calibrate = calibrate
 
     def _check_parameters(self) -> None:
         check_number("n_components", self.n_components, 1, others=[None])
@@ -86,12 +93,13 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
     def _path_parameter(self) -> str | None:
         return super()._path_parameter() if self.rank is None else "rank"
 
-    def _path(self, moments: Moments, values: list[Any]) -> PathScores | None:
+    def _path(self, moments: Moments, values: list[Any], source: Source) -> PathScores | None:
         if self.rank is None:
-            return super()._path(moments, values)
+            return super()._path(moments, values, source)
         if max(values) > min(moments.n_features, len(moments.classes) - 1):
             return None  # each rank then fits, or fails, by itself
-        return rank_path(copy(self).fit_moments(moments)._model.canonical, values)
+        model = copy(self)._fit_summary(moments, source)._model
+        return None if model.calibration else rank_path(model.canonical, values)
 
     def _fit_classes(self, classes: np.ndarray, counts: np.ndarray) -> None:
         super()._fit_classes(classes, counts)

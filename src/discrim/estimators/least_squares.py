@@ -27,7 +27,7 @@ class LeastSquaresClassifier(LinearClassifier):
 
     def _fit_moments(self, moments: Moments) -> None:
         self.moments_ = moments.pooled()
-        model = Model(self.moments_, Recipe(ddof=0, enough=0))
+        model = Model(self.moments_, Recipe(shrinkage="gcv", ddof=0, enough=0))
         form = fisher.least_squares(model, self._proportions(moments.counts))
         if model.estimate.shrinkage.any():
             warn(

@@ -23,6 +23,8 @@ class NaiveBayes(GaussianDensities):
         `predict` then minimises the expected cost.
     ddof : {1, 0}, default=1
         1 divides a class's sums of squares by n_k-1, and 0 by n_k.
+    calibrate : {"auto", True, False}, default="auto"
+        As in `LDA`. It also keeps each variance above one row's share of the column's spread.
 
     Examples
     --------
@@ -34,12 +36,18 @@ class NaiveBayes(GaussianDensities):
     """
 
     def __init__(
-        self, pooled: bool = False, priors: Priors = None, costs: Costs = None, ddof: int = 1
+        self,
+        pooled: bool = False,
+        priors: Priors = None,
+        costs: Costs = None,
+        ddof: int = 1,
+        calibrate: bool | str = "auto",
     ) -> None:
         self.pooled = pooled
         self.priors = priors
         self.costs = costs
         self.ddof = ddof
+        self.calibrate = calibrate
 
     def default_grid(self, rows: Rows) -> Grid:
         return {"pooled": [True, False]}
@@ -50,7 +58,13 @@ class NaiveBayes(GaussianDensities):
         check_choice("ddof", self.ddof, (0, 1))
 
     def _recipe(self) -> Recipe:
-        return Recipe(pooling=float(self.pooled), diagonal=True, shrinkage=1.0, ddof=self.ddof)
+        return Recipe(
+            pooling=float(self.pooled),
+            diagonal=True,
+            shrinkage=1.0,
+            ddof=self.ddof,
+            calibrate=self.calibrate,
+        )
 
     def _is_served_by(self, kind: Kind) -> bool:
         return bool(self.pooled) or kind != "pooled"

@@ -13,17 +13,18 @@ class QDA(WithShrinkage, GaussianDensities):
     ----------
     priors : None, "equal", sequence or mapping by label, default=None
         None takes the class proportions.
-    shrinkage : float, "auto", "cv", "oas" or "ledoit-wolf", default="auto"
-        g in (1-g) S_k + g T_k. "auto" is the textbook estimator for a class with at least three
-        degrees of freedom per column; a smaller or singular class borrows from the pooled
-        covariance, with a warning. 0 is always the textbook estimator, and raises an error where
-        that is undefined.
+    shrinkage : float, "auto", "cv", "gcv", "oas" or "ledoit-wolf", default="auto"
+        g in (1-g) S_k + g T_k. "auto" is as in `LDA`, and also lets a small or singular class
+        borrow from the pooled covariance. 0 is always the textbook estimator, and raises an error
+        where that is undefined.
     target : {"diagonal", "identity"}, default="diagonal"
         T_k: the class's variances, or their mean times the identity.
     costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
         `predict` then minimises the expected cost.
     ddof : {1, 0}, default=1
         1 divides a class's scatter by n_k-1, and 0 by n_k.
+    calibrate : {"auto", True, False}, default="auto"
+        As in `LDA`.
 
     Examples
     --------
@@ -41,12 +42,14 @@ class QDA(WithShrinkage, GaussianDensities):
         target: str = "diagonal",
         costs: Costs = None,
         ddof: int = 1,
+        calibrate: bool | str = "auto",
     ) -> None:
         self.priors = priors
         self.shrinkage = shrinkage
         self.target = target
         self.costs = costs
         self.ddof = ddof
+        self.calibrate = calibrate
 
     def _recipe(self) -> Recipe:
         return self._recipe_with(pooling=0.0)

@@ -3,7 +3,7 @@
 from discrim.core.inputs import check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Costs, Grid, Priors
-from discrim.estimators.gaussian import SHRINKAGES, WithShrinkage
+from discrim.estimators.gaussian import WithShrinkage
 from discrim.estimators.generative import GaussianDensities
 from discrim.gaussian.recipe import Recipe
 
@@ -16,11 +16,12 @@ class RDA(WithShrinkage, GaussianDensities):
     pooling : float, default=0.5
         Class k has the covariance (1-pooling) S_k + pooling S: 0 is QDA and 1 is LDA.
     priors : None, "equal", sequence or mapping by label, default=None
-    shrinkage : float, "auto", "cv", "oas" or "ledoit-wolf", default="auto"
+    shrinkage : float, "auto", "cv", "gcv", "oas" or "ledoit-wolf", default="auto"
         As in `QDA`, like the other parameters. It comes after pooling.
     target : {"diagonal", "identity"}, default="diagonal"
     costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
     ddof : {1, 0}, default=1
+    calibrate : {"auto", True, False}, default="auto"
 
     Examples
     --------
@@ -39,6 +40,7 @@ class RDA(WithShrinkage, GaussianDensities):
         target: str = "diagonal",
         costs: Costs = None,
         ddof: int = 1,
+        calibrate: bool | str = "auto",
     ) -> None:
         self.pooling = pooling
         self.priors = priors
@@ -46,9 +48,10 @@ class RDA(WithShrinkage, GaussianDensities):
         self.target = target
         self.costs = costs
         self.ddof = ddof
+        self.calibrate = calibrate
 
     def default_grid(self, rows: Rows) -> Grid:
-        return {"pooling": [1.0, 0.75, 0.5, 0.25, 0.0], "shrinkage": SHRINKAGES}
+        return {"pooling": [1.0, 0.75, 0.5, 0.25, 0.0], **super().default_grid(rows)}
 
     def _check_parameters(self) -> None:
         check_number("pooling", self.pooling, 0.0, 1)

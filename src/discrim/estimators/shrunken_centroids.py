@@ -1,22 +1,27 @@
 """Nearest shrunken centroids."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from discrim.core.inputs import check_number
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Costs, Finish, Grid, Kind, Names, Priors, State
-from discrim.estimators.classifier import BayesRuleClassifier
+from discrim.estimators.calibrating import Calibrating
 from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, apply_form
+from discrim.gaussian.learning.sample import Source
+from discrim.gaussian.learning.thresholds import calibrate_thresholds
+from discrim.gaussian.recipe import is_textbook
+from discrim.gaussian.screening import screen
 from discrim.gaussian.shortcuts.paths import PathScores, threshold_path
 from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
 from discrim.moments.moments import Moments
 
 
-class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
+class ShrunkenCentroids(FromMoments, Calibrating):
     """Diagonal LDA whose class means are shrunk to the grand mean, which drops most columns.
 
     It suits data with far more columns than rows, of which few tell the classes apart. The columns
@@ -29,7 +34,8 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
         best of 30 values by the Brier score in five-fold cross-validation.
     priors : None, "equal", sequence or mapping by label, default=None
     costs : array of shape (K, K) or mapping by (true, predicted) pair, optional
-        Both as in `LDA`.
+    calibrate : {"auto", True, False}, default="auto"
+        All three as in `LDA`. Calibration needs the rows.
 
     Attributes
     ----------
@@ -54,14 +60,20 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
     _scatter = "diagonal"
 
     def __init__(
-        self, threshold: float | str = "auto", priors: Priors = None, costs: Costs = None
+        self,
+        threshold: float | str = "auto",
+        priors: Priors = None,
+        costs: Costs = None,
+        calibrate: bool | str = "auto",
     ) -> None:
         self.threshold = threshold
         self.priors = priors
         self.costs = costs
+        self.calibrate = calibrate
 
     def default_grid(self, rows: Rows) -> Grid:
-        return {"threshold": Centroids.of(Moments.of(rows, "diagonal")).thresholds()[::-1].tolist()}
+        thresholds = Centroids.of(Moments.of(rows, "diagonal")).thresholds()
+        return self._keeping_calibration({"threshold": thresholds[::-1].tolist()}, rows)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -78,30 +90,43 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
     def _path_parameter(self) -> str:
         return "threshold"
 
-    def _path(self, moments: Moments, values: list[float]) -> PathScores:
-        return threshold_path(Centroids.of(moments), values)
+    def _path(self, moments: Moments, values: list[float], source: Source) -> PathScores:
+        path = threshold_path(Centroids.of(moments), values)
+        if not self._calibrates(moments):
+            return path
+        calibration, _ = calibrate_thresholds(_rows(source), moments, np.array(values, float))
+        return lambda X: calibration(path(X))
 
-    def _fit(self, rows: Rows) -> None:
-        if self.threshold != "auto":
-            return super()._fit(rows)
-        self.moments_ = Moments.of(rows, "diagonal")
-        self.thresholds_ = Centroids.of(self.moments_).thresholds()
+    def _calibrates(self, moments: Moments) -> bool:
+        if self.calibrate != "auto":
+            return bool(self.calibrate)
+        columns = np.count_nonzero(screen(moments).keep) if self.threshold == "auto" else 0
+        return not is_textbook(moments.counts, columns)
 
-        def path(training: Moments) -> Iterator[Form]:
-            centroids = Centroids.of(training)
-            return (centroids.gaussians(threshold).linear for threshold in self.thresholds_)
-
-        self.cv_scores_ = brier_scores(rows, self.moments_, path, sharpness=(1, 3, 9, 27))
-        return self._shrink(float(largest_good(self.thresholds_, self.cv_scores_)))
-
-    def _fit_moments(self, moments: Moments) -> None:
-        self._shrink(float(self.threshold))
+    def _fit_knowing(self, moments: Moments, source: Source) -> None:
+        chooses = self.threshold == "auto"
+        thresholds = Centroids.of(moments).thresholds() if chooses else np.array([self.threshold])
+        calibrations, scores = None, np.zeros(1)
+        if self._calibrates(moments):
+            calibrations, scores = calibrate_thresholds(_rows(source), moments, thresholds)
+        elif chooses:
+            path = partial(_forms, thresholds)
+            scores = brier_scores(_rows(source), moments, path, sharpness=(1, 3, 9, 27))
+        threshold = float(largest_good(thresholds, scores))
+        if calibrations:
+            self.calibration_ = calibrations.pick(int(thresholds.searchsorted(threshold)))
+        self._shrink(threshold)
+        if chooses:
+            self.thresholds_ = thresholds
+            self.cv_scores_ = scores
 
     def _shrink(self, threshold: float) -> None:
         centroids = Centroids.of(self.moments_)
         self.threshold_ = threshold
         self._gaussians = centroids.gaussians(threshold)
         self._support = centroids.support(threshold)
+        form = self._gaussians.discriminants
+        self._form = self.calibration_.after(form) if "calibration_" in vars(self) else form
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
@@ -110,7 +135,7 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
             self._fit_classes(self.moments_.classes, self.moments_.counts)
 
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
-        return apply_form(self._gaussians.discriminants, X, names, finish)
+        return apply_form(self._form, X, names, finish)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Return a mask of the columns that the model still uses, or their positions."""
@@ -128,3 +153,14 @@ class ShrunkenCentroids(FromMoments, BayesRuleClassifier):
         """The shrunken class means, of shape (K, p)."""
         self._require_fitted()
         return self._gaussians.centre + self._gaussians.means
+
+
+def _rows(source: Source) -> Rows:
+    if source is None:
+        raise ValueError("calibrate=True needs the rows here, so only fit takes it.")
+    return source()
+
+
+def _forms(thresholds: np.ndarray, training: Moments) -> Iterator[Form]:
+    centroids = Centroids.of(training)
+    return (centroids.gaussians(threshold).linear for threshold in thresholds)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discrim.core.arrays import to_host
+from discrim.core.arrays import like, off_device, to_host
 from discrim.core.errors import name_classes, prefixing_errors
 from discrim.core.labels import encode
 from discrim.core.notes import warn
@@ -88,6 +88,11 @@ class Folds:
         train = self.rows if self.one_copy else self.train(f)
         train = train[weights[train] > 0]
         return train, weights[train]
+
+    def training_rows(self, f: int, data: Rows) -> Rows:
+        """Return a copy of them."""
+        train, weights = self.training(f, off_device(data.weights))
+        return replace(data.take(train), weights=None if weights is None else like(weights, data.X))
 
 
 def make_folds(cv: CV, data: Rows, groups: Labels | None) -> Folds:

@@ -50,6 +50,10 @@ class Boundary:
             quadratic = (Hb - Ha) / 2
             linear = Ha @ m[a] - Hb @ m[b]
             constant = (m[b] @ Hb @ m[b] - m[a] @ Ha @ m[a] + logdet[b] - logdet[a]) / 2
+            if model.calibration:
+                factor, offsets = model.calibration.factor.item(), model.calibration.offsets[0]
+                quadratic, linear = factor * quadratic, factor * linear
+                constant = factor * constant + offsets[a] - offsets[b]
         names = moments.names or tuple(f"x{j}" for j in range(p))
         classes = tuple(moments.classes[[a, b]].tolist())
         constant = float(constant + log_odds)

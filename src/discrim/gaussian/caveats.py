@@ -32,15 +32,19 @@ def notes_on(
             "is used. Check for a row that holds a huge code for missing values, such as "
             "999999999.",
         )
-    if recipe.method == "auto" and np.count_nonzero(shrinkage):
+    p = columns.keep.sum(-1).max()
+    few = recipe.too_few_rows(moments.degrees_of_freedom(), p) or columns.too_few_rows.any()
+    if recipe.adapts and np.count_nonzero(shrinkage) and few:
         yield Note(
             "shrinkage",
-            f"{moments.counts.sum():.10g} rows are few for {columns.keep.sum(-1).max()} columns, "
+            f"{moments.counts.sum():.10g} rows are few for {p} columns, "
             f"so the covariance was shrunk towards its {recipe.target} target by "
             f"{shrinkage.max():.3g}. Pass shrinkage=0 for the textbook estimate, or a number of "
             "your own.",
         )
     borrowing = (pooling > recipe.pooling) & (moments.counts > 0)
+    if recipe.borrowed is not None:  # held-out rows may favour it even for a large class
+        borrowing &= recipe.too_few_rows(moments.counts - 1, p)
     if np.count_nonzero(borrowing):
         yield Note(
             "borrowing",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from discrim.core.arrays import reciprocal
 from discrim.gaussian.covariance import DiagonalCovariance
@@ -28,6 +29,7 @@ class Centroids:
     deviations: np.ndarray  # (p,): s_j + s_0, or zero for a constant column
     errors: np.ndarray  # (K, 1): m_k
     gaps: np.ndarray  # (K, p): d_kj
+    noise: np.ndarray  # (p,): s_j / (s_j + s_0), the standard error of a gap
 
     @classmethod
     def of(cls, moments: Moments) -> Self:
@@ -38,7 +40,8 @@ class Centroids:
         deviations = (s + np.median(s[columns.keep])) * columns.keep if s.any() else s
         errors = np.sqrt(np.maximum(reciprocal(counts) - 1 / counts.sum(), 0))
         gaps = moments.centred_means * reciprocal(errors * deviations)
-        return cls(moments.grand_mean, (s + columns.reach)[None], deviations, errors, gaps)
+        spread = (s + columns.reach)[None]
+        return cls(moments.grand_mean, spread, deviations, errors, gaps, s * reciprocal(deviations))
 
     def thresholds(self) -> np.ndarray:
         """Return thresholds from zero up to the one that leaves no column."""
@@ -48,6 +51,15 @@ class Centroids:
     def support(self, threshold: float) -> np.ndarray:
         """Tell which columns survive the threshold."""
         return (np.abs(self.gaps) > threshold).any(axis=0)
+
+    def bias(self, thresholds: np.ndarray) -> np.ndarray:
+        """Return what the noise that survives each threshold takes from the scores: (V, K)."""
+        errors = np.quantile(self.noise, (np.arange(32) + 0.5) / 32)
+        z = thresholds[:, None] * reciprocal(errors)
+        # The mean square of a soft-thresholded standard normal variable.
+        surviving = 2 * (1 + z * z) * ndtr(-z) - z * np.exp(-z * z / 2) * np.sqrt(2 / np.pi)
+        squares = len(self.noise) * np.mean(errors**2 * surviving, axis=-1, keepdims=True)
+        return squares * self.errors.T**2 / 2
 
     def gaussians(self, threshold: float | np.ndarray) -> Gaussians:
         """Return the densities about the soft-thresholded means; thresholds may have batch axes."""

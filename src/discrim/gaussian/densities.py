@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import log, pi
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -143,7 +143,25 @@ class ByDistance:
         return self
 
 
-Form = Polynomial | Triangular | ByDistance
+class Form(Protocol):
+    """The class scores as a function of a block of rows."""
+
+    @property
+    def centre(self) -> Array:
+        """A point among the rows."""
+
+    @property
+    def spread(self) -> Array:
+        """How far from it rows usually lie."""
+
+    def __call__(self, X: Array) -> Array:
+        """Evaluate on a block of rows."""
+
+    def block_size(self, X: Array) -> int:
+        """Return the rows per block."""
+
+    def for_dtype(self, dtype: DType) -> Self:
+        """Return the same function, to be computed in `dtype` where that costs no accuracy."""
 
 
 def apply_form(form: Form, X: Array, names: Names, finish: Finish, precise: bool = False) -> Array:

@@ -31,26 +31,33 @@ class Estimate:
 
 
 def estimate(moments: Moments, recipe: Recipe, rows: Rows | None = None) -> Estimate:
-    """Estimate and factor the covariances. Only Ledoit-Wolf needs the `rows`."""
+    """Estimate and factor the covariances, by formula. Only Ledoit-Wolf needs the `rows`."""
     if recipe.pooling == 1:
         moments = moments.pooled()
-    columns = screen(moments)
+    columns = examine(moments, recipe)
     if recipe.diagonal:
         return _factored(moments, recipe, columns, shrinkage=np.ones(1))
+    if recipe.borrowed is not None and np.all(recipe.chosen):  # no dependence can matter then
+        return _factored(moments, recipe, columns, np.asarray(recipe.chosen))
     if _expects_textbook(moments, recipe, columns):
         # Its factor shows whether columns depend on each other, which spares a search for them.
         result = _factored(moments, recipe, columns, shrinkage=np.zeros(1))
         if not _is_singular(result, moments, margin=tolerances.MARGIN).any():
             return result
 
+    varying = columns.keep.copy()
     columns = screen_together(moments, columns)
+    if not (recipe.first_format or recipe.adapts or recipe.method is None):
+        columns.keep = varying
     g = _shrinkage(moments, recipe, columns, rows)
+    if not recipe.first_format:  # shrinkage gives a redundant column a variance of its own
+        columns.keep = np.where(g.all(axis=-1, keepdims=True), varying, columns.keep)
     if recipe.method is None and not g.all():
         _require_textbook(moments, recipe, columns)
     result = _factored(moments, recipe, columns, g)
     if result.blend.own.any() and not g.all():
         singular = _is_singular(result, moments) & (g == 0)
-        if singular.any() and recipe.method != "auto":
+        if singular.any() and not recipe.adapts:
             raise _undefined(f"The covariance of {classes_in(moments, singular)} is singular")
         if singular.any():
             result = _factored(moments, recipe, columns, g, singular)
@@ -59,6 +66,11 @@ def estimate(moments: Moments, recipe: Recipe, rows: Rows | None = None) -> Esti
         whose = "" if recipe.pooling == 1 else f" of {classes_in(moments, singular)}"
         raise _undefined(f"The covariance{whose} is singular")
     return result
+
+
+def examine(moments: Moments, recipe: Recipe) -> Columns:
+    """Screen the columns one by one, by the rules that the recipe follows."""
+    return screen(moments, keep_dead=recipe.first_format)
 
 
 def _expects_textbook(moments: Moments, recipe: Recipe, columns: Columns) -> bool:
@@ -70,7 +82,7 @@ def _expects_textbook(moments: Moments, recipe: Recipe, columns: Columns) -> boo
         return False
     given = recipe.shrinkage if recipe.chosen is None else recipe.chosen
     if isinstance(given, str):
-        return given == "auto" and not recipe.too_few_rows(v, moments.n_features)
+        return recipe.adapts and not recipe.too_few_rows(v, moments.n_features)
     return np.ndim(given) < 2 and not np.count_nonzero(given)
 
 
@@ -80,7 +92,7 @@ def _shrinkage(moments: Moments, recipe: Recipe, columns: Columns, rows: Rows | 
     if recipe.method is None:
         return np.atleast_1d(np.asarray(recipe.shrinkage, dtype=float))
     used = columns.keep & (columns.squares > 0)
-    if recipe.method != "auto":
+    if not recipe.adapts:
         own = by_formula(moments, recipe, used, rows) if recipe.pooling < 1 else 0
         pooled = by_formula(moments.pooled(), recipe, used, rows) if recipe.pooling > 0 else 0
         return np.asarray((1 - recipe.pooling) * own + recipe.pooling * pooled)
@@ -96,6 +108,8 @@ def _pooling(moments: Moments, recipe: Recipe, columns: Columns, singular: Array
     """Return each class's pooling. A weak class takes (W_k + p S) / (v_k + p), if that is more."""
     if recipe.pooling == 1 or recipe.diagonal:
         return np.array([recipe.pooling])
+    if recipe.borrowed is not None and not np.count_nonzero(singular):
+        return recipe.borrowed
     p = total(columns.keep, -1)
     weak = singular | (moments.counts <= recipe.ddof) | recipe.too_few_rows(moments.counts - 1, p)
     if not np.count_nonzero(weak):
@@ -112,8 +126,16 @@ def _factored(
     singular: Array = False,
 ) -> Estimate:
     """Apply the recipe's formula. The classes marked `singular` borrow from the others."""
-    xp, example = namespace(moments.origin), moments.origin
     pooling = _pooling(moments, recipe, columns, singular)
+    blend = blend_of(moments, recipe, columns, pooling, shrinkage)
+    return Estimate(blend.factor(), blend, columns, shrinkage, pooling)
+
+
+def blend_of(
+    moments: Moments, recipe: Recipe, columns: Columns, pooling: np.ndarray, shrinkage: np.ndarray
+) -> Blend:
+    """Return the covariances with this pooling and shrinkage, both of shape (..., G)."""
+    xp, example = namespace(moments.origin), moments.origin
     divisor = require_freedom(moments, columns, recipe.ddof)
     shared = pooling / divisor
     own = np.zeros(1)
@@ -122,17 +144,18 @@ def _factored(
     ridge = like(columns.floor[..., None, :].repeat(own.shape[-1], axis=-2), example)
     if np.count_nonzero(shrinkage):
         variances = pooled = like(columns.squares[..., None, :] / divisor, example)
-        if recipe.pooling < 1:
+        if recipe.pooling < 1 and recipe.units is None:
             squares = xp.where(moments.constant, 0.0, moments.scatter.squares)
             variances = like(own[..., None], example) * squares
             variances = variances + like(pooling[..., None], example) * pooled
             variances = xp.where(variances > 0, variances, pooled)
+        if recipe.least is not None:
+            variances = xp.maximum(variances, like(recipe.least, example))
         target = recipe.target_of(variances, columns.keep[..., None, :])
         ridge = ridge + like(shrinkage[..., None], example) * target
         own, shared = (1 - shrinkage) * own, (1 - shrinkage) * shared
     scatter = Diagonal(zeros(ridge.shape, example)) if recipe.diagonal else moments.scatter
-    blend = Blend(scatter, own, shared, ridge, columns.keep)
-    return Estimate(blend.factor(), blend, columns, shrinkage, pooling)
+    return Blend(scatter, own, shared, ridge, columns.keep)
 
 
 def _is_singular(result: Estimate, moments: Moments, margin: float = 1) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from discrim.core import tolerances
+from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
 from discrim.moments.moments import Moments
@@ -17,10 +18,15 @@ def criterion(moments: Moments, w: np.ndarray) -> np.ndarray:
         return (w @ np.subtract(*moments.centred_means)) ** 2 / np.abs(within)
 
 
-def bayes_cut(centroids: np.ndarray, proportions: np.ndarray) -> float:
+def bayes_cut(
+    centroids: np.ndarray, proportions: np.ndarray, calibration: Calibration | None
+) -> float:
     """Return the score at which two classes of unit variance are equally probable."""
     log_odds = np.log(proportions[0] / proportions[1])
     gap = centroids[1] - centroids[0]
+    if calibration:
+        log_odds -= np.diff(calibration.offsets).item()
+        gap *= calibration.factor.item()
     return float(centroids.mean() + log_odds / max(gap, tolerances.EPSILON))
 
 

@@ -11,11 +11,14 @@ from discrim.core.arrays import like, namespace, on_host
 from discrim.core.notes import Note
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Caching
+from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.caveats import notes_on
 from discrim.gaussian.densities import Form, Gaussians
 from discrim.gaussian.estimate import Estimate, estimate
 from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.learning.choice import settle
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
 from discrim.gaussian.shrinkage.risk import GRID
@@ -32,30 +35,50 @@ class Model(Caching):
 
     @classmethod
     def of(cls, rows: Rows, recipe: Recipe) -> Self:
-        """Summarise rows, and settle a shrinkage that only the rows can tell."""
+        """Summarise rows, and make the choices that only the rows can."""
         moments = Moments.of(rows, recipe.kind)
         if recipe.method == "cv":
             recipe = replace(recipe, shrinkage=_cross_validate(rows, moments, recipe))
         elif recipe.method == "ledoit-wolf":
             recipe = replace(recipe, shrinkage=estimate(moments, recipe, rows).shrinkage)
-        return cls(moments, recipe)
+        return cls.solved(moments, recipe, lambda: rows)
+
+    @classmethod
+    def solved(cls, moments: Moments, recipe: Recipe, source: Source) -> Self:
+        """Solve now, while `source` can still give the rows behind the moments."""
+        solution = settle(moments, recipe, source)
+        model = cls(moments, solution[0])
+        vars(model)["_solution"] = solution
+        return model
 
     @cached_property
+    def _solution(self) -> tuple[Recipe, Estimate]:
+        return settle(self.moments, self.recipe)
+
+    @property
     def estimate(self) -> Estimate:
         """The covariances."""
-        return estimate(self.moments, self.recipe)
+        return self._solution[1]
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What turns the log densities into the scores, if they are not the same."""
+        return self._solution[0].calibration
 
     @cached_property
     def notes(self) -> list[Note]:
         """Where the estimate departs from the textbook."""
         made = self.estimate
-        return [*notes_on(self.moments, self.recipe, made.columns, made.shrinkage, made.pooling)]
+        return [
+            *notes_on(self.moments, self._solution[0], made.columns, made.shrinkage, made.pooling)
+        ]
 
     def settled_recipe(self) -> Recipe:
-        """Return the recipe with its choice of shrinkage fixed, so that it is not made again."""
-        if self.recipe.method is None:
-            return self.recipe
-        return replace(self.recipe, chosen=self.estimate.shrinkage)
+        """Return the recipe with its choices fixed, so that they are not made again."""
+        recipe = self._solution[0]
+        if recipe.method is None and not recipe.may_learn:
+            return recipe
+        return replace(recipe, chosen=self.estimate.shrinkage)
 
     def beside(self, X: Array) -> "Model":
         """Return this model in the library and on the device of X. A copy is made only once."""
@@ -90,24 +113,28 @@ class Model(Caching):
     @cached_property
     def typicality(self) -> Typicality:
         """The law of a new row's distance from its class."""
-        return Typicality.of(self.moments, self.recipe, self.estimate)
+        return Typicality.of(self.moments, self._solution[0], self.estimate)
 
     @cached_property
     def linear(self) -> Polynomial:
         """The linear discriminant functions, for a shared covariance."""
         rank = self.recipe.rank
-        return self.gaussians.linear if rank is None else self.canonical.discriminants(rank)
+        form = self.gaussians.linear if rank is None else self.canonical.discriminants(rank)
+        return self.calibration.within(form) if self.calibration else form
 
-    @property
+    @cached_property
     def discriminants(self) -> Form:
-        """The log densities up to a constant per row."""
-        return self.gaussians.discriminants if self.recipe.rank is None else self.linear
+        """The class scores: the calibrated log densities, up to a constant per row."""
+        if self.recipe.rank is not None:
+            return self.linear
+        form = self.gaussians.discriminants
+        return self.calibration.after(form) if self.calibration else form
 
 
 def _cross_validate(rows: Rows, moments: Moments, recipe: Recipe) -> float:
     """Return the shrinkage with the least Brier score in real refits."""
     grid = GRID[::-2][::-1]
-    recipe = replace(recipe, ddof=0, rank=None)
+    recipe = replace(recipe, ddof=0, rank=None, calibrate=False)
 
     def path(training: Moments) -> Iterator[Form]:
         return (Model(training, replace(recipe, shrinkage=g)).discriminants for g in grid)

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrim.core.arrays import like, total
+from discrim.core.arrays import like, reciprocal, total
 from discrim.core.types import Array, Kind
+from discrim.gaussian.calibration import Calibration
 
 # With this few columns, the textbook estimate is trusted whenever it exists.
 _HAND_SIZED = 3
+# Up to this many, three degrees of freedom for each are enough; with more, it takes `AMPLE`.
+_NARROW = 20
+AMPLE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +24,18 @@ class Recipe:
     shrinkage: float | str | np.ndarray = "auto"  # g, one g a class, or a way to choose it
     target: str = "diagonal"  # T: "diagonal" or "identity"
     ddof: float = 1
-    enough: float = 3  # the degrees of freedom per column with which "auto" does not shrink
-    chosen: np.ndarray | None = None  # what that way chose for these moments
+    enough: float = 3  # the degrees of freedom per column with which "gcv" does not shrink
     rank: int | None = None  # the canonical dimensions in which rows are classified
+    calibrate: bool | str = False  # "auto" is True outside the textbook region
+    # A model of format version 1 drops redundant columns even when it shrinks, and keeps dead ones.
+    first_format: bool = False
+
+    # What was chosen for some particular moments.
+    chosen: np.ndarray | None = None  # (..., G): g
+    borrowed: np.ndarray | None = None  # (..., G): each class's pooling
+    units: np.ndarray | None = None  # (..., 1, p): T, common to the classes, is a multiple of these
+    least: np.ndarray | None = None  # (..., 1, p): naive Bayes has no smaller variance
+    calibration: Calibration | None = None
 
     @property
     def kind(self) -> Kind:
@@ -36,14 +49,45 @@ class Recipe:
         """The way that shrinkage is chosen, or None if it is given."""
         return self.shrinkage if isinstance(self.shrinkage, str) else None
 
+    @property
+    def adapts(self) -> bool:
+        """Whether it is the textbook estimate with enough rows, and some other with too few."""
+        return self.method in ("auto", "gcv")
+
+    @property
+    def may_learn(self) -> bool:
+        """Whether some choice is still open that held-out rows would make."""
+        return self.chosen is None and (self.method == "auto" or bool(self.calibrate))
+
+    @property
+    def always_calibrates(self) -> bool:
+        """Whether it does so even in the textbook region."""
+        return self.calibrate not in ("auto", False)
+
+    def learns(self, counts: np.ndarray, columns: int, without: float = 0) -> bool:
+        """Tell whether a fit on these class counts, `without` some weight, needs held-out rows."""
+        if not self.may_learn:
+            return False
+        return self.always_calibrates or not is_textbook(counts, columns, without)
+
     def too_few_rows(self, freedom: Array, columns: Array) -> Array:
-        """Tell where "auto" departs from the textbook, given the degrees of freedom."""
-        applies = self.method == "auto" and self.enough > 0
+        """Tell where a covariance with so many degrees of freedom needs help."""
+        applies = self.adapts and self.enough > 0
         return applies & (columns > _HAND_SIZED) & (freedom < self.enough * columns)
 
     def target_of(self, variances: Array, used: np.ndarray) -> Array:
         """Return the diagonal of T, from the variances and a mask of the columns in use."""
-        if self.target == "diagonal":
+        if self.target == "diagonal" and self.units is None:
             return variances
-        shares = used / np.maximum(used.sum(axis=-1, keepdims=True), 1)
-        return like(1.0 * used, variances) * total(variances * like(shares, variances), -1)
+        units = used * (1.0 if self.units is None else self.units)
+        shares = reciprocal(units) / np.maximum(used.sum(axis=-1, keepdims=True), 1)
+        return like(units, variances) * total(variances * like(shares, variances), -1)
+
+
+def is_textbook(counts: np.ndarray, columns: Array, without: float = 0) -> Array:
+    """Tell whether classes of these sizes are enough for the default to be the plain formula."""
+    v = total(counts) - np.count_nonzero(counts) - without
+    narrow = (columns <= _HAND_SIZED) | ((columns <= _NARROW) & (v >= 3 * columns))
+    if narrow is np.True_:  # spare the smallest fits the rest
+        return narrow
+    return narrow | ((v >= AMPLE * columns) & (counts[counts > 0].min() - without >= columns))

@@ -14,6 +14,9 @@ from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
 from discrim.gaussian.covariance import is_singular
 from discrim.moments.moments import Moments
 
+# Fewer columns than this cannot show that they share a scale.
+_CROWD = 8
+
 
 @dataclass(eq=False)
 class Columns:
@@ -28,14 +31,16 @@ class Columns:
     too_few_rows: np.ndarray  # (...): the scatter is singular for lack of rows
 
 
-def screen(moments: Moments) -> Columns:
+def screen(moments: Moments, keep_dead: bool = False) -> Columns:
     """Examine the columns one by one."""
     squares = to_host(moments.squares)
     size = to_host(largest(abs(moments.origin), -2))[..., 0, :]
     reach = to_host(largest(abs(moments.centred_means), -2))[..., 0, :]
     spread = np.sqrt(np.maximum(squares, 0) / moments.counts.sum())
     magnitude = np.maximum(size, spread)
-    small = (magnitude > 0) & (magnitude < tolerances.SMALLEST)
+    if not keep_dead and moments.n_features >= _CROWD:
+        size = np.where(_is_dead(magnitude), np.inf, size)
+    small = (magnitude > 0) & (np.maximum(size, spread) < tolerances.SMALLEST)
     out_of_range = small | (reach > tolerances.LARGEST)
     if np.count_nonzero(out_of_range):
         at = tuple(np.argwhere(out_of_range)[0])
@@ -61,6 +66,15 @@ def screen(moments: Moments) -> Columns:
     tolerance = tolerances.RANK * (1 + moments.n_features / 100) + share
     too_few_rows = np.zeros(squares.shape[:-1], bool)
     return Columns(squares * varies, reach, tolerance, varies | separates, floor, too_few_rows)
+
+
+def _is_dead(magnitude: np.ndarray) -> np.ndarray:
+    """Tell which columns are next to nothing, in a table whose columns mostly share one scale."""
+    if not (magnitude < tolerances.DEAD * largest(magnitude, -1))[magnitude > 0].any():
+        return np.zeros(magnitude.shape, bool)
+    positive = np.where(magnitude > 0, magnitude, largest(magnitude, -1))
+    middle, high = np.quantile(positive, [0.4, 0.9], axis=-1, keepdims=True, method="lower")
+    return (magnitude < tolerances.DEAD * middle) & (middle > tolerances.ONE_SCALE * high)
 
 
 def screen_together(moments: Moments, columns: Columns) -> Columns:

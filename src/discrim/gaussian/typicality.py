@@ -16,11 +16,10 @@ from discrim.core.arrays import like, reciprocal, squared_norms, to_host
 from discrim.core.blocks import spans
 from discrim.core.types import Array
 from discrim.gaussian.covariance import Covariance
+from discrim.gaussian.draws import drawn_residuals, root_of
 from discrim.gaussian.estimate import Estimate
 from discrim.gaussian.recipe import Recipe
-from discrim.gaussian.screening import Columns
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import Scatter
 
 # Fewer draws for a model so large that each costs over half a million products.
 _DRAWS, _FEWEST_DRAWS, _PRODUCTS = 8000, 1000, 4e9
@@ -92,12 +91,7 @@ def _interpolate(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 
 def _left_out_distances(moments: Moments, recipe: Recipe, estimate: Estimate, k: int) -> np.ndarray:
-    """Draw the squared distance of a training row from the model fitted without it.
-
-    Given its scatter W = R'R, a Gaussian sample of v rows is QR for a uniformly random frame Q. So
-    z = uR, with u on the unit sphere in v dimensions, is a fair draw of one row, and W - zz' is the
-    scatter of the others.
-    """
+    """Draw the squared distance of a training row from the model fitted without it."""
     pooling = np.broadcast_to(estimate.pooling, moments.counts.shape)[k]
     g = np.broadcast_to(estimate.shrinkage, moments.counts.shape)[k]
     own = pooling < 1 and moments.counts[k] >= 3
@@ -107,29 +101,22 @@ def _left_out_distances(moments: Moments, recipe: Recipe, estimate: Estimate, k:
     weight = min(weight, 0.5)
     keep = estimate.columns.keep
     covariance = estimate.covariance.part(slice(k, k + 1))
-    root = _root(moments.scatter.part(slice(k, k + 1)), estimate.columns) if own else np.empty(0)
+    root = root_of(moments.scatter.part(slice(k, k + 1)), estimate.columns) if own else np.empty(0)
     if len(root) == 0:
-        root = _root(moments.scatter.as_pooled(), estimate.columns)
+        root = root_of(moments.scatter.as_pooled(), estimate.columns)
     count = int(np.clip(_PRODUCTS / max(root.size, 1), _FEWEST_DRAWS, _DRAWS))
+    ridge = to_host(estimate.blend.ridge)[k]
     rng = np.random.default_rng(0)
     draws = []
     for span in spans(count, max(64, 2**21 // len(keep))):
-        u = rng.standard_normal((span.stop - span.start, len(root)))
-        rest = rng.gamma(max(v - len(root), 0) / 2, 2, len(u))
-        z = (u / np.sqrt(squared_norms(u) + rest)[:, None]) @ root
-        lost = g * weight * recipe.target_of(z * z, keep)
+        z = drawn_residuals(root, v, span.stop - span.start, rng)
+        if recipe.units is None:
+            lost = g * weight * recipe.target_of(z * z, keep)
+        else:  # they are in proportion to the total variances
+            lost = z * z * ridge * reciprocal(moments.variances * moments.counts.sum())
         q = _form_without(covariance, z, np.sqrt(lost), moments.origin)
         draws.append((1 - weight) * q / np.maximum(1 - (1 - g) * weight * q, tolerances.EPSILON))
     return np.concatenate(draws)
-
-
-def _root(scatter: Scatter, columns: Columns) -> np.ndarray:
-    """Return independent rows R, such that R'R is the one matrix of a scatter."""
-    lengths = np.sqrt(columns.squares * columns.keep)
-    # On the host, since each library gives the eigenvectors other signs, and so other draws.
-    spectrum = scatter.to_device(lengths).spectrum(reciprocal(lengths)[None])
-    values = spectrum.values[0]
-    return spectrum.combine(np.diag(np.sqrt(values))[None, values > 0])[0] * lengths
 
 
 def _form_without(

@@ -30,6 +30,7 @@ class Spectrum(NamedTuple):
     along: Callable[[Array], Array]
     combine: Callable[[Array], Array]
     outside: Callable[[Array], Array]
+    rows: Callable[[], Array] | None = None  # the coordinates of the rows that the scatter keeps
 
 
 class Scatter(Protocol):
@@ -77,6 +78,10 @@ class Scatter(Protocol):
     def stays_thin(self, columns: int) -> bool:
         """Tell whether so many of the columns would still be kept as rows."""
         return False
+
+    def real_rows(self) -> Rows | None:
+        """Return the training rows less the origins of their classes, if the scatter keeps them."""
+        return None
 
     def shifted(self, shift: Array) -> "Scatter":
         """Add a vector to the rows of each class, as a change of origin does."""

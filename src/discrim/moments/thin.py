@@ -9,7 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from discrim.core import arrays
-from discrim.core.arrays import dense, is_sparse, like, namespace, take, to_host, total, zeros
+from discrim.core.arrays import (
+    dense,
+    is_sparse,
+    like,
+    namespace,
+    reciprocal,
+    take,
+    to_host,
+    total,
+    zeros,
+)
 from discrim.core.linalg import eigen, outer_scaled
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows, class_counts, class_sums
@@ -148,7 +158,18 @@ class Thin(Caching, Scatter):
         def combine(B: Array) -> Array:
             return self.combine(B @ vectors.mT) * scale[..., None, :]
 
-        return Spectrum(values, along, combine, lambda A: A - combine(along(A)))
+        def rows() -> Array:
+            roots = self._roots * like(np.sqrt(self.residuals.weights), values)
+            return vectors * values[..., None, :] * reciprocal(roots)[..., None]
+
+        return Spectrum(values, along, combine, lambda A: A - combine(along(A)), rows)
+
+    def real_rows(self) -> Rows:
+        return self._as_rows()
+
+    def _as_rows(self) -> Rows:
+        Z = self.residuals
+        return Rows(Z.rows, like(Z.codes, Z.rows), like(Z.weights, Z.rows), np.arange(Z.classes))
 
     def squared_norms(self, scale: Array) -> Array:
         return namespace(scale).sum(self.gram(scale) ** 2, axis=(-2, -1))
@@ -167,9 +188,8 @@ class Thin(Caching, Scatter):
         return self if self.pooled else replace(self, pooled=True)
 
     def as_dense(self) -> Dense:
-        Z = self.residuals
-        rows = Rows(Z.rows, like(Z.codes, Z.rows), like(Z.weights, Z.rows), np.arange(Z.classes))
-        return measure(rows, zeros(Z.offset.shape, Z.offset), self.kind)[1].as_dense()
+        origin = zeros(self.residuals.offset.shape, self.residuals.offset)
+        return measure(self._as_rows(), origin, self.kind)[1].as_dense()
 
     def to_device(self, example: Array) -> Scatter:
         moved = self._with(rows=like(dense(self.residuals.rows), example))

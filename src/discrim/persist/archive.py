@@ -19,7 +19,7 @@ from discrim.core.memory import require_memory
 from discrim.persist.records import describe, rebuild
 
 FORMAT = "discrim-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 16 * 10**9
 MAX_JSON_BYTES = 64 * 10**6
 MAX_ARRAYS = 100_000

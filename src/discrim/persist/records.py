@@ -33,7 +33,12 @@ _DATA = {
     "Diagonal": ("moments.scatter:Diagonal", "squares"),
     "Dense": ("moments.scatter:Dense", "matrices pooled"),
     "Thin": ("moments.thin:Thin", "pooled"),
-    "Recipe": ("gaussian.recipe:Recipe", "pooling diagonal shrinkage target ddof enough chosen"),
+    "Recipe": (
+        "gaussian.recipe:Recipe",
+        "pooling diagonal shrinkage target ddof enough calibrate first_format chosen borrowed "
+        "units least calibration",
+    ),
+    "Calibration": ("gaussian.calibration:Calibration", "factor offsets"),
     "Polynomial": ("gaussian.forms:Polynomial", "centre spread linear constant square"),
     "Decision": ("core.decision:Decision", "priors costs"),
     "Kernel": ("kernel.functions:Kernel", "name gamma degree coef0"),
@@ -97,10 +102,18 @@ def rebuild(name: str, record: State) -> object:
         return cls(record["steps"])
     if name == "Thin":
         record["residuals"] = Residuals(*map(record.pop, _RESIDUALS.split()))
+    if name == "Recipe" and "calibrate" not in record:
+        record = _recipe_of_version_1(record)
     data = cls(**record)
     if any(array.shape != shape for array, shape in _expected_shapes(name, data)):
         raise ValueError(f"the arrays of its {name} disagree in shape")
     return data
+
+
+def _recipe_of_version_1(record: State) -> State:
+    """Keep the rules of that format, whose "auto" is now called "gcv"."""
+    is_auto = isinstance(record["shrinkage"], str) and record["shrinkage"] == "auto"
+    return record | {"shrinkage": "gcv" if is_auto else record["shrinkage"], "first_format": True}
 
 
 def _rebuild_estimator(name: str, record: State) -> BaseEstimator:

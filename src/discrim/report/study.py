@@ -116,7 +116,7 @@ class Study:
         model = clone(self.learner)
         moments = self.analysed_moments
         if protocol.required_scatter(model) and model._is_served_by(moments.kind):
-            return model.fit_moments(moments)  # This saves a pass.
+            return model._fit_summary(moments, lambda: self.analysed)  # This saves a pass.
         X = protocol.named_for(model, self.analysed.X, self.names)
         return protocol.fit_model(model, X, self.labels, self.rows.weights)
 

@@ -17,6 +17,7 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import by_merging
 from discrim.evaluation.routes.one_out import by_leaving_out
 from discrim.evaluation.routes.refit import by_refitting
+from discrim.gaussian.learning.sample import BatchError
 
 # The numbers that one batch of time points or permutations may hold.
 BATCH_CELLS = 2**19
@@ -49,14 +50,21 @@ def _one_table(model: BaseEstimator, rows: Rows, folds: Folds, advance: Advance)
 def _in_batches(model: BaseEstimator, rows: Rows, folds: Folds, advance: Advance) -> Predictions:
     T, n, p = rows.X.shape
     learner = Learner.of(model)
-    if learner is None or learner.recipe is None or folds.single_rows:
-        tables = (replace(rows, X=_compact(rows.X[t, ...]), axes=()) for t in range(T))
+
+    def one_by_one(span: slice) -> Predictions:
+        tables = (replace(rows, X=_compact(rows.X[t, ...]), axes=()) for t in range(T)[span])
         each = (_one_table(model, table, folds, advance) for table in tables)
         return Predictions.stacked([one.map(lambda x: x[None, ...]) for one in each])
 
+    if learner is None or learner.recipe is None or folds.single_rows:
+        return one_by_one(slice(T))
+
     def batch(span: slice) -> Predictions:
         part = replace(rows, X=_compact(rows.X[span, ...]))
-        return by_merging(learner, part, folds, lambda done: advance(done * part.X.shape[0]))
+        try:
+            return by_merging(learner, part, folds, lambda done: advance(done * part.X.shape[0]))
+        except BatchError:
+            return one_by_one(span)
 
     matrices = folds.count * (len(rows.classes) if learner.kind == "class" else 1)
     cells = BATCH_CELLS if on_host(rows.X) else 64 * BATCH_CELLS

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from discrim.core.arrays import take
+from discrim.core.arrays import like, take
 from discrim.core.decision import Decision
+from discrim.core.rows import Rows
 from discrim.core.types import Array, Kind
 from discrim.estimators.classifier import BayesRuleClassifier, best_class
 from discrim.estimators.protocol import declines, hold, required_scatter
 from discrim.evaluation.folds import require_trainable
 from discrim.evaluation.predictions import Predictions
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.recipe import Recipe
 from discrim.moments.moments import Moments
 
@@ -55,7 +58,7 @@ class Learner:
         """Whether the classifier has posteriors."""
         return isinstance(self.classifier, BayesRuleClassifier)
 
-    def rule(self, training: Moments, whole: Decision | None) -> Rule:
+    def rule(self, training: Moments, whole: Decision | None, source: Source = None) -> Rule:
         """Fit one fold, and return the function that classifies its held-out rows."""
         classes = training.classes
         require_trainable(classes, training.counts)
@@ -69,7 +72,7 @@ class Learner:
         if self.selector:
             chosen = copy(self.selector).fit_moments(training).get_support(indices=True)
             training = training.select(chosen)
-        classifier.fit_moments(training)
+        classifier._fit_summary(training, source and (lambda: _narrowed(source(), kept, chosen)))
         decision = classifier.decision_ if self.probabilistic else None
 
         def classify(X: Array) -> Predictions:
@@ -82,3 +85,10 @@ class Learner:
             return own.among(training.classes, classes)
 
         return classify
+
+
+def _narrowed(rows: Rows, kept: np.ndarray, columns: np.ndarray | None) -> Rows:
+    """Keep the classes and the columns of a fold's model."""
+    X = rows.X if columns is None else take(rows.X, columns, -1)
+    codes = take(like(kept.cumsum() - 1, rows.codes), rows.codes, -1)
+    return Rows(X, codes, rows.weights, rows.classes[kept])

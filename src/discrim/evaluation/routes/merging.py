@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,7 @@ def by_merging(learner: Learner, rows: Rows, folds: Folds, advance: Advance) -> 
     parts, places = [], []
     for f, training in enumerate(training_moments(rows, folds, learner.kind)):
         with naming_fold(f):
-            rule = learner.rule(training, decision)
+            rule = learner.rule(training, decision, partial(folds.training_rows, f, rows))
         some = pieces(rows, folds.places[f])
         parts += on_rows(rule, rows.X, [folds.rows[place] for place in some])
         places += some

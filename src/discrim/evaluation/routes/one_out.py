@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -50,7 +51,7 @@ def by_leaving_out(learner: Learner, rows: Rows, folds: Folds, advance: Advance)
         done[some] = True
     for i, training in _without_each(rows, np.flatnonzero(~done), removed, learner.kind):
         with naming_fold(i):
-            rule = learner.rule(training, decision)
+            rule = learner.rule(training, decision, partial(folds.training_rows, i, rows))
             found.append((np.array([i]), rule(block(rows.X, slice(i, i + 1)))))
         advance(1 / n)
     places, parts = zip(*(each for each in found if len(each[0])), strict=True)
@@ -64,7 +65,8 @@ def _by_shortcuts(
     if learner.recipe is None or decision is None:
         return
     moments = Moments.of(rows, learner.kind)
-    if moments.scatter.kept_as_rows:
+    varying = int(np.count_nonzero(moments.variances))
+    if moments.scatter.kept_as_rows or learner.recipe.learns(rows.counts, varying, removed.max()):
         return
     model = gaussian_model(copy(learner.classifier).fit_moments(moments))
     assert model is not None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import on_rows, pieces, training_moments
 from discrim.evaluation.routes.refit import scores_by_refitting
 from discrim.evaluation.scoring import Scoring
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.shortcuts.paths import PathScores
 from discrim.moments.moments import Moments
 
@@ -87,9 +88,10 @@ class Search:
             cut = pieces(rows, folds.places[f])
             places += cut
             on_fold = partial(on_rows, X=rows.X, some=[folds.rows[place] for place in cut])
+            source = cache(partial(folds.training_rows, f, rows))
             for family, decision in zip(families, decisions, strict=True):
                 members = {i: learners[i] for i in family if i not in self.failures}
-                for i, predicted in self._fold(members, training, decision, on_fold, f):
+                for i, predicted in self._fold(members, training, source, decision, on_fold, f):
                     parts[i].append(predicted)
                 advance(len(family) / folds.count)
         order = np.empty(len(folds.rows), np.intp)
@@ -111,6 +113,7 @@ class Search:
         self,
         members: dict[int, Learner],
         training: Moments,
+        source: Source,
         decision: Decision | None,
         on_fold: Callable[..., list[Any]],
         f: int,
@@ -120,7 +123,7 @@ class Search:
             classifiers = [learner.classifier for learner in members.values()]
             values = [getattr(each, each._path_parameter()) for each in classifiers]
             with self._attempt(list(members)), naming_fold(f):
-                if path := classifiers[0]._path(training, values):
+                if path := classifiers[0]._path(training, values, source):
                     finish = self.scoring.finish(decision)
                     width = len(training.classes) * (len(members) + training.n_features // 8)
                     found = on_fold(partial(_along, path, width, finish))
@@ -129,7 +132,7 @@ class Search:
                     return
         for i in [i for i in members if i not in self.failures]:
             with self._attempt([i]), naming_fold(f):
-                parts = on_fold(members[i].rule(training, decision))
+                parts = on_fold(members[i].rule(training, decision, source))
                 yield i, Predictions.stacked([self.scoring.needed(part) for part in parts])
 
     @contextmanager

@@ -30,6 +30,8 @@ def closed_form(model: Model) -> Callable[[Array, Array, Array], Scored] | None:
     moments, recipe, estimate = model.moments, model.recipe, model.estimate
     if recipe.rank is not None or (estimate.pooling != recipe.pooling).any():
         return None
+    if model.calibration or recipe.learns(moments.counts, int(model.gaussians.rank), without=1):
+        return None
     if recipe.diagonal:
         return _quadratic(model) if recipe.pooling == 0 and _own_variances(model) else None
     v = moments.degrees_of_freedom() if recipe.pooling else moments.counts.min() - 1

@@ -5,17 +5,25 @@ eigenvalues (1-g) l + g.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, total
 from discrim.core.types import Array
 from discrim.gaussian.canonical import Canonical
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Gaussians
+from discrim.gaussian.estimate import examine
 from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.learning.choice import spectral_of, with_units
+from discrim.gaussian.learning.sample import Sample, Source
+from discrim.gaussian.learning.temperature import calibration_of
 from discrim.gaussian.model import Model
+from discrim.gaussian.recipe import Recipe
+from discrim.moments.moments import Moments
 from discrim.moments.scatter import Spectrum
 
 # Under this shrinkage, the rounding of the eigenvalues would show.
@@ -47,6 +55,24 @@ def shrinkage_path(model: Model, values: np.ndarray) -> PathScores | None:
     return form.for_dtype(xp.float64) if form.is_accurate() else None
 
 
+def calibrated_path(
+    moments: Moments, recipe: Recipe, values: np.ndarray, source: Source
+) -> PathScores | None:
+    """Return that path with each value calibrated. `recipe` has a shrinkage of one half."""
+    moments = moments.pooled() if recipe.pooling == 1 else moments
+    sample = Sample.of(moments, examine(moments, recipe), source)
+    if not sample.held.weights.any():
+        return None
+    recipe = replace(with_units(recipe, sample), calibrate=False)
+    model = Model(moments, recipe)
+    path = shrinkage_path(model, values)
+    if path is None:
+        return None
+    spectral = spectral_of(moments, recipe, model.estimate.columns, model.estimate.pooling, sample)
+    calibration = calibration_of(spectral.left_out(values[:, None]), sample.held)
+    return lambda X: calibration(path(X))
+
+
 def rank_path(canonical: Canonical, ranks: Sequence[int]) -> PathScores:
     """Return the path along the number of canonical dimensions."""
     projection, centroids = canonical.projection, canonical.centroids
@@ -56,7 +82,7 @@ def rank_path(canonical: Canonical, ranks: Sequence[int]) -> PathScores:
     return lambda X: (centroids @ projection(X).mT + constant).mT
 
 
-def threshold_path(centroids: Centroids, thresholds: Sequence[float]) -> PathScores:
+def threshold_path(centroids: Centroids, thresholds: ArrayLike) -> PathScores:
     """Return the path along the threshold of the shrunken centroids."""
     return centroids.gaussians(np.reshape(thresholds, (-1, 1, 1))).linear.for_dtype(np.float64)
 

@@ -46,7 +46,7 @@ class Relabelled:
         counts = train.counts
         if recipe.kind != "pooled" or recipe.method not in (None, "auto") or recipe.rank:
             return None
-        if not counts.all():
+        if not counts.all() or recipe.learns(counts, train.X.shape[-1]):
             return None
         labelled = estimate(Moments.of(train, "pooled"), recipe)
         g = labelled.shrinkage

@@ -1,6 +1,6 @@
 """Cross-validation inside `fit`, for a parameter that a model chooses for itself."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from discrim.core.blocks import block, block_size, spans
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows, class_order
 from discrim.gaussian.densities import Form, apply_form
+from discrim.gaussian.recipe import is_textbook
 from discrim.moments.gather import add_up, all_but_each
 from discrim.moments.moments import Moments
 
@@ -30,13 +31,10 @@ def brier_scores(
     Each model's scores are first multiplied by whichever `sharpness` serves it best, which judges
     a model by how it ranks the classes and forgives it for being too timid.
     """
-    folds = _folds(rows, moments)
-    parts = [Moments.of(rows.take(np.sort(fold)), moments.kind) for fold in folds]
-    trainings = all_but_each(parts, add_up) if len(parts) > 1 else parts
     factors = np.reshape(sharpness, (-1, 1, 1))
     losses = []
     weight = 0.0
-    for fold, training in zip(folds, trainings, strict=True):
+    for fold, training in inner_folds(rows, moments):
         held = rows.take(fold[:: 1 + len(fold) // _MOST_SCORED])
         counts = moments.counts * (training.counts > 0)
         decision = Decision(counts / counts.sum())
@@ -48,6 +46,13 @@ def brier_scores(
     return np.sum(losses, axis=0).min(axis=-1) / (2 * weight)
 
 
+def inner_folds(rows: Rows, moments: Moments) -> Iterator[tuple[np.ndarray, Moments]]:
+    """Yield the positions of each fold's rows, and the moments of the other rows."""
+    folds = _folds(rows, moments)
+    parts = [Moments.of(rows.take(np.sort(fold)), moments.kind) for fold in folds]
+    return zip(folds, all_but_each(parts, add_up) if len(parts) > 1 else parts, strict=True)
+
+
 def largest_good(grid: np.ndarray, risk: np.ndarray) -> np.ndarray:
     """Return the largest value of a rising grid whose risk is about the least."""
     good = risk <= risk.min(axis=-1, keepdims=True) + _CLOSE
@@ -55,19 +60,24 @@ def largest_good(grid: np.ndarray, risk: np.ndarray) -> np.ndarray:
 
 
 def _folds(rows: Rows, moments: Moments) -> list[np.ndarray]:
-    """Order each class's rows by a fixed random projection, and give them to the folds in turn.
+    """Order each class's rows by a key made of their values, and give them to the folds in turn.
 
     The folds then depend on neither the order nor the units of the data, and equal rows share a
-    fold, so weights still equal repeats.
+    fold, so weights still equal repeats. Where rows are few the choice of folds shows, so the key
+    is then a row's length, which ignores the order of the columns too.
     """
     xp = namespace(moments.origin)
     n, p = rows.X.shape
-    direction = like(np.random.default_rng(0).normal(size=p), moments.origin)
-    direction = direction * reciprocal(xp.sqrt(xp.abs(moments.squares)))
-    blocks = (as_float(block(rows.X, span)) for span in spans(n, block_size(rows.X, p)))
+    scale = reciprocal(xp.sqrt(xp.abs(moments.squares)))
+    direction = like(np.random.default_rng(0).normal(size=p), moments.origin) * scale
+    many = is_textbook(moments.counts, p)
+
+    def keys(span: slice) -> np.ndarray:
+        D = as_float(block(rows.X, span)) - moments.grand_mean
+        return to_host(xp.sum(D * direction if many else (D * scale) ** 2, axis=-1))
+
     with np.errstate(all="ignore"):  # a row without weight may hold anything
-        keys = [to_host(xp.sum((X - moments.grand_mean) * direction, axis=-1)) for X in blocks]
-    key = np.concatenate(keys)
+        key = np.concatenate([keys(span) for span in spans(n, block_size(rows.X, p))])
     order = to_host(rows.weighted())
     order = order[key[order].argsort()]
     order = order[class_order(to_host(rows.codes)[order], len(rows.classes))]

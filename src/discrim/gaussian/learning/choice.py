@@ -1,0 +1,132 @@
+"""The default's choices: the textbook where rows are many, and else what held-out rows favour."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from discrim.core.arrays import to_host
+from discrim.core.types import Array
+from discrim.gaussian.calibration import Calibration
+from discrim.gaussian.estimate import Estimate, blend_of, estimate, examine
+from discrim.gaussian.learning.left_out import LeftOut, Spectral, diagonal
+from discrim.gaussian.learning.sample import BatchError, Sample, Source
+from discrim.gaussian.learning.temperature import calibration_of, fit_factor
+from discrim.gaussian.recipe import AMPLE, Recipe, is_textbook
+from discrim.gaussian.screening import Columns
+from discrim.moments.moments import Moments
+
+# The candidates, as log10(g / (1-g)): none, then ever finer steps, and the target alone.
+_LOG_ODDS = np.array([-10, -10, -8, -6, -5, -4, *np.arange(-3, 2, 0.5), 2])
+_GRID = np.array([0, *(1 / (1 + 10 ** -_LOG_ODDS[1:-1])), 1])
+# A few rows can favour any value by chance, so each tenfold step away from p / N costs so much log
+# loss. Drawn rows are Gaussian, and flatter a model that nearly interpolates the real ones.
+_STEP, _STEP_IF_DRAWN = 1, 6
+# With so many rows and `AMPLE` degrees of freedom, only the bias of a small class needs mending.
+_MANY_ROWS = 10_000
+
+
+def settle(moments: Moments, recipe: Recipe, source: Source = None) -> tuple[Recipe, Estimate]:
+    """Make the choices that a recipe leaves open. Return the recipe with them, and its estimate."""
+    counts = moments.counts
+    if not recipe.learns(counts, moments.n_features):
+        plain = estimate(moments, recipe)
+        if not (recipe.may_learn and np.count_nonzero(plain.columns.too_few_rows)):
+            return recipe, plain
+    moments = moments.pooled() if recipe.pooling == 1 else moments
+    columns = examine(moments, recipe)
+    p = columns.keep.sum(axis=-1)
+    scarce = _agreed(~is_textbook(counts, p))
+    ample = counts.sum() > _MANY_ROWS and _agreed(moments.degrees_of_freedom() >= AMPLE * p)
+    given = None
+    if recipe.method != "auto" or ample or not scarce:
+        given = estimate(moments, recipe)
+        if _agreed(given.columns.too_few_rows):  # as when a few rows have large weights
+            given = None if recipe.method == "auto" else given
+        elif not recipe.always_calibrates and (ample or not scarce):
+            return (_less_bias(recipe, given, counts) if scarce else recipe), given
+    sample = Sample.of(moments, columns, source)
+    if _agreed(sample.held.weights.any(axis=-1) & columns.squares.any(axis=-1)):
+        recipe = learned(moments, recipe, given or columns, sample)
+    return recipe, estimate(moments, recipe)  # with no row to hold out, by the formula of "gcv"
+
+
+def _agreed(mask: Array) -> bool:
+    if np.any(mask) != np.all(mask):
+        raise BatchError("Only some of the tables have enough rows for their columns.")
+    return bool(np.all(mask))
+
+
+def _less_bias(recipe: Recipe, given: Estimate, counts: np.ndarray) -> Recipe:
+    """Take out p / n_k, which the noise of a class mean adds to the squared distances from it."""
+    if not recipe.calibrate:
+        return recipe
+    p = given.columns.keep.sum(axis=-1)[..., None, None]
+    calibration = Calibration(np.ones(p.shape), p / (2 * np.maximum(counts, 1)))
+    return replace(recipe, chosen=given.shrinkage, calibration=calibration)
+
+
+def learned(moments: Moments, recipe: Recipe, start: Estimate | Columns, sample: Sample) -> Recipe:
+    """Calibrate an estimate or, given only its columns, the best of the candidates."""
+    held = sample.held
+    if isinstance(start, Columns):
+        recipe, evidence = _best(moments, with_units(recipe, sample), start, sample)
+    elif recipe.diagonal:
+        least = sample.units / held.size[..., None]  # one row's worth
+        recipe = replace(recipe, chosen=start.shrinkage, least=least)
+        blend = blend_of(moments, recipe, start.columns, start.pooling, start.shrinkage)
+        evidence = diagonal(moments, to_host(blend.ridge), least, sample).pick(0)
+    else:
+        recipe = replace(with_units(recipe, sample), chosen=start.shrinkage, borrowed=start.pooling)
+        spectral = spectral_of(moments, recipe, start.columns, start.pooling, sample)
+        evidence = spectral.left_out(start.shrinkage[..., None, :]).pick(0)
+    if not recipe.calibrate:
+        return replace(recipe, units=None)
+    if recipe.rank:  # only so much of the noise lies in the dimensions that are kept
+        share = min(recipe.rank / (len(held.counts) - 1), 1)
+        evidence = LeftOut(evidence.scores, share * evidence.bias)
+    return replace(recipe, calibration=calibration_of(evidence, held))
+
+
+def with_units(recipe: Recipe, sample: Sample) -> Recipe:
+    """Give the target units that ignore the labels, as leaving a row out requires."""
+    return replace(recipe, units=sample.units if recipe.target == "diagonal" else np.ones(1))
+
+
+def spectral_of(
+    moments: Moments, recipe: Recipe, columns: Columns, pooling: np.ndarray, sample: Sample
+) -> Spectral:
+    """Decompose the covariances with this pooling."""
+    columns = replace(columns, floor=np.zeros(columns.floor.shape))
+    plain = blend_of(moments, recipe, columns, pooling, np.zeros(1))
+    target = blend_of(moments, recipe, columns, pooling, np.ones(1)).ridge
+    return Spectral(moments, plain, to_host(target)[..., :1, :], sample)
+
+
+def _best(
+    moments: Moments, recipe: Recipe, columns: Columns, sample: Sample
+) -> tuple[Recipe, LeftOut]:
+    """Return the pooling and the shrinkage with the least held-out log loss, once calibrated."""
+    p = columns.keep.sum(axis=-1, keepdims=True)
+    steps = np.abs(_LOG_ODDS - np.minimum(np.log10(p / sample.held.size), 0))
+    penalty = np.moveaxis(steps, -1, 0) * (_STEP_IF_DRAWN if sample.drawn else _STEP)
+    poolings = _poolings(moments, recipe, p)
+    found, losses = [], []
+    for pooling in poolings:
+        spectral = spectral_of(moments, recipe, columns, pooling, sample)
+        found.append(spectral.left_out(_GRID[:, None]))
+        losses.append(fit_factor(found[-1].scores, sample.held)[1] + penalty)
+        losses[-1][0] += np.where(spectral.invertible, 0, np.inf)
+    best = np.concatenate(losses).argmin(axis=0)
+    evidence = LeftOut(*map(np.concatenate, zip(*found, strict=True))).pick(best)
+    which, step = np.divmod(best[..., None], len(_GRID))
+    return replace(recipe, chosen=_GRID[step], borrowed=np.choose(which, poolings)), evidence
+
+
+def _poolings(moments: Moments, recipe: Recipe, p: np.ndarray) -> list[np.ndarray]:
+    """Lend each class p rows' worth of the pooled covariance; or none, if all can do without."""
+    if recipe.pooling == 1:
+        return [np.ones(p.shape)]
+    v = np.maximum(moments.counts - 1, 0)
+    borrowing = np.maximum(recipe.pooling, p / (v + p))
+    able = _agreed((v > p).all(axis=-1) & (borrowing > recipe.pooling).any(axis=-1))
+    return [borrowing, np.full(borrowing.shape, recipe.pooling)] if able else [borrowing]

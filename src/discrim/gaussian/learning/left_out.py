@@ -1,0 +1,185 @@
+"""The score of each held-out row under the model without it, in closed form.
+
+Taking weight u of a row x out of its class, whose mean is m and whose weight is n, leaves
+
+    x - m' = s d        W' = W - u s dd'        where d = x - m and s = n / (n - u)
+
+The noise of a class mean adds to every squared distance from it, in proportion to its variance.
+That bias is measured on the same rows, and taken out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from discrim.core import tolerances
+from discrim.core.arrays import like, reciprocal, squared_norms, to_host, total
+from discrim.core.blocks import HOST_CELLS, spans
+from discrim.gaussian.covariance import Blend
+from discrim.gaussian.learning.held_out import HeldOut
+from discrim.gaussian.learning.sample import Sample
+from discrim.moments.moments import Moments
+
+
+class LeftOut(NamedTuple):
+    """The evidence on V candidate models."""
+
+    scores: np.ndarray  # (V, ..., K, n): the log densities without the bias
+    bias: np.ndarray  # (V, ..., K): what the model of all the rows must add to its own
+
+    def pick(self, best: np.ndarray | int) -> "LeftOut":
+        """Keep one candidate, which may differ between the tables of a batch."""
+        at = (best, *np.indices(np.shape(best)))
+        return LeftOut(self.scores[at], self.bias[at])
+
+
+class Spectral:
+    """Covariances (1-g) C_k + g T for any g, from one eigendecomposition of each C_k."""
+
+    def __init__(self, moments: Moments, plain: Blend, target: np.ndarray, sample: Sample) -> None:
+        """Take the C_k as `plain`, and the diagonal of T, of shape (..., 1, p)."""
+        self.held = held = sample.held
+        self.columns = np.count_nonzero(target, axis=-1)  # (..., 1)
+        scale = like(reciprocal(np.sqrt(target)), moments.origin)
+        spectrum = plain.mixed.spectrum(scale)
+        means = (moments.centred_means * scale)[..., None, :, :]
+        self.values = to_host(spectrum.values)  # (..., G, r)
+        self.means = to_host(spectrum.along(means))  # (..., G, K, r)
+        beyond = _squared_distances(to_host(spectrum.outside(means)))
+        self.beyond = np.broadcast_to(beyond, (*self.means.shape[:-1], len(held.counts)))
+        if sample.residuals:
+            rows = spectrum.along((sample.residuals(slice(None)) * scale)[..., None, :, :])
+        else:
+            assert spectrum.rows
+            rows = held.pick(spectrum.rows())
+        self.rows = to_host(rows)  # (..., G, n, r)
+        # The multiple of dd' that each row takes out of each C_k: (..., G, n).
+        own = plain.own[..., None] * held.member[: self.values.shape[-2]]
+        self.losses = (own + plain.shared[..., None]) * (held.removed * held.stretch)[..., None, :]
+
+    @property
+    def invertible(self) -> np.ndarray:
+        """Whether every C_k is so, of shape (...)."""
+        return (np.count_nonzero(self.values, axis=-1) >= self.columns).all(axis=-1)
+
+    def left_out(self, g: np.ndarray) -> LeftOut:
+        """Score the rows under V values of the shrinkage, of shape (..., V, G) or (V, 1)."""
+        held = self.held
+        *batch, G, K, _ = self.means.shape
+        g = np.broadcast_to(g, (*batch, g.shape[-2], G))
+        distances = np.empty((*g.shape[:-1], K, len(held.codes)))
+        logdet = np.empty((*g.shape, 1))
+        for j in range(G):
+            classes = range(K) if G == 1 else range(j, j + 1)
+            logdet[..., j, :] = self._measure(j, g[..., j, None], classes, distances)
+        distances, logdet = np.moveaxis(distances, -3, 0), np.moveaxis(logdet, -3, 0)
+        return _unbiased(distances + logdet, _trace(_own(distances, held), held), held)
+
+    def _measure(self, j: int, g: np.ndarray, classes: range, out: np.ndarray) -> np.ndarray:
+        """Fill in the distances from the classes that use covariance j, and return its log det."""
+        held, codes = self.held, self.held.codes
+        d, means = self.rows[..., j, :, :], self.means[..., j, :, :]
+        eigenvalues = (1 - g) * self.values[..., j, None, :] + g
+        H = reciprocal(eigenvalues)  # (..., V, r)
+        length = H @ (d * d).mT
+        c = (1 - g) * self.losses[..., j, None, :]
+        left = np.maximum(1 - c * length, tolerances.EPSILON)
+        own = held.stretch[..., None, :] ** 2 * length / left
+        for k in classes:
+            gaps = means - means[..., k, None, :]
+            apart = H @ (gaps * gaps).mT + self.beyond[..., j, k, None, :] * reciprocal(g)
+            cross = H @ (d * gaps[..., codes, :]).mT
+            fitted = length + 2 * cross + apart[..., codes]
+            other = fitted + c / left * (length + cross) ** 2  # by Sherman-Morrison
+            out[..., k, :] = np.where(held.member[k], own, other)
+        unspanned = self.columns[..., None] - H.shape[-1]
+        return total(_log(eigenvalues), -1) + unspanned * _log(g)
+
+
+def diagonal(moments: Moments, variances: np.ndarray, least: np.ndarray, sample: Sample) -> LeftOut:
+    """Score the rows under naive Bayes, whose `variances`, (..., G, p), are at least `least`."""
+    held, codes = sample.held, sample.held.codes
+    shared = variances.shape[-2] == 1
+    means = to_host(moments.centred_means)
+    assert sample.residuals
+    distances = np.empty(held.noise.shape)
+    own = np.empty(held.stretch.shape)
+    precisions = reciprocal(variances)
+    slopes = precisions * means
+    for rows in spans(len(codes), 1 + HOST_CELLS // (2 * least.size)):
+        d = to_host(sample.residuals(rows))
+        x = d + means[..., codes[rows], :]
+        squares = d * d
+        H = _precisions_without(moments, squares, rows, held, least, shared)
+        own[..., rows] = held.stretch[..., rows] ** 2 * np.vecdot(squares, H)
+        if shared:
+            Hx = H * x
+            lengths = np.vecdot(Hx, x)[..., None, :]
+            distances[..., rows] = lengths - 2 * (means @ Hx.mT) + means**2 @ H.mT
+        else:
+            own[..., rows] -= np.log(H).sum(axis=-1)
+            distances[..., rows] = precisions @ (x * x).mT - 2 * (slopes @ x.mT)
+    if shared:
+        trace = _trace(own, held)
+    else:
+        distances += total(slopes * means + _log(variances), -1)
+        trace = _trace_by_class(own - _own(distances, held), variances, held)
+    distances = np.where(held.member, own[..., None, :], distances)
+    return _unbiased(distances[None], trace[None], held)
+
+
+def _precisions_without(
+    moments: Moments,
+    squares: np.ndarray,
+    rows: slice,
+    held: HeldOut,
+    least: np.ndarray,
+    shared: bool,
+) -> np.ndarray:
+    """Return one over the variances of each row's class, without that row."""
+    codes, removed = held.codes[rows], held.removed[..., rows, None]
+    pooled = to_host(moments.squares)[..., None, :]
+    before = pooled if shared else to_host(moments.scatter.squares)[..., codes, :]
+    freedom = moments.degrees_of_freedom() if shared else moments.counts[codes, None] - 1
+    after = before - removed * held.stretch[..., rows, None] * squares
+    variances = after * reciprocal(freedom - removed)
+    if not shared:  # a class in which a column is then constant takes the pooled variance
+        constant = after <= tolerances.LOADING * before
+        np.copyto(variances, pooled / moments.degrees_of_freedom(), where=constant)
+    return 1 / np.maximum(variances, least + (least == 0), out=variances)
+
+
+def _own(values: np.ndarray, held: HeldOut) -> np.ndarray:
+    """Take each row's value for its own class: (..., K, n) to (..., n)."""
+    return values[..., held.codes, np.arange(len(held.codes))]
+
+
+def _trace(own: np.ndarray, held: HeldOut) -> np.ndarray:
+    """Estimate tr(Sigma H) from the rows' distances to their own class.
+
+    The mean is geometric, as an outlier inflates its own distance and not that of a usual row.
+    """
+    return np.exp(held.mean(_log(own / (1 + _own(held.noise, held)))))
+
+
+def _trace_by_class(optimism: np.ndarray, variances: np.ndarray, held: HeldOut) -> np.ndarray:
+    """Allow for noisy variances too: the bias is half of what a row gains by being fitted."""
+    weights = held.weights[..., None, :] * held.member
+    counts = weights.sum(axis=-1)
+    typical = np.exp(np.vecdot(weights, _log(optimism)[..., None, :]) * reciprocal(counts))
+    return np.where(counts > 0, typical / 2 * held.effective, np.count_nonzero(variances, axis=-1))
+
+
+def _unbiased(distances: np.ndarray, trace: np.ndarray, held: HeldOut) -> LeftOut:
+    scores = (trace[..., None] * held.noise - distances) / 2
+    return LeftOut(scores, trace * reciprocal(held.effective) / 2)
+
+
+def _squared_distances(points: np.ndarray) -> np.ndarray:
+    lengths = squared_norms(points)
+    return np.maximum(lengths[..., None] + lengths[..., None, :] - 2 * points @ points.mT, 0)
+
+
+def _log(x: np.ndarray) -> np.ndarray:
+    """Return the logarithm where x is positive, and 0 elsewhere."""
+    return np.log(np.where(x > 0, x, 1))

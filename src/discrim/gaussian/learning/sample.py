@@ -1,0 +1,105 @@
+"""The rows behind some moments: the real ones, or else draws that stand in for them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from discrim.core.arrays import as_float, is_sparse, like, reciprocal, take, to_host
+from discrim.core.blocks import block
+from discrim.core.rows import Rows
+from discrim.core.types import Array
+from discrim.gaussian.draws import drawn_residuals, root_of
+from discrim.gaussian.learning.held_out import HeldOut, Profile, most_rows
+from discrim.gaussian.screening import Columns
+from discrim.moments.moments import Moments
+
+# Gives the training rows. It is called only if they are needed, as it may have to copy them.
+Source: TypeAlias = Callable[[], Rows] | None
+Residuals: TypeAlias = Callable[[slice], Array]
+
+
+class BatchError(ValueError):
+    """The tables of a batch must be fitted one by one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows to hold out, and the unit of each column.
+
+    A unit is the total variance times the kurtosis. It ignores the labels, so it favours no column
+    that fits them by chance, and it is large for a column whose variance rests on a few rows.
+    """
+
+    held: HeldOut
+    # Some of them less their class means, written out only then; None if the scatter keeps them.
+    residuals: Residuals | None
+    units: np.ndarray  # (..., 1, p)
+    drawn: bool = False
+
+    @classmethod
+    def of(cls, moments: Moments, columns: Columns, source: Source) -> Self:
+        """Take the rows from the scatter if it has them, else from `source`, else draw them."""
+        variances = (moments.variances * columns.keep)[..., None, :]
+        kept = _kept_rows(moments)
+        rows = kept or (source().with_weight() if source else None)
+        if rows is None:
+            return cls(*_drawn(moments, columns), variances, drawn=True)
+        profile = Profile.of(rows, moments.grand_mean, variances)
+        held = HeldOut.of(rows, profile)
+        residuals = None if kept else residuals_of(held.pick(rows.X), held, moments)
+        return cls(held, residuals, variances * profile.kurtosis)
+
+
+def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
+    """Subtract the class means from the held-out rows X."""
+    means = moments.means
+    return lambda some: like(as_float(block(X, some)), means) - take(means, held.codes[some], -2)
+
+
+def _kept_rows(moments: Moments) -> Rows | None:
+    rows = moments.scatter.real_rows()
+    if rows is None:
+        return None
+    origin = sparse.csr_array(moments.origin) if is_sparse(rows.X) else moments.origin
+    return replace(rows, X=rows.X + take(origin, rows.codes, -2))
+
+
+def _drawn(moments: Moments, columns: Columns) -> tuple[HeldOut, Residuals]:
+    """Draw rows that a Gaussian sample with these very moments might have held."""
+    if moments.origin.ndim > 2:
+        raise BatchError("Rows are drawn for one table at a time.")
+    counts, pooled = moments.counts, moments.scatter.pooled
+    eligible = counts * (counts > 1)
+    n = min(most_rows(len(counts), moments.n_features) // 2, int(10 * eligible.sum()))
+    each = eligible.sum() / max(n, 1)  # the rows that a draw stands for
+    codes = eligible.cumsum().searchsorted((np.arange(n) + 0.5) * each)
+
+    def residuals(some: slice) -> Array:
+        rng = np.random.default_rng(some.start or 0)
+        Z = np.empty((len(codes[some]), moments.n_features))
+        for k in [0] if pooled else np.unique(codes[some]).tolist():
+            own = (codes[some] == k) | pooled
+            Z[own] = _draw_class(moments, columns, k, own.sum(), rng)
+        return like(Z * np.sqrt(1 - 1 / counts[codes[some], None]), moments.origin)
+
+    weights = np.full(n, min(1, each))
+    return HeldOut(np.arange(n), codes, weights, np.ones(n), counts, counts, False), residuals
+
+
+def _draw_class(
+    moments: Moments, columns: Columns, k: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    scatter = moments.scatter
+    v = moments.degrees_of_freedom() if scatter.pooled else moments.counts[k] - 1
+    if moments.kind == "diagonal":  # each column is a sample of its own
+        normal = rng.standard_normal((count, moments.n_features))
+        rest = rng.gamma(max(v - 1, 0) / 2, 2, normal.shape)
+        return normal * np.sqrt(to_host(scatter.squares)[k].clip(0) / (normal**2 + rest))
+    root = root_of(scatter.part(slice(k, k + 1)), columns)
+    # An axis has either sign. Fixing one makes equal moments give equal draws.
+    mean = to_host(moments.centred_means)[moments.counts.argmax()]
+    signs = np.where(root @ (mean * reciprocal(columns.squares)) < 0, -1, 1)
+    return drawn_residuals(root * signs[:, None], v, count, rng)
