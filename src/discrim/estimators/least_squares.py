@@ -4,8 +4,10 @@ from discrim.core.notes import warn
 from discrim.estimators.linear_base import LinearClassifier
 from discrim.gaussian import fisher
 from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.screening import screen, screen_together
 from discrim.moments.moments import Moments
 
 
@@ -25,9 +27,15 @@ class LeastSquaresClassifier(LinearClassifier):
     0.847
     """
 
-    def _fit_moments(self, moments: Moments) -> None:
-        self.moments_ = moments.pooled()
-        model = Model(self.moments_, Recipe(shrinkage="gcv", ddof=0, enough=0))
+    def _fit_knowing(self, moments: Moments, source: Source) -> None:
+        self.moments_ = moments = moments.pooled()
+        recipe = Recipe(shrinkage="gcv", ddof=0, enough=0)  # it shrinks only where it must
+        if (
+            moments.degrees_of_freedom() < moments.n_features
+            and screen_together(moments, screen(moments)).too_few_rows
+        ):
+            recipe = Recipe(ddof=0, calibrate="auto")
+        model = Model.solved(moments, recipe, source)
         form = fisher.least_squares(model, self._proportions(moments.counts))
         if model.estimate.shrinkage.any():
             warn(

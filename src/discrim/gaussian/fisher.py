@@ -60,5 +60,8 @@ def least_squares(model: Model, proportions: np.ndarray) -> Polynomial:
     scale = np.sqrt(total.diagonal())  # on which the scores are all but uncorrelated
     slopes = np.linalg.solve(total / np.outer(scale, scale), (products / scale).T).T / scale
     linear = slopes @ canonical.projection.linear
+    if model.calibration:  # its offsets amount to a shift of the scores
+        offsets = model.calibration.offsets[0] / model.calibration.factor.item()
+        centre = centre - np.linalg.lstsq(centroids, offsets - proportions @ offsets)[0]
     constant = proportions - slopes @ centre
     return replace(canonical.projection, linear=linear, constant=constant[None])

@@ -10,7 +10,7 @@ from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.estimate import Estimate, blend_of, estimate, examine
 from discrim.gaussian.learning.left_out import LeftOut, Spectral, diagonal
 from discrim.gaussian.learning.sample import BatchError, Sample, Source
-from discrim.gaussian.learning.temperature import calibration_of, fit_factor
+from discrim.gaussian.learning.temperature import calibration_of, least_loss
 from discrim.gaussian.recipe import AMPLE, Recipe, is_textbook
 from discrim.gaussian.screening import Columns
 from discrim.moments.moments import Moments
@@ -108,13 +108,15 @@ def _best(
     """Return the pooling and the shrinkage with the least held-out log loss, once calibrated."""
     p = columns.keep.sum(axis=-1, keepdims=True)
     steps = np.abs(_LOG_ODDS - np.minimum(np.log10(p / sample.held.size), 0))
+    # With three rows for each column the textbook estimate is sound, and so a near candidate.
+    steps[..., :1] = np.where(sample.held.size >= 3 * p, 2, steps[..., :1])
     penalty = np.moveaxis(steps, -1, 0) * (_STEP_IF_DRAWN if sample.drawn else _STEP)
     poolings = _poolings(moments, recipe, p)
     found, losses = [], []
     for pooling in poolings:
         spectral = spectral_of(moments, recipe, columns, pooling, sample)
         found.append(spectral.left_out(_GRID[:, None]))
-        losses.append(fit_factor(found[-1].scores, sample.held)[1] + penalty)
+        losses.append(least_loss(found[-1].scores, sample.held) + penalty)
         losses[-1][0] += np.where(spectral.invertible, 0, np.inf)
     best = np.concatenate(losses).argmin(axis=0)
     evidence = LeftOut(*map(np.concatenate, zip(*found, strict=True))).pick(best)

@@ -89,6 +89,10 @@ class HeldOut:
         own = np.maximum(whole[..., self.codes] - share**2, 0) * self.stretch**2
         return np.where(self.member, own[..., None, :], whole[..., None])
 
+    def own(self, values: np.ndarray) -> np.ndarray:
+        """Take each row's value for its own class: (..., K, n) to (..., n)."""
+        return values[..., self.codes, np.arange(len(self.codes))]
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average over the last axis, which is kept."""
         return total(values * self.weights, -1) * reciprocal(total(self.weights, -1))

@@ -73,7 +73,7 @@ class Spectral:
             classes = range(K) if G == 1 else range(j, j + 1)
             logdet[..., j, :] = self._measure(j, g[..., j, None], classes, distances)
         distances, logdet = np.moveaxis(distances, -3, 0), np.moveaxis(logdet, -3, 0)
-        return _unbiased(distances + logdet, _trace(_own(distances, held), held), held)
+        return _unbiased(distances + logdet, _trace(held.own(distances), held), held)
 
     def _measure(self, j: int, g: np.ndarray, classes: range, out: np.ndarray) -> np.ndarray:
         """Fill in the distances from the classes that use covariance j, and return its log det."""
@@ -123,7 +123,7 @@ def diagonal(moments: Moments, variances: np.ndarray, least: np.ndarray, sample:
         trace = _trace(own, held)
     else:
         distances += total(slopes * means + _log(variances), -1)
-        trace = _trace_by_class(own - _own(distances, held), variances, held)
+        trace = _trace_by_class(own - held.own(distances), variances, held)
     distances = np.where(held.member, own[..., None, :], distances)
     return _unbiased(distances[None], trace[None], held)
 
@@ -149,17 +149,12 @@ def _precisions_without(
     return 1 / np.maximum(variances, least + (least == 0), out=variances)
 
 
-def _own(values: np.ndarray, held: HeldOut) -> np.ndarray:
-    """Take each row's value for its own class: (..., K, n) to (..., n)."""
-    return values[..., held.codes, np.arange(len(held.codes))]
-
-
 def _trace(own: np.ndarray, held: HeldOut) -> np.ndarray:
     """Estimate tr(Sigma H) from the rows' distances to their own class.
 
     The mean is geometric, as an outlier inflates its own distance and not that of a usual row.
     """
-    return np.exp(held.mean(_log(own / (1 + _own(held.noise, held)))))
+    return np.exp(held.mean(_log(own / (1 + held.own(held.noise)))))
 
 
 def _trace_by_class(optimism: np.ndarray, variances: np.ndarray, held: HeldOut) -> np.ndarray:

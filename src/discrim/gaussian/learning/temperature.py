@@ -9,45 +9,65 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import largest, reciprocal, total
+from discrim.core.types import DType
 from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.learning.left_out import LeftOut
 
-# A fixed number of steps keeps the result a continuous function of the data.
-_NEWTON_STEPS, _OFFSET_STEPS = 6, 3
+_OFFSET_STEPS = 3
+_FAR = 1e6  # in usual margins; a larger score could overflow
 # With this many rows the prior counts double: they are too few to show the outliers to come.
 _FEW = 20
 # The precision of the prior on each class's offset, in log odds.
 _OFFSET_RIDGE = 1.0
 
 
-def fit_factor(scores: np.ndarray, held: HeldOut) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best factor on scores of shape (..., K, n), and the summed loss: both (...)."""
-    own = total(scores * held.member, -2)
-    S = scores - own  # against the row's own class
-    log_priors = _log_priors(held)
-    rival = largest(np.where(held.member | np.isinf(log_priors), -np.inf, S), -2)[..., 0, :]
-    margin = held.mean(np.sqrt(np.abs(rival))) ** 2
+def least_loss(scores: np.ndarray, held: HeldOut) -> np.ndarray:
+    """Return the summed log loss of scores (..., K, n) at their best factor, roughly but fast."""
+    return _fit_factor(scores, held, np.float32, steps=3)[1]
+
+
+def _fit_factor(
+    scores: np.ndarray, held: HeldOut, dtype: DType = np.float64, steps: int = 7
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the factor and the loss, by Newton's method in log t.
+
+    A fixed number of steps keeps both continuous functions of the data.
+    """
+    S = scores - held.own(scores)[..., None, :]
+    log_priors = _log_priors(held).astype(dtype)
+    no_rival = np.where(held.member | np.isinf(log_priors), -np.inf, 0)
+    margin = held.mean(np.sqrt(np.abs((S + no_rival).max(axis=-2)))) ** 2
     unit = np.where(margin > 0, reciprocal(margin), 1)
-    S *= unit[..., None]
+    S = (S * unit[..., None]).clip(-_FAR, _FAR).astype(dtype)
+    weights = held.weights.astype(dtype)
     doubt = 1 + _FEW / total(held.weights, -1)
-    t = np.full(unit.shape, 2.0)
-    for _ in range(_NEWTON_STEPS):  # in log t
-        P, _ = _posterior(t[..., None] * S + log_priors)
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        return np.vecdot(values, weights)[..., None]
+
+    t = np.ones(unit.shape)
+    for _ in range(steps):
+        P, log_sum = _posterior(t.astype(dtype)[..., None] * S + log_priors)
         P *= S
-        mean = total(P, -2)[..., 0, :]
-        variance = np.einsum("...kn,...kn->...n", P, S) - mean * mean
-        slope = t * (np.vecdot(mean, held.weights)[..., None] + doubt)
-        curvature = t * t * np.vecdot(variance, held.weights)[..., None] + np.maximum(slope, 1)
-        t = t * np.exp(np.clip((1 - slope) / curvature, -1.5, 1))
-    _, log_sum = _posterior(t[..., None] * S + log_priors)
-    loss = np.vecdot(log_sum[..., 0, :], held.weights)[..., None] + doubt * t - np.log(t)
+        mean = P.sum(axis=-2)
+        P *= S
+        slope = t * (summed(mean) + doubt) - 1
+        curvature = t * t * summed(P.sum(axis=-2) - mean * mean) + np.maximum(slope + 1, 1)
+        step = np.clip(-slope / curvature, -1.5, 1.2)
+        loss = (
+            summed(log_sum[..., 0, :])
+            + doubt * t
+            - np.log(t)
+            + step * (slope + curvature * step / 2)
+        )
+        t = t * np.exp(step)
     return (t * unit)[..., 0], loss[..., 0]
 
 
 def calibration_of(evidence: LeftOut, held: HeldOut) -> Calibration:
     """Return the best factor, and as offsets the bias plus what the rows still show."""
-    factor = fit_factor(evidence.scores, held)[0][..., None, None]
+    factor = _fit_factor(evidence.scores, held)[0][..., None, None]
     extra = np.zeros(evidence.bias.shape)
     scores = factor * evidence.scores + _log_priors(held)
     for _ in range(_OFFSET_STEPS if held.complete else 0):
