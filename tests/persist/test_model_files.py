@@ -35,8 +35,8 @@ def path(tmp_path):
     return tmp_path / "model.discrim"
 
 
-def assert_survives(model, path, X):
-    d.save(model, path)
+def assert_survives(model, path, X, keep_rows=False):
+    d.save(model, path, keep_rows)
     loaded = d.load(path)
     assert repr(loaded) == repr(model)
     for method in METHODS:
@@ -57,7 +57,7 @@ def test_a_loaded_model_predicts_identically(path, name, form):
         "float32": X.astype(np.float32),
     }.get(form, X)
     model = make_model(name, form == "frame").fit(X, np.array(["a", "b", "c"], object)[y])
-    loaded = assert_survives(model, path, X)
+    loaded = assert_survives(model, path, X, keep_rows=form == "wide")  # or only to rounding
     assert vars(loaded).keys() == vars(model).keys()
 
 
@@ -145,6 +145,11 @@ def test_version_1_files_still_load(name):
     scores = np.maximum(model.decision_function(expected["X"]), -1e300)
     single = name in ("svc", "standardized")  # Their kernels are taken in single precision.
     np.testing.assert_allclose(scores, expected["scores"], atol=1e-4 if single else 1e-8)
+
+
+def test_a_wide_version_1_file_keeps_its_simulated_typicality():
+    found = d.load(FIXTURES / "wide.discrim").typicality(EXPECTED["wide"]["X"]).max(axis=1)
+    np.testing.assert_allclose(found[:3], [0.8755492587, 0.9323329011], rtol=1e-6)  # from 0.1.0
 
 
 def test_each_model_has_a_fixture():

@@ -22,6 +22,7 @@ def fit(
     standardize: opt.Standardize = True,
     shard: opt.Shard = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help=_SCHEDULER_HELP)] = None,
+    pool: opt.Pool = True,
     **reading: Any,
 ) -> None:
     """Fit a model and save it. The Gaussian models stream files of any size.
@@ -43,7 +44,7 @@ def fit(
     options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))
     unfitted = opt.build_model(model, priors, param, standardize)
     roles = Roles(target, **reading)
-    estimator, tally = fit_files(unfitted, files, roles, options, shard, scheduler)
+    estimator, tally = fit_files(unfitted, files, roles, options, shard, scheduler, pool)
     save(estimator, output)
     tell_what_was_used(estimator.schema_, tally)
     say(f"Saved {estimator} to {output}.")

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from discrim.cli.console import say
 from discrim.core.errors import listed, name_columns, prefixing_errors
 from discrim.core.inputs import Matrix
+from discrim.core.notes import warn
 from discrim.core.progress import progress
 from discrim.core.types import Kind
 from discrim.estimators.classifier import Classifier
@@ -17,9 +18,11 @@ from discrim.estimators.classify import schema_of
 from discrim.estimators.protocol import required_scatter
 from discrim.gaussian.known import require_estimated
 from discrim.moments.moments import Moments
+from discrim.persist.disclosure import stores_products
 from discrim.tables.formats import open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError
+from discrim.tables.pooling import pool_summary, pool_table, require_features
 from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file
@@ -33,11 +36,13 @@ def fit_files(
     options: ReadOptions,
     shard: bool = False,
     scheduler: str | None = None,
+    pool: bool = True,
 ) -> tuple[Classifier, Tally]:
     """Fit a model on the rows of some files, and give it their `schema_`.
 
     A `shard` is only summarised, for `merge`, so it may hold a single class. With the address of a
-    Dask `scheduler`, its workers read the files.
+    Dask `scheduler`, its workers read the files. To `pool` is to recode the levels that one row
+    holds, where the model's file would give that row away.
     """
     if absent := [path for path in paths if not path.exists()]:
         raise FileNotFoundError(f"{absent[0]} does not exist.")
@@ -62,12 +67,16 @@ def fit_files(
             f"{name}: the target {schema.target!r} has one class only, {listed(schema.classes)}. "
             "If this is one shard of several, to be merged, pass --shard."
         )
+    if pool and stores_products(model):
+        read = pool_summary(read) if isinstance(read, Summary) else pool_table(read)
+    if not shard:
+        require_features(read.schema)
     if isinstance(read, Summary):
         _fit_moments(model, read.moments, shard)
     else:
         X, y, weights = read.training()
-        model.fit(Matrix(X, tuple(schema.feature_names)), y, weights)
-    model.schema_ = schema
+        model.fit(Matrix(X, tuple(read.schema.feature_names)), y, weights)
+    model.schema_ = read.schema
     return model, read.tally
 
 
@@ -127,9 +136,12 @@ def tell_what_was_used(schema: Schema, tally: Tally) -> None:
         say(f"Left out {name_columns(range(len(names)), names)}: {why}.")
 
 
-def merge(models: Iterable[tuple[str, BaseEstimator]], shard: bool = False) -> BaseEstimator:
+def merge(
+    models: Iterable[tuple[str, BaseEstimator]], shard: bool = False, pool: bool = True
+) -> BaseEstimator:
     """Give the model of all the rows that some named models were fitted on."""
     total: Any = None  # Moments, with their schema in a Summary where the models have one
+    pooled: set[tuple[str, str]] = set()  # The columns and levels that any of them has pooled.
     for name, model in models:
         if total is None:
             first_name, first = name, model
@@ -141,14 +153,29 @@ def merge(models: Iterable[tuple[str, BaseEstimator]], shard: bool = False) -> B
             _require_alike(first, model)
             require_estimated(model.moments_)
             schema = schema_of(model) if hasattr(model, "schema_") else None
-            if schema and len(schema.features) != model.n_features_in_:
+            if schema and len(schema.features) > model.n_features_in_:
                 raise ValueError("Its variables were selected stepwise.")
             part = Summary(schema, model.moments_) if schema else model.moments_
             total = part if total is None else total + part
+        if schema:
+            pooled |= {(column, lone) for column, each in schema.pooled.items() for lone in each}
     merged = clone(first)
-    _fit_moments(merged, total.moments if isinstance(total, Summary) else total, shard)
-    if isinstance(total, Summary):
-        merged.schema_ = total.schema
+    if not isinstance(total, Summary):
+        _fit_moments(merged, total, shard)
+        return merged
+    if pooled:
+        levels = listed(sorted(f"{column}={level}" for column, level in pooled))
+        warn(
+            "pooled shards",
+            f"Where a shard had one row of {levels}, that row counts as the shard's commonest "
+            "level. For exactly the model of one fit, make the shards with --no-pool.",
+        )
+    if pool and stores_products(merged):
+        total = pool_summary(total)
+    if not shard:
+        require_features(total.schema)
+    _fit_moments(merged, total.moments, shard)
+    merged.schema_ = total.schema
     return merged
 
 

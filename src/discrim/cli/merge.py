@@ -13,8 +13,9 @@ def merge(
     models: Annotated[list[Path], Argument(metavar="MODEL...", help="Gaussian models from fit.")],
     output: opt.ModelOutput,
     shard: opt.Shard = False,
+    pool: opt.Pool = True,
 ) -> None:
-    """Combine models of separate shards into exactly the model of all their rows.
+    """Combine models of separate shards into the model of all their rows.
 
     Example: discrim merge north.discrim south.discrim -o all.discrim
     """
@@ -24,6 +25,6 @@ def merge(
     from discrim.cli import fitting
     from discrim.persist import load, save
 
-    merged = fitting.merge(((str(path), load(path)) for path in models), shard)
+    merged = fitting.merge(((str(path), load(path)) for path in models), shard, pool)
     save(merged, output)
     say(f"Saved {merged} of {merged.moments_.counts.sum():,.10g} rows to {output}.")

@@ -65,6 +65,9 @@ Standardize = Annotated[
 Shard = Annotated[
     bool, Option("--shard", help="Only summarise, for a later merge. One class is then enough.")
 ]
+Pool = Annotated[
+    bool, Option(help="Pool a level that one row holds, since the file would give that row away.")
+]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 Cv = Annotated[str, option("Model", "FOLDS", "The number of folds, or loo.")]
 Seed = Annotated[

@@ -189,6 +189,8 @@ class Moments(Caching):
         origin = take_or_zero(self.origin, positions, -1)
         offset = take_or_zero(self.offset, positions, -1)
         scatter = self.scatter.select(positions)
+        if self.scatter.kept_as_rows and not scatter.kept_as_rows:
+            origin, offset, scatter = _recentred(origin, offset, scatter)
         return replace(self, origin=origin, offset=offset, scatter=scatter, names=names)
 
     def with_classes(self, classes: ArrayLike) -> Self:

@@ -80,6 +80,10 @@ class Residuals(Caching):
         if not is_sparse(self.rows):
             Z = (self.rows - take(self.offset, self.codes, -2)) * like(roots, self.rows)
             return [Z[..., None, :, :]]
+        used = np.flatnonzero(np.bincount(self.rows.indices))
+        if 8 * self.rows.nnz > len(roots) * len(used):  # well filled, as rotated rows are
+            Z = (self.rows[:, used].toarray() - self.offset[:, used][self.codes]) * roots
+            return [Z, sparse.eye_array(self.rows.shape[1], format="csr")[used]]
         member = sparse.eye_array(self.classes, format="csr")[self.codes]
         centring = sparse.hstack([sparse.eye_array(len(roots)), -member], format="csr") * roots
         return [centring.tocsr(), sparse.vstack([self.rows, sparse.csr_array(self.offset)], "csr")]
@@ -93,9 +97,10 @@ class Residuals(Caching):
             "Use NaiveBayes or ShrunkenCentroids, which need the variances alone.",
         )
         if is_sparse(self.rows):
-            centring, rows = self.factors
-            scaled = ((rows * each).tocsr() for each in scale.reshape(-1, p))
-            grams = [centring @ dense(R @ R.T) @ centring.T for R in scaled]
+            left, right = self.factors
+            scaled = ((right * each).tocsr() for each in scale.reshape(-1, p))
+            inner = (dense(R @ R.T) if is_sparse(left) else R @ R.T for R in scaled)
+            grams = [left @ each @ left.T for each in inner]
             return np.reshape(grams, (*scale.shape[:-1], m, m))
         xp = namespace(scale)
         scaled = (self.factors[0] * each[..., None, None, :] for each in xp.unstack(scale, axis=-2))
@@ -108,11 +113,16 @@ class Thin(Caching, Scatter):
 
     `parts`, of shape (..., G, m), is given only by `mixed` and `part`. Such a scatter serves for
     products and decompositions, and cannot be merged or cut any further.
+
+    If it is `rotated`, as after loading, some or all of the rows are stand-ins. They have the
+    right counts, means and scatter, but none of them is a training row that could be held out.
     """
 
     residuals: Residuals
     pooled: bool
     parts: Array | None = None
+    rotated: bool = False
+    fixed_signs: bool = True  # of the axes; False keeps the typicality of a version 1 file
     kept_as_rows = True
 
     @cached_property
@@ -154,6 +164,10 @@ class Thin(Caching, Scatter):
 
         def along(A: Array) -> Array:
             return self.project(A * scale[..., None, :]) @ vectors
+
+        if self.fixed_signs:  # or what is simulated along the axes would change with a rotation
+            direction = np.random.default_rng(0).standard_normal((1, scale.shape[-1]))
+            vectors = namespace(values).where(along(like(direction, scale)) < 0, -vectors, vectors)
 
         def combine(B: Array) -> Array:
             return self.combine(B @ vectors.mT) * scale[..., None, :]
@@ -218,16 +232,18 @@ class Thin(Caching, Scatter):
             rows = namespace(a.rows).concat([dense(a.rows), dense(b.rows)], axis=-2)
         codes = np.concatenate([a.codes, b.codes])
         weights = np.concatenate([a.weights, b.weights])
-        return self._with(rows=rows, codes=codes, weights=weights)._smallest()
+        joined = self._with(rows=rows, codes=codes, weights=weights)
+        return replace(joined, rotated=self.rotated or other.rotated)._smallest()
 
     def with_complement(self, dummies: np.ndarray, squares: np.ndarray) -> Scatter:
         rows = dense(self.residuals.rows)
-        column = -rows[:, dummies].sum(axis=1) * (squares[self.residuals.codes] > 0)
+        varies = squares.any() if self.pooled else squares[self.residuals.codes] > 0
+        column = -rows[:, dummies].sum(axis=1) * varies
         return self._with(rows=np.column_stack([rows, column]))
 
     def _with(self, **changes: Array) -> "Thin":
         assert self.parts is None or changes.keys() == {"rows"}
-        return Thin(replace(self.residuals, **changes), self.pooled, self.parts)
+        return replace(self, residuals=replace(self.residuals, **changes))
 
     def _smallest(self) -> Scatter:
         return self if self.stays_thin(self.residuals.rows.shape[-1]) else self.as_dense()

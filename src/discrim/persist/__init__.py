@@ -11,10 +11,11 @@ from discrim.persist.archive import read_archive, write_archive
 from discrim.persist.records import can_hold
 
 
-def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
     """Write a fitted model to a file: arrays and JSON, with no pickle.
 
-    The file appears whole or not at all, and later releases can load it.
+    The file appears whole or not at all, and later releases can load it. Of a Gaussian model it
+    holds the class moments and no row, and a warning tells where those alone give a row away.
 
     Parameters
     ----------
@@ -22,6 +23,9 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         Any fitted model of this package, or a subclass of one, whose parameters are data rather
         than Python objects; or a Pipeline of such models.
     path : str or path
+    keep_rows : bool, default=False
+        Let the file hold training rows, without a warning. A model of more columns than rows is
+        then stored as it is, which is much smaller for sparse rows.
 
     Examples
     --------
@@ -40,7 +44,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         )
     check_is_fitted(model)
     check_suffix(path, "model")
-    write_archive(model, path)
+    write_archive(model, path, keep_rows)
 
 
 def load(path: str | os.PathLike[str]) -> BaseEstimator:
@@ -56,7 +60,8 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
     Returns
     -------
     estimator
-        It predicts as the saved one did. A Gaussian model can go on with `partial_fit`.
+        It predicts as the saved one did, to rounding. A Gaussian model can go on with
+        `partial_fit`.
 
     Raises
     ------

@@ -28,11 +28,12 @@ _DOCUMENT = "model.json"
 _CHECKSUM = "checksum"
 
 
-def write_archive(content: object, path: str | os.PathLike[str]) -> None:
+def write_archive(content: object, path: str | os.PathLike[str], keep_rows: bool) -> None:
     """Write records, containers, scalars and arrays. The same content gives the same bytes."""
     arrays: list[np.ndarray] = []
     head = {"format": FORMAT, "version": VERSION, "writer": f"discrim {discrim.__version__}"}
-    document = json.dumps({**head, "model": _pack(content, arrays)}, allow_nan=False).encode()
+    packed = _pack(content, arrays, keep_rows)
+    document = json.dumps({**head, "model": packed}, allow_nan=False).encode()
     _check_limits("The model", len(document), len(arrays), sum(array.nbytes for array in arrays))
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
@@ -108,15 +109,15 @@ def _checksum(document: bytes, archive: zipfile.ZipFile) -> bytes:
     return hashlib.sha256(document + np.array(crcs, "<u4").tobytes()).hexdigest().encode()
 
 
-def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
+def _pack(value: Any, arrays: list[np.ndarray], keep_rows: bool) -> Any:
     """Turn a value into JSON. What JSON lacks becomes an object with a key that starts with $."""
-    pack = partial(_pack, arrays=arrays)
+    pack = partial(_pack, arrays=arrays, keep_rows=keep_rows)
     value = value.item() if isinstance(value, np.number | np.bool | np.str_) else value
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": str(value)}
     if isinstance(value, bool | int | float | str | None):
         return value
-    record = describe(value)
+    record = describe(value, keep_rows)
     if record:
         return {"$record": record[0], **pack(record[1])}
     if isinstance(value, list | tuple | range):

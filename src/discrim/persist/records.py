@@ -21,18 +21,20 @@ from discrim.core.errors import ModelFileError, listed
 from discrim.core.types import Array, State
 from discrim.estimators.base import Estimator, fitted_attributes, is_fitted_name
 from discrim.estimators.registry import MODELS
+from discrim.moments.rotation import without_rows
 from discrim.moments.thin import Residuals
+from discrim.persist.disclosure import warn_of_disclosure
 
 # Each record's class, and its fields. A renamed attribute needs a case in `describe` and `rebuild`.
 _DATA = {
     "Schema": (
         "tables.schema:Schema",
-        "columns target id weights levels classes left_out categorical missing",
+        "columns target id weights levels classes left_out categorical missing pooled",
     ),
     "Moments": ("moments.moments:Moments", "classes counts origin offset scatter names precision"),
     "Diagonal": ("moments.scatter:Diagonal", "squares"),
     "Dense": ("moments.scatter:Dense", "matrices pooled"),
-    "Thin": ("moments.thin:Thin", "pooled"),
+    "Thin": ("moments.thin:Thin", "pooled rotated"),
     "Recipe": (
         "gaussian.recipe:Recipe",
         "pooling diagonal shrinkage target ddof enough calibrate first_format chosen borrowed "
@@ -66,7 +68,7 @@ def can_hold(model: object) -> bool:
     return isinstance(model, Estimator) or type(model) is Pipeline
 
 
-def describe(value: Any) -> tuple[str, State] | None:
+def describe(value: Any, keep_rows: bool) -> tuple[str, State] | None:
     """Give the name and fields of an object that a file may hold, and None for any other."""
     if is_sparse(value):
         return "CSR", _fields(sparse.csr_array(value), "data indices indptr shape")
@@ -81,6 +83,10 @@ def describe(value: Any) -> tuple[str, State] | None:
         _require_whole(value, _rebuild_estimator(path, record))
         return path, record
     name = next((name for name in _DATA if path == f"discrim.{_DATA[name][0]}"), "")
+    if name == "Moments" and not keep_rows:
+        stored = without_rows(value)
+        warn_of_disclosure(value)
+        return name, _fields(stored, _DATA[name][1])
     if name == "Steps":
         return name, {"steps": list(value)}
     if name == "Thin":
@@ -102,6 +108,7 @@ def rebuild(name: str, record: State) -> object:
         return cls(record["steps"])
     if name == "Thin":
         record["residuals"] = Residuals(*map(record.pop, _RESIDUALS.split()))
+        record["fixed_signs"] = "rotated" in record  # Version 1 has neither.
     if name == "Recipe" and "calibrate" not in record:
         record = _recipe_of_version_1(record)
     data = cls(**record)

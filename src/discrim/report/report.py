@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
@@ -12,8 +13,13 @@ from sklearn.pipeline import Pipeline
 
 from discrim.core.errors import listed
 from discrim.core.files import atomic_write, check_suffix
+from discrim.core.notes import collecting_notes
+from discrim.estimators.protocol import required_scatter
+from discrim.moments.moments import Moments
+from discrim.persist.disclosure import stores_products
 from discrim.report.document import Document
 from discrim.report.render import json, text
+from discrim.tables.pooling import pool_table
 
 
 class Report(Document):
@@ -40,11 +46,21 @@ class Report(Document):
     def model(self) -> BaseEstimator:
         """The model, fitted on all the rows used.
 
-        It takes tables like the one analysed, and needs only the columns that it uses.
+        It takes tables like the one analysed, and needs only the columns that it uses. So that it
+        can be saved safely, a level that one row holds is pooled with the commonest, with a
+        warning. It then differs slightly from the model that the report describes.
         """
-        model = copy(self.study.model)
-        schema = self.study.table.schema
-        same_names = self.study.rows.names == tuple(schema.feature_names)
+        study = self.study
+        table = pool_table(study.table) if stores_products(study.learner) else study.table
+        if table is not study.table:
+            study = replace(study, table=table, test=None)
+        with collecting_notes():  # The report has given them.
+            model = copy(study.model)
+            needed = required_scatter(model)
+            if needed and model.moments_.kind != needed:  # The tests needed more than it does.
+                model.fit_moments(Moments.of(study.analysed, needed))
+        schema = table.schema
+        same_names = study.rows.names == tuple(schema.feature_names)
         if same_names and hasattr(model, "feature_names_in_"):
             first = model[0] if isinstance(model, Pipeline) else model
             model.schema_ = first.schema_ = schema.for_features(set(model.feature_names_in_))

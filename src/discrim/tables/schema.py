@@ -53,6 +53,8 @@ class Schema:
     left_out: dict[str, str] = field(default_factory=dict)  # Each other column's `LeftOut` reason.
     categorical: tuple[str, ...] = ()  # Columns whose values are categories, exactly as written.
     missing: tuple[str, ...] = ()  # Further marks of a missing value.
+    # For some text columns: levels that one row held, and the level that each is read as.
+    pooled: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def numeric(self) -> list[str]:
@@ -80,7 +82,8 @@ class Schema:
         pairs = zip(self.features, self.feature_names, strict=True)
         columns = tuple(dict.fromkeys(column for (column, _), name in pairs if name in names))
         levels = {name: levels for name, levels in self.levels.items() if name in columns}
-        return replace(self, columns=columns, levels=levels)
+        pooled = {name: pooled for name, pooled in self.pooled.items() if name in columns}
+        return replace(self, columns=columns, levels=levels, pooled=pooled)
 
     def values(self, column: str) -> tuple[str, ...]:
         """Give the levels of a text column, or the classes of the target."""
@@ -127,7 +130,13 @@ class Schema:
         united = self
         for column in [*self.levels, *([self.target] if self.target else [])]:
             united = united.with_values(column, other.values(column))
-        return united
+        pooled = {}
+        for name, levels in united.levels.items():
+            either = other.pooled.get(name, {}) | self.pooled.get(name, {})
+            still = {lone: level for lone, level in either.items() if lone not in levels}
+            if still:
+                pooled[name] = still
+        return replace(united, pooled=pooled)
 
 
 class SpellingError(TableError):

@@ -68,14 +68,14 @@ def recode(moments: Moments, old: Schema, new: Schema) -> Moments:
     have = have or [("", None)]
     for name, level in sorted(set(firsts).intersection(want)):
         dummies = np.array([column == name for column, _ in have])
-        moments = _with_complement(moments, dummies)
+        moments = with_complement(moments, dummies)
         have.append((name, level))
     place = {feature: j for j, feature in enumerate(have)}
     columns = np.array([place.get(feature, -1) for feature in want])
     return moments._columns(columns, tuple(new.feature_names))
 
 
-def _with_complement(moments: Moments, dummies: np.ndarray) -> Moments:
+def with_complement(moments: Moments, dummies: np.ndarray) -> Moments:
     """Append the column 1 - sum(dummies), which is exactly constant where it should be."""
     share = 1 - moments.means[:, dummies].sum(axis=1)
     varies = (np.abs(share - share.round()) > tolerances.RANK * 10) & (moments.counts > 0)

@@ -30,6 +30,7 @@ class Tally:
     unlabelled: int = 0  # Complete rows without a label, which can be classified.
     left_out: Counter[str] = field(default_factory=Counter)  # The other rows, by reason.
     classes: Counter[str] = field(default_factory=Counter)  # The rows used, by label.
+    levels: Counter[tuple[str, str]] = field(default_factory=Counter)  # And by column and level.
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, name) + getattr(other, name) for name in vars(self)))
@@ -76,7 +77,19 @@ class Table(Cases):
             unlabelled=int((self.complete & ~self.labelled).sum()),
             left_out=+left_out,  # The plus drops counts of zero.
             classes=+classes,
+            levels=self._level_counts(used),
         )
+
+    def _level_counts(self, used: np.ndarray) -> Counter[tuple[str, str]]:
+        counts: Counter[tuple[str, str]] = Counter()
+        for name, levels in self.schema.levels.items():
+            if levels:
+                counts[name, levels[0]] = int(used.sum())
+        for j, (name, level) in enumerate(self.schema.features if counts else []):
+            if level is not None:
+                counts[name, level] = int(self.X[:, j] @ used)
+                counts[name, self.schema.levels[name][0]] -= counts[name, level]
+        return +counts
 
 
 def read_table(
@@ -176,6 +189,8 @@ def _lookup(schema: Schema, column: str, values: list[str]) -> np.ndarray:
     """Give each value's index among the known ones, or -1. A last -1 serves the missing code."""
     spell = str if column in schema.categorical else fold
     index = {spell(value): i for i, value in enumerate(schema.values(column))}
+    for lone, level in schema.pooled.get(column, {}).items():
+        index.setdefault(spell(lone), index[spell(level)])
     return np.array([*(index.get(spell(value), -1) for value in values), -1])
 
 

@@ -1,0 +1,56 @@
+"""Where class moments, by themselves, give a training row away."""
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from discrim.core import tolerances
+from discrim.core.arrays import to_host
+from discrim.core.errors import name_classes, name_columns
+from discrim.core.notes import warn
+from discrim.estimators.from_moments import FromMoments
+from discrim.estimators.protocol import layers
+from discrim.moments.moments import Moments
+
+
+def stores_products(model: BaseEstimator) -> bool:
+    """Tell whether a model's file holds the products of its columns, and not only their squares."""
+    final = layers(model)[-1]
+    return isinstance(final, FromMoments) and final._scatter != "diagonal"
+
+
+def warn_of_disclosure(moments: Moments) -> None:
+    """Name the classes and the columns from which a reader of the file could compute a row."""
+    small = (moments.counts == 1) | ((moments.counts == 2) & (moments.kind == "class"))
+    if small.any():
+        warn(
+            "small classes",
+            f"The file gives away the training rows of {name_classes(moments.classes[small])}: "
+            "one row is its class's mean, and two follow from its mean and covariance.",
+        )
+    lone = np.flatnonzero(_singles_out_a_row(moments))
+    if len(lone):
+        warn(
+            "lone values",
+            f"In {name_columns(lone, moments.names)}, one training row differs from all the others "
+            "of its class, so that whole row can be computed from the file. If it is confidential, "
+            "fit without such columns.",
+        )
+
+
+def _singles_out_a_row(moments: Moments) -> np.ndarray:
+    """Mark the columns whose row of the scatter is a multiple of one row's residual.
+
+    If n - 1 rows of a class share a value c, its sum of squares is n (n - 1) (mean - c)^2. The
+    values tried for c are 0, 1 and, for rescaled columns, the mean of another class.
+    """
+    if moments.kind == "diagonal":
+        return np.zeros(moments.n_features, bool)
+    n = moments.counts[:, None]
+    means = to_host(moments.means)
+    squares = to_host(moments.scatter.squares)
+    lone = np.zeros(means.shape, bool)
+    with np.errstate(all="ignore"):
+        for shared in (0.0, 1.0, np.roll(means, 1, axis=0)):
+            ratio = n * (n - 1) * (means - shared) ** 2 / squares
+            lone |= abs(ratio - 1) < tolerances.TIE
+    return (lone & (n > 2) & ~to_host(moments.constant)).any(axis=0)
