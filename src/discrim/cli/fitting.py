@@ -1,6 +1,7 @@
 """Fitting a model on files, and merging models that were fitted on shards."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from operator import add
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from discrim.core.errors import listed, name_columns, prefixing_errors
 from discrim.core.inputs import Matrix
 from discrim.core.notes import warn
 from discrim.core.progress import progress
+from discrim.core.rows import Rows
 from discrim.core.types import Kind
 from discrim.estimators.classifier import Classifier
 from discrim.estimators.classify import schema_of
 from discrim.estimators.protocol import required_scatter
 from discrim.gaussian.known import require_estimated
+from discrim.gaussian.learning.sample import Source
 from discrim.moments.moments import Moments
 from discrim.persist.disclosure import stores_products
 from discrim.tables.formats import open_table
@@ -27,6 +30,8 @@ from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file
 from discrim.tables.table import Table, Tally, check_classes, read_sources
+
+_MOST_REREAD = 2**25  # numbers; a larger table is fitted from its moments alone, in flat memory
 
 
 def fit_files(
@@ -53,8 +58,7 @@ def fit_files(
     name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
     read: Summary | Table
     if not scatter:
-        expected = [roles.target, *schema.columns]
-        read = read_sources((open_table(path, expected, options) for path in paths), schema)
+        read = _read(paths, schema, options)
     elif scheduler:
         read = _on_cluster(paths, schema, scatter, options, scheduler)
     else:
@@ -72,12 +76,24 @@ def fit_files(
     if not shard:
         require_features(read.schema)
     if isinstance(read, Summary):
-        _fit_moments(model, read.moments, shard)
+        small = read.tally.used * len(read.schema.features) <= _MOST_REREAD
+        rows = partial(_rows, paths, read.schema, options)
+        _fit_moments(model, read.moments, shard, rows if small else None)
     else:
         X, y, weights = read.training()
         model.fit(Matrix(X, tuple(read.schema.feature_names)), y, weights)
     model.schema_ = read.schema
     return model, read.tally
+
+
+def _read(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Table:
+    expected = [schema.target, *schema.columns]
+    return read_sources((open_table(path, expected, options) for path in paths), schema)
+
+
+def _rows(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Rows:
+    """Read the files again, for a model that finds its rows so few that it holds some out."""
+    return Rows.read(*_read(paths, schema, options).training()).without_weightless_classes()
 
 
 def _summarize(paths: Sequence[Path], schema: Schema, kind: Kind, options: ReadOptions) -> Summary:
@@ -109,11 +125,13 @@ def _on_cluster(
         return tree_sum(files, add)
 
 
-def _fit_moments(model: BaseEstimator, moments: Moments | None, shard: bool) -> None:
+def _fit_moments(
+    model: BaseEstimator, moments: Moments | None, shard: bool, source: Source = None
+) -> None:
     if shard and hasattr(model, "_fit_partly"):
         model._fit_partly(moments)
     else:
-        model.fit_moments(moments)
+        model._fit_summary(moments, source)
 
 
 def tell_what_was_used(schema: Schema, tally: Tally) -> None:

@@ -22,8 +22,10 @@ ROUNDING_CAP = 1e-4
 MARGIN = 10.0
 # A quantity is clearly more than rounding when it is this many times larger.
 CLEAR = 100.0
-# A column whose usual values span less than this share of its spread is drowned by outliers.
-DROWNED = 1e-5
+# A column whose usual values differ by less than this share of its spread may be drowned by
+# outliers. It is so if they push an eigenvalue of the correlation matrix under `LEGIBLE`.
+DROWNED = 1e-4
+LEGIBLE = 1e-11
 # A column takes part in a linear dependence when its squared loading exceeds this.
 LOADING = 1e-8
 

@@ -1,5 +1,6 @@
 """What LDA, QDA, RDA and naive Bayes share: they are presets of one Gaussian model."""
 
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -16,7 +17,6 @@ from discrim.estimators.base import fitted_attributes
 from discrim.estimators.calibrating import Calibrating
 from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.calibration import Calibration
-from discrim.gaussian.caveats import notes_on_cells
 from discrim.gaussian.densities import apply_form
 from discrim.gaussian.known import require_estimated
 from discrim.gaussian.learning.sample import Source
@@ -61,16 +61,15 @@ class GaussianClassifier(FromMoments, Calibrating):
         return self._recipe().kind
 
     def _fit(self, rows: Rows) -> None:
-        model = Model.of(rows, self._recipe())
-        self._solve(model, [*notes_on_cells(rows, model.estimate.columns)])
+        self._solve(Model.of(rows, self._recipe()))
 
     def _fit_knowing(self, moments: Moments, source: Source) -> None:
-        self._solve(Model.solved(moments, self._recipe(), source), [])
+        self._solve(Model.solved(moments, self._recipe(), source))
 
-    def _solve(self, model: Model, notes: list[Note]) -> None:
+    def _solve(self, model: Model) -> None:
         self._warned = set()
         self._keep(model)
-        self._warn_once(notes + model.notes)
+        self._warn_once(model.notes)
 
     def _keep(self, model: Model) -> None:
         self._unsolved = model
@@ -167,13 +166,26 @@ class GaussianClassifier(FromMoments, Calibrating):
         fitted = fitted_attributes(self)
         gaussian = {
             "moments": fitted.pop("moments_"),
-            "recipe": model.recipe if self._partial else model.settled_recipe(),
+            "recipe": self._recipe_to_store(),
             "rank": model.recipe.rank,
             "priors": self.priors,
             "costs": self.costs,
             "partial": self._partial,
         }
         return {"fitted": fitted, "gaussian": gaussian}
+
+    def _recipe_to_store(self) -> Recipe:
+        model = self._unsolved
+        counts = model.moments.counts
+        if not self._partial:
+            return model.settled_recipe()
+        if np.count_nonzero(counts) > 1 and (
+            model.moments.scatter.kept_as_rows
+            or model.recipe.learns(counts, model.moments.n_features)
+        ):
+            with suppress(ValueError):  # the rows so far may not define a model
+                return model.settled_recipe()
+        return model.recipe
 
     def _restore(self, state: State) -> None:
         super()._restore(state)

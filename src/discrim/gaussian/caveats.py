@@ -4,11 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from discrim.core import tolerances
-from discrim.core.arrays import as_float, take, to_host
 from discrim.core.errors import name_classes, name_columns
 from discrim.core.notes import Note
-from discrim.core.rows import Rows
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.screening import Columns
 from discrim.moments.moments import Moments
@@ -51,29 +48,6 @@ def notes_on(
             f"The covariance of {classes_in(moments, borrowing)} has too few rows or is singular, "
             "so it borrows from the pooled covariance. Pass shrinkage=0 for the textbook estimate.",
         )
-
-
-def notes_on_cells(rows: Rows, columns: Columns) -> Iterator[Note]:
-    """Name a huge value that makes columns look redundant, by drowning all their other values."""
-    dependent = (~columns.keep & (columns.squares > 0)).nonzero()[0]
-    if len(dependent) == 0:
-        return
-    live = to_host(rows.weighted())
-    sample = take(take(rows.X, live[:: 1 + len(live) // 1000], -2), dependent, -1)
-    spreads = np.sqrt(columns.squares[dependent] / rows.counts.sum())
-    for j, values, spread in zip(dependent, to_host(as_float(sample)).T, spreads, strict=True):
-        distinct = np.unique(values)
-        centre = np.median(distinct)
-        if 0 < np.median(np.abs(distinct - centre)) < tolerances.DROWNED * spread:
-            column = to_host(as_float(take(rows.X, np.array([j]), -1)))[:, 0]
-            i = live[np.abs(column[live] - centre).argmax()]
-            yield Note(
-                "huge values",
-                f"X holds {column[i]:.10g} at row {i}, {name_columns([int(j)], rows.names)}, and "
-                "such values in other columns. They are so far out that rounding loses all other "
-                "rows. If they are a code for missing values, drop or impute those rows first.",
-            )
-            return
 
 
 def columns_in(moments: Moments, mask: np.ndarray) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isfinite
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from discrim.core.memory import require_memory
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Caching, Kind, Names
 from discrim.moments.accumulate import origins
+from discrim.moments.drowning import SUSPECT, require_undrowned_rows, require_undrowned_sum
 from discrim.moments.scatter import Scatter, measure
 from discrim.moments.thin import Residuals, Thin, is_wide
 
@@ -72,9 +74,12 @@ class Moments(Caching):
             offset = residuals.offset
         else:
             offset, scatter = measure(rows, origin, kind)
-        if not xp.isfinite(total(scatter.squares)):
+        size = float(total(scatter.squares))
+        if not isfinite(size):
             require_finite(rows.X, rows.names, rows.weights)
             _require_squarable(scatter, rows.names)
+        if size > SUSPECT:
+            require_undrowned_rows(rows, scatter)
         if not (scatter.kept_as_rows and is_sparse(rows.X)):  # or they would be filled in
             origin, offset, scatter = _recentred(origin, offset, scatter)
         precision = tolerances.EPSILON
@@ -235,8 +240,12 @@ class Moments(Caching):
         between = gap * like(np.sqrt(a.counts[:, None] * share), gap)
         scatter = a.scatter.plus(b.scatter, between, shift)
         names = a.names or b.names
-        if not xp.isfinite(total(scatter.squares)):
+        size = float(total(scatter.squares))
+        if not isfinite(size):
             _require_squarable(scatter, names)
+        if size > SUSPECT:
+            larger = a if total(a.counts) >= total(b.counts) else b
+            require_undrowned_sum(larger.scatter, scatter, names)
         if not scatter.kept_as_rows:
             origin, offset, scatter = _recentred(origin, offset, scatter)
         precision = max(a.precision, b.precision)

@@ -178,8 +178,8 @@ class Thin(Caching, Scatter):
 
         return Spectrum(values, along, combine, lambda A: A - combine(along(A)), rows)
 
-    def real_rows(self) -> Rows:
-        return self._as_rows()
+    def real_rows(self) -> Rows | None:
+        return None if self.rotated else self._as_rows()
 
     def _as_rows(self) -> Rows:
         Z = self.residuals
