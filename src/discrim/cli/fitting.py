@@ -87,7 +87,7 @@ def fit_files(
 
 
 def _read(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Table:
-    expected = [schema.target, *schema.columns]
+    expected = [str(schema.target), *schema.columns]
     return read_sources((open_table(path, expected, options) for path in paths), schema)
 
 

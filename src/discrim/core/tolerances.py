@@ -25,7 +25,7 @@ CLEAR = 100.0
 # A column whose usual values differ by less than this share of its spread may be drowned by
 # outliers. It is so if they push an eigenvalue of the correlation matrix under `LEGIBLE`.
 DROWNED = 1e-4
-LEGIBLE = 1e-11
+LEGIBLE = 1e-12
 # A column takes part in a linear dependence when its squared loading exceeds this.
 LOADING = 1e-8
 

@@ -1,6 +1,6 @@
 """The rows that are left out, one at a time, to see how a model does on rows that are new to it.
 
-Equal rows leave together, and no choice depends on the order of rows or columns, or on units.
+Copies of a row leave together. No choice depends on the order of rows or columns, or on units.
 """
 
 from collections.abc import Iterator
@@ -21,6 +21,8 @@ from discrim.moments.moments import Moments
 # More rows than this would change no choice. With many classes or columns, fewer must do.
 _MOST_ROWS, _FEWEST_ROWS = 1000, 200
 _MOST_SCORES, _MOST_CELLS = 2**15, 2**22
+# Rows that differ from the most usual one in so few columns often coincide by chance.
+_ALIKE = 5
 # Rows whose standardised values project this close together are equal.
 _SAME = 1e-11
 
@@ -35,6 +37,7 @@ class HeldOut:
     removed: np.ndarray  # (..., n): the weight that leaves with each row
     counts: np.ndarray  # (K,): of all the rows
     effective: np.ndarray  # (..., K): so many independent rows would give as noisy a mean
+    distinct: np.ndarray  # (..., 1): the number of rows that differ
     complete: bool  # these are all the rows, and not a sample
 
     @classmethod
@@ -42,9 +45,11 @@ class HeldOut:
         """Take rows that all have weight: every one, or a sample of many."""
         codes, weights, counts = to_host(rows.codes), rows.frequencies, rows.counts
         removed = _weight_of_equals(profile.keys, codes, weights)
+        distinct = np.sum(weights / removed, axis=-1, keepdims=True)
+        if removed.max() > 1:
+            removed = np.where(_coincide(rows, profile), np.minimum(removed, 1), removed)
         squares = class_sums((weights * removed)[..., None], codes, len(counts))[..., 0]
         effective = counts**2 * reciprocal(squares)
-        distinct = np.sum(weights / removed, axis=-1, keepdims=True)
         share = most_rows(len(counts), rows.X.shape[-1]) / distinct
         used = (profile.lengths * 1e3) % 1 < share  # a lottery that equal rows win together
         used &= removed < (1 - tolerances.LOADING) * counts[codes]  # the class must remain
@@ -52,7 +57,14 @@ class HeldOut:
         worth = used * weights * counts.sum() / total(squares, -1)
         complete = bool(share.min() >= 1)
         return cls(
-            at, codes[at], worth[..., at], (used * removed)[..., at], counts, effective, complete
+            at,
+            codes[at],
+            worth[..., at],
+            (used * removed)[..., at],
+            counts,
+            effective,
+            distinct,
+            complete,
         )
 
     @classmethod
@@ -139,14 +151,30 @@ def _sparse_sums(
     X: Array, centre: np.ndarray, scale: np.ndarray, direction: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sum as if every cell were zero, and then add what the others change."""
+    z = X.data * scale[X.indices] - centre[X.indices]
+    # A column without a zero may lie far from it, and the terms would then cancel.
+    centre = centre * (np.bincount(X.indices, minlength=len(centre)) < X.shape[0])
     zero = -centre[X.indices]
-    z = X.data * scale[X.indices] + zero
 
     def change(power: int) -> Array:
         return type(X)((z**power - zero**power, X.indices, X.indptr), shape=X.shape)
 
     lengths = change(2).sum(axis=1) + centre @ centre
     return change(1) @ direction, lengths, (shares @ change(4) + centre**4)[None]
+
+
+def _coincide(rows: Rows, profile: Profile) -> np.ndarray:
+    """Tell whether rows are so alike, as in a few categories, that equal ones are not copies."""
+    X = rows.X
+    usual = profile.lengths.argmin(axis=-1, keepdims=True)
+    if is_sparse(X):
+        differences = np.diff((X - X[usual.repeat(X.shape[0])]).indptr)
+    else:
+        X = to_host(X)
+        row = np.take_along_axis(X, usual[..., None], -2)
+        differences = np.count_nonzero(row != X, axis=-1)
+    mean = differences @ rows.frequencies / rows.counts.sum()
+    return (mean <= min(_ALIKE, X.shape[-1] / 2))[..., None]
 
 
 def _weight_of_equals(keys: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import as_float, is_sparse, like, reciprocal, take, to_host
+from discrim.core.arrays import as_float, is_sparse, like, reciprocal, take, to_host, total
 from discrim.core.blocks import block
 from discrim.core.rows import Rows
 from discrim.core.types import Array
@@ -86,7 +86,10 @@ def _drawn(moments: Moments, columns: Columns) -> tuple[HeldOut, Residuals]:
         return like(Z * np.sqrt(1 - 1 / counts[codes[some], None]), moments.origin)
 
     weights = np.full(n, min(1, each))
-    return HeldOut(np.arange(n), codes, weights, np.ones(n), counts, counts, False), residuals
+    held = HeldOut(
+        np.arange(n), codes, weights, np.ones(n), counts, counts, total(counts, -1), False
+    )
+    return held, residuals
 
 
 def _draw_class(

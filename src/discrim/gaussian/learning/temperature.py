@@ -18,8 +18,10 @@ _OFFSET_STEPS = 3
 _FAR = 1e6  # in usual margins; a larger score could overflow
 # With this many rows the prior counts double: they are too few to show the outliers to come.
 _FEW = 20
+# Each class counts as having this many more rows, divided by the number of all the rows.
+_EVEN = 80
 # The precision of the prior on each class's offset, in log odds.
-_OFFSET_RIDGE = 1.0
+_OFFSET_RIDGE = 3.0
 
 
 def least_loss(scores: np.ndarray, held: HeldOut) -> np.ndarray:
@@ -74,6 +76,8 @@ def calibration_of(evidence: LeftOut, held: HeldOut) -> Calibration:
         P, _ = _posterior(scores + extra[..., None])
         excess = np.vecdot(held.member - P, held.weights[..., None, :]) - _OFFSET_RIDGE * extra
         extra += excess / (2 * np.vecdot(P * (1 - P), held.weights[..., None, :]) + _OFFSET_RIDGE)
+    # The proportions of a handful of rows are mostly chance, and must not outweigh a timid factor.
+    extra += np.log1p(_EVEN / np.maximum(held.size, _FEW / 2) * reciprocal(held.effective))
     return Calibration(factor, factor * evidence.bias[..., None, :] + extra[..., None, :])
 
 

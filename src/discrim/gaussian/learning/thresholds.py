@@ -1,5 +1,7 @@
 """The calibration of shrunken centroids. No formula leaves a row out, so it takes real folds."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from discrim.core.arrays import dense, squared_norms
@@ -14,6 +16,9 @@ from discrim.gaussian.shortcuts.paths import threshold_path
 from discrim.gaussian.shrinkage.brier import inner_folds
 from discrim.moments.moments import Moments
 
+# With so many separate cases for each distinct row, no case has much of a part in its own score.
+_CASES = 3
+
 
 def calibrate_thresholds(
     rows: Rows, moments: Moments, thresholds: np.ndarray
@@ -22,7 +27,10 @@ def calibrate_thresholds(
     rows = rows.with_weight().off_device()
     held = HeldOut.among(rows, moments)
     scores = np.empty((len(thresholds), *held.member.shape))
-    for fold, training in inner_folds(rows, moments):
+    folds: Iterable[tuple[np.ndarray, Moments]] = inner_folds(rows, moments)
+    if held.size > _CASES * held.distinct:  # a fold would take a category's every case with it
+        folds = [(held.positions, moments)]
+    for fold, training in folds:
         some = np.isin(held.positions, fold)
         if some.any():
             centroids = Centroids.of(training)
