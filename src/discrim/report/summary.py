@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from discrim.estimators.protocol import gaussian_model
 from discrim.evaluation.result import Outcome
 from discrim.report.sections.cases import ATYPICAL
 from discrim.report.sections.data import strength
@@ -22,7 +23,13 @@ _ASKED_FOR = (LeftOut.EXCLUDED, LeftOut.NOT_CHOSEN)
 
 def findings(study: Study) -> list[str]:
     """Say whether the groups differ, how well they are told apart, and by which variables."""
-    return [_used(study), _difference(study), *_accuracy(study), *_variables(study)]
+    return [
+        _used(study),
+        _difference(study),
+        *_accuracy(study),
+        *_calibration(study),
+        *_variables(study),
+    ]
 
 
 def cautions(study: Study) -> list[str]:
@@ -72,6 +79,15 @@ def _accuracy(study: Study) -> Iterator[str]:
         yield " ".join(sentences)
     if study.tested and study.tested.count:
         yield f"In the test table, it classified {_score(study.tested)}."
+
+
+def _calibration(study: Study) -> Iterator[str]:
+    model = gaussian_model(study.model)
+    if model and model.calibration:
+        yield (
+            "The classifier was calibrated on held-out rows, so its posteriors are not those of "
+            "the textbook formula. The tests and coefficients are."
+        )
 
 
 def _score(outcome: Outcome) -> str:
