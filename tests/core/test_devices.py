@@ -43,13 +43,13 @@ def test_autocast_changes_no_label(torch, model):
 def test_a_loaded_model_takes_the_tensors_of_its_fit(torch, p, tmp_path):
     X, y = blobs((300, 300, 300) if p == 40 else (9, 9, 9), p=p, separation=0.1)
     rows, labels = torch.asarray(X), torch.asarray(y)
-    model = d.LDA().fit(rows[::2], labels[::2])
+    model = d.LDA(shrinkage="gcv").fit(rows[::2], labels[::2])
     d.save(model, tmp_path / "m")
     loaded = d.load(tmp_path / "m")
     assert torch.equal(loaded.predict(rows), model.predict(rows))
     assert torch.allclose(loaded.transform(rows), model.transform(rows))
     resumed = loaded.partial_fit(rows[1::2], labels[1::2]).predict_proba(rows)
-    assert_allclose(resumed, d.LDA().fit(X, y).predict_proba(X), atol=1e-8)
+    assert_allclose(resumed, d.LDA(shrinkage="gcv").fit(X, y).predict_proba(X), atol=1e-8)
 
 
 def test_jax_labels_weights_and_bfloat16():

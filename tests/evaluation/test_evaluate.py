@@ -107,7 +107,7 @@ def test_leave_one_out(model, counts, p):
 def awkward(kind):
     X, y = blobs((17, 1 if kind == "lone class" else 6, 16), separation=0.7)
     if kind == "outlier":
-        X[3] *= 1e7
+        X[3] *= 1e6
     extra = {
         "redundant": [X[:, 0] - X[:, 1], 0 * y + 2],
         "one nonzero": [np.arange(len(y)) == 5],

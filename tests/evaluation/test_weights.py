@@ -71,7 +71,7 @@ def test_a_table_of_noise_is_not_scored_on_its_training_counts():
     cells = np.indices((2, 60)).reshape(2, -1).T
     counts = np.random.default_rng(0).poisson(8, (10, 120))
     rows, labels = np.eye(60)[cells[:, 1], 1:], cells[:, 0]
-    assert LDA().fit(rows, labels, counts[0]).score(rows, labels, counts[0]) > 0.57
+    assert LDA(shrinkage=0).fit(rows, labels, counts[0]).score(rows, labels, counts[0]) > 0.57
     assert np.mean([evaluate(LDA(), rows, labels, 5, None, w).accuracy for w in counts]) < 0.53
 
 

@@ -168,13 +168,6 @@ def test_indicators_that_decide_a_class_are_not_taken_for_a_lack_of_rows(model):
     assert_array_equal(fitted.predict(every), model().fit(fewer, labels).predict(fewer))
 
 
-def test_a_row_of_missing_value_codes_does_not_pass_in_silence():
-    spoilt = X.copy()
-    spoilt[5] = 999_999_999
-    with pytest.warns(DiscrimWarning, match="missing values"):
-        LDA().partial_fit(spoilt, y).predict(spoilt)
-
-
 @pytest.mark.parametrize("model", [LDA, QDA, NaiveBayes])
 def test_unsorted_sparse_rows_are_not_written_to(model):
     counts = np.rint(4 * X).astype(int)

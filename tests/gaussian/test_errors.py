@@ -138,14 +138,3 @@ def test_a_model_too_large_for_memory_is_refused_with_its_size():
 def test_the_remedy_for_a_wrong_shape_fits_the_slip(rows, remedy):
     with pytest.raises(ValueError, match=remedy):
         LDA().fit(rows, y)
-
-
-@pytest.mark.parametrize("model", [LDA, QDA])
-@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
-def test_a_huge_code_that_makes_columns_look_alike_is_named(model, wrap):
-    coded, labels = blobs((300, 300), p=5)
-    coded[[17, 40], 1:3] = 9_999_999_999
-    with pytest.warns(UserWarning, match="9999999999 at row 17, column 2"):
-        model().fit(wrap(coded), labels)
-    absent = model().fit(wrap(coded), labels, ~np.isin(np.arange(600), [17, 40]))
-    assert absent.ignored_features_.size == 0

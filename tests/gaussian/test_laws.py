@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import array_api_strict
 import numpy as np
@@ -31,6 +32,14 @@ def assert_same(a, b, X, Z=None, tolerance=1e-7):
     assert_allclose(a.predict_log_proba(X), expected, rtol=tolerance, atol=tolerance)
 
 
+def by_moments(model, X, y, weights=None):
+    """The model of `fit` or, where that holds out rows which moments lack, that of all the moments."""
+    fitted = clone(model).fit(X, y, weights)
+    if fitted.temperature_ == 1 or fitted.moments_.scatter.kept_as_rows:
+        return fitted
+    return clone(model).fit_moments(fitted.moments_)
+
+
 @each_model
 @given(seeds, widths, st.integers(1, 40), st.booleans())
 def test_batches_equal_the_whole(model, seed, p, size, ordered):
@@ -38,7 +47,7 @@ def test_batches_equal_the_whole(model, seed, p, size, ordered):
     order, streamed = y.argsort() if ordered else np.arange(len(y)), clone(model)
     for start in range(0, len(y), size):
         streamed.partial_fit(X[order[start : start + size]], y[order[start : start + size]])
-    assert_same(streamed, clone(model).fit(X, y), X + 0.3)
+    assert_same(streamed, by_moments(model, X, y), X + 0.3)
 
 
 @each_model
@@ -46,7 +55,10 @@ def test_batches_equal_the_whole(model, seed, p, size, ordered):
 def test_merged_moments_equal_the_whole(model, seed, p, cut):
     X, y = blobs(p=p, seed=seed)
     total = sum(summarize(X[part], y[part], scatter="class") for part in np.s_[:cut, cut:])
-    assert_same(clone(model).fit_moments(total), clone(model).fit(X, y), X + 0.3)
+    whole = clone(model).fit_moments(summarize(X, y, scatter="class"))
+    assert_same(clone(model).fit_moments(total), whole, X + 0.3)
+    if p < 20:
+        assert_same(whole, clone(model).fit(X, y), X + 0.3)
 
 
 @pytest.mark.parametrize(
@@ -76,8 +88,10 @@ def test_the_wide_form_equals_the_dense_one(model, target):
     X, y = blobs(p=120)
     wide = summarize(X, y, scatter="class")
     dense = replace(wide, scatter=wide.scatter.as_dense())
-    for shrinkage in "auto", 0.1:
-        a, b = (model(shrinkage=shrinkage, target=target).fit_moments(m) for m in (wide, dense))
+    source = partial(Rows.read, X, y)
+    for shrinkage in "auto", "gcv", 0.1:
+        unfitted = model(shrinkage=shrinkage, target=target)
+        a, b = (clone(unfitted)._fit_summary(moments, source) for moments in (wide, dense))
         assert_same(a, b, X + 1)
         assert_allclose(a.score_samples(X + 1), b.score_samples(X + 1))
         if model is LDA:
@@ -94,7 +108,8 @@ def test_sparse_equals_dense(model, n, p, density):
     expected = clone(model).fit(X, y, w)
     assert_same(clone(model).fit(S, y, w), expected, S, X, tolerance=1e-6)
     halves = clone(model).partial_fit(S[:20], y[:20], sample_weight=w[:20])
-    assert_same(halves.partial_fit(S[20:], y[20:], sample_weight=w[20:]), expected, S, X, 1e-6)
+    halves.partial_fit(S[20:], y[20:], sample_weight=w[20:])
+    assert_same(halves, by_moments(model, X, y, w), S, X, 1e-6)
 
 
 @each_model
@@ -144,7 +159,9 @@ def test_other_array_libraries_equal_numpy_and_stay_on_their_device(model, libra
     X[:, 1], w = X[:, 0], np.arange(len(y)) % 3
     Z, t, v = (xp.asarray(a, device=device) for a in (X, y, w))
     ours = clone(model).fit(Z[:40, :], t[:40], v[:40]).partial_fit(Z[40:, :], t[40:], None, v[40:])
-    expected = clone(model).fit(X, y, w)
+    expected = by_moments(model, X, y, w)
+    whole = to_host(clone(model).fit(Z, t, v).predict_proba(Z))
+    assert_allclose(whole, clone(model).fit(X, y, w).predict_proba(X), atol=1e-8)
     methods = ["predict", "predict_proba", "mahalanobis", "score_samples", "transform"]
     for method in filter(lambda name: hasattr(ours, name), methods):
         result = getattr(ours, method)(Z)
@@ -222,8 +239,9 @@ def test_many_rows_at_once_score_as_each_alone(model, n, p):
 
 def test_naive_bayes_scores_very_sparse_rows_without_writing_them_out():
     X = sparse.random_array((600, 3000), density=1e-3, format="csr", rng=np.random.default_rng(0))
-    model = NaiveBayes().fit(X, np.arange(600) % 3)
-    assert model._model.discriminants.for_dtype(np.float64).centre is None
+    for calibrate in "auto", False:
+        model = NaiveBayes(calibrate=calibrate).fit(X, np.arange(600) % 3)
+        assert model._model.discriminants.for_dtype(np.float64).centre is None
     gaps = X[:50].toarray()[:, None] - model.means_
     used = model.var_[0] > 0
     scores = -((gaps**2)[..., used] / model.var_[:, used] + np.log(model.var_[:, used])).sum(-1) / 2

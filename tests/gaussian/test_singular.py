@@ -79,7 +79,7 @@ def test_few_rows_are_shrunk_with_one_warning_that_gives_the_value():
     assert len(caught) == 1
     assert caught[0].filename == __file__
     assert f"{model.shrinkage_:.3g}" in str(caught[0].message)
-    assert LDA().fit(*blobs(p=22)).shrinkage_ == LDA().fit(*blobs((3, 3), p=3)).shrinkage_ == 0
+    assert LDA().fit(*blobs(p=20)).shrinkage_ == LDA().fit(*blobs((3, 3), p=3)).shrinkage_ == 0
 
 
 @pytest.mark.parametrize("trouble", ["few rows", "one row", "constant", "dependent"])

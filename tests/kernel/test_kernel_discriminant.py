@@ -24,7 +24,8 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("name", ["iris", "wine", "penguins"])
 def test_linear_kernel_without_shrinkage_is_lda(name):
     _, X, y, T, _ = reference(name)
-    model, lda = KernelDiscriminant("linear", shrinkage=0).fit(X, y), LDA(shrinkage=0).fit(X, y)
+    model = KernelDiscriminant("linear", shrinkage=0, calibrate=False).fit(X, y)
+    lda = LDA(shrinkage=0).fit(X, y)
     assert_allclose(model.predict_proba(T), lda.predict_proba(T), atol=1e-10)
     assert_allclose(model.transform(T), lda.transform(T), atol=1e-9)
 
@@ -38,7 +39,7 @@ def test_quadratic_kernel_is_lda_on_the_products(shrinkage):
         return np.c_[X**2, np.sqrt(2) * X[:, 0] * X[:, 1]]
 
     model = KernelDiscriminant("poly", gamma=1, degree=2, shrinkage=shrinkage).fit(X, y)
-    lda = LDA(shrinkage=shrinkage, target="identity").fit(products(X), y)
+    lda = LDA(shrinkage=shrinkage, target="identity", calibrate=True).fit(products(X), y)
     assert_allclose(model.predict_proba(T), lda.predict_proba(products(T)), atol=1e-8)
     assert_allclose(model.transform(T), lda.transform(products(T)), atol=1e-8)
 
@@ -52,7 +53,7 @@ def test_two_classes_follow_the_kernel_fisher_formula():
     a = np.linalg.solve((1 - g) * N + g * np.trace(np.linalg.solve(K, N)) / n * K, M[1] - M[0])
     T = X + 0.3
     log_odds = (rbf_kernel(T, X, gamma=0.2) - M.mean(axis=0)) @ a + np.log(15 / 20)
-    model = KernelDiscriminant(gamma=0.2, shrinkage=g).fit(X, y)
+    model = KernelDiscriminant(gamma=0.2, shrinkage=g, calibrate=False).fit(X, y)
     assert_allclose(model.decision_function(T), log_odds, atol=1e-7)
 
 

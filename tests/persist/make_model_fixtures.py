@@ -45,6 +45,12 @@ def models():
     yield "partial", d.QDA().partial_fit(X, y, classes=[0, 1, 2, 3]), X[:4].tolist()
     yield "wide", d.LDA().fit(wide, y), wide[:2].tolist()
     yield "sparse", d.LDA().fit(sparse.csr_array(wide * (wide > 1)), y), wide[:2].tolist()
+    yield "partial-few-rows", d.LDA().partial_fit(wide[:, :20], y), wide[:2, :20].tolist()
+    redundant, dead = np.c_[X, X.sum(axis=1)], wide[:, :9] * [*[1] * 8, 1e-33]
+    yield "redundant", d.LDA(shrinkage=0.3).fit(redundant, y), redundant[:2].tolist()
+    yield "dead", d.LDA().fit(dead, y), dead[:2].tolist()
+    for name in "qda", "naive-bayes", "shrunken-centroids":
+        yield f"wide-{name}", make_model(name).fit(wide, y), wide[:2].tolist()
     roles = Roles("class", features=["island", "bill_length_mm"])
     rows = {"bill_length_mm": [40.0, 45.0, 50.0], "island": ["Dream", "Biscoe", "Dream"]}
     yield "table", fit_files(d.LDA(), [PENGUINS], roles, ReadOptions())[0], rows

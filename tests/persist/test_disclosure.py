@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -147,6 +148,8 @@ def test_a_loaded_model_goes_on(make, form, n):
     assert_allclose(loaded.predict_log_proba(X), first.predict_log_proba(X), rtol=1e-7, atol=1e-7)
     assert_allclose(loaded.typicality(X), first.typicality(X), atol=1e-7)
 
+    make = partial(make, shrinkage="gcv")  # the default would learn from rows that files lack
+    loaded = reloaded(make().fit(*head))
     expected = make().fit(X, y, weights).predict_proba(X)
     merged = merge([("a", loaded), ("b", reloaded(make().fit(*tail)))])
     resumed = loaded.partial_fit(*tail[:2], sample_weight=tail[2])
@@ -285,12 +288,13 @@ def test_merged_shards_are_safe(lone, p, option):
     table = survey(lone, p=p)
     for name, part in {"a": table[:30], "b": table[30:]}.items():
         part.to_csv(f"{name}.csv", index=False)
-        run(f"fit {name}.csv -t y --shard {option} -o {name}.discrim")
+        run(f"fit {name}.csv -t y -p shrinkage=gcv --shard {option} -o {name}.discrim")
     assert gives_row(d.load("a.discrim"), table) == (option == "--no-pool")
     run("merge b.discrim a.discrim -o m.discrim")
     loaded = d.load("m.discrim")
     assert not gives_row(loaded, table)
-    assert_allclose(loaded.decision_function(table), by_hand(d.LDA(), table, lone), rtol=1e-7)
+    expected = by_hand(d.LDA(shrinkage="gcv"), table, lone)
+    assert_allclose(loaded.decision_function(table), expected, rtol=1e-7)
 
 
 def test_a_level_that_another_shard_knows_stays_a_level():

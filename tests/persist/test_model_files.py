@@ -3,6 +3,7 @@
 import json
 import pickle
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,9 @@ def test_labels_keep_their_type(path, labels):
 @pytest.mark.parametrize("p", [3, 40])
 def test_partial_fit_goes_on(path, make, p):
     X, y = blobs(p=p)
+    if p > 3:  # the default would learn from rows that a file lacks
+        plain = {"calibrate": False} if make is d.NaiveBayes else {"shrinkage": "gcv"}
+        make = partial(make, **plain)
     d.save(make().fit(X[:20], y[:20]), path)
     resumed = d.load(path).partial_fit(X[20:], y[20:])
     np.testing.assert_allclose(
@@ -139,8 +143,11 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_version_1_files_still_load(name):
-    model, expected = d.load(FIXTURES / f"{name}.discrim"), EXPECTED[name]
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_every_version_still_load(name, version):
+    folder = FIXTURES.with_name(f"models_v{version}")
+    model = d.load(folder / f"{name}.discrim")
+    expected = json.loads((folder / "expected.json").read_text())[name]
     assert model.predict(expected["X"]).tolist() == expected["predicted"]
     scores = np.maximum(model.decision_function(expected["X"]), -1e300)
     single = name in ("svc", "standardized")  # Their kernels are taken in single precision.
@@ -176,7 +183,7 @@ def edited(old, new):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("lda", edited(b'"version": 1', b'"version": 2'), "newer.*Upgrade"),
+        ("lda", edited(b'"version": 1', b'"version": 9'), "newer.*Upgrade"),
         ("lda", edited(b"discrim-model", b"other"), "not a discrim model"),
         ("lda", edited(b'"LDA"', b'"Popen"'), "'Popen', which this version"),
         ("lda", edited(b'"classes_"', b'"predict"'), "not the name of a fitted attribute"),

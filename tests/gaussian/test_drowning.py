@@ -1,0 +1,69 @@
+"""A huge code in a few cells gives the textbook answer or an error that names the columns."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from datasets import blobs
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from discrim import LDA, QDA, LeastSquaresClassifier, NaiveBayes, evaluate, summarize
+
+
+def in_batches(size):
+    def route(X, y):
+        model = LDA()
+        for start in range(0, len(y), size):
+            model.partial_fit(X[start : start + size], y[start : start + size])
+
+    return route
+
+
+ROUTES = {
+    "fit": LDA().fit,
+    "qda": QDA().fit,
+    "least squares": LeastSquaresClassifier().fit,
+    "sparse": lambda X, y: LDA().fit(sparse.csr_array(X), y),
+    "float32": lambda X, y: LDA().fit(X.astype(np.float32), y),
+    "batches": in_batches(50),
+    "row by row": in_batches(1),
+    "summarize": summarize,
+    "dask": lambda X, y: LDA().fit(da.from_array(X, (100, -1)), da.from_array(y, 100)),
+    "folds": lambda X, y: evaluate(LDA(), X, y),
+    "leave-one-out": lambda X, y: evaluate(LDA(), X, y, "loo"),
+    "time points": lambda X, y: evaluate(LDA(), np.stack([X.clip(-9, 9), X], axis=-1), y),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("rounded", [False, True])
+def test_a_code_that_makes_columns_alike_is_refused(route, rounded):
+    X, y = blobs((300, 300), p=5)
+    X = X.round() if rounded else X
+    X[[17, 40], 1:3] = 9_999_999_999
+    with pytest.raises(ValueError, match="huge values in columns 1, 2"):
+        ROUTES[route](X, y)
+
+
+@pytest.mark.parametrize("code", 10.0 ** np.arange(3, 13) - 1)
+def test_no_size_of_code_gives_a_wrong_model(code):
+    X, y = blobs((300, 300), p=5)
+    X[7, :3] = code
+    means = np.array([X[y == k].mean(axis=0) for k in (0, 1)])
+    R = np.linalg.qr(X - means[y], mode="r")  # which squares nothing
+    expected = 598 * np.linalg.solve(R, np.linalg.solve(R.T, means[1] - means[0]))
+    if code > 1e7:
+        with pytest.raises(ValueError, match="columns 0, 1, 2"):
+            LDA().fit(X, y)
+    else:
+        assert_allclose(LDA().fit(X, y).coef_[0], expected, atol=0.01)
+
+
+def test_what_rounding_does_not_lose_is_fitted():
+    X, y = blobs((300, 300), p=5)
+    one_column, coded = X.copy(), X.copy()
+    one_column[7, 0] = coded[7, :3] = 1e12
+    assert LDA().fit(one_column, y).ignored_features_.size == 0
+    assert LDA().fit(np.c_[one_column, one_column[:, 0]], y).ignored_features_.tolist() == [5]
+    assert LDA().fit(coded, y, np.arange(600) != 7).ignored_features_.size == 0
+    assert NaiveBayes().fit(coded, y).score(X, y) > 0.5

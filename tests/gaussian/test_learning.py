@@ -1,0 +1,342 @@
+"""With few rows, the default chooses its shrinkage and calibrates on held-out rows."""
+
+import numpy as np
+import pytest
+from datasets import blobs, table
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import expit, softmax
+from scipy.stats import norm
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedShuffleSplit
+from typer.testing import CliRunner
+from work import counting, refitted
+
+import discrim as d
+from discrim import LDA, QDA, RDA, KernelDiscriminant, NaiveBayes, ShrunkenCentroids
+from discrim.cli import app
+from discrim.core.rows import Rows
+from discrim.gaussian.learning import choice, left_out
+from discrim.gaussian.learning.sample import Sample
+from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.screening import screen
+from discrim.moments.moments import Moments
+
+pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+rng = np.random.default_rng
+GAUSSIAN = [LDA(), QDA(), RDA(), NaiveBayes(), NaiveBayes(pooled=True)]
+MODELS = [*GAUSSIAN, ShrunkenCentroids(), KernelDiscriminant()]
+each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+
+
+def sampled(X, y, weights, kind):
+    rows = Rows.read(X, y, weights)
+    moments = Moments.of(rows, kind)
+    return moments, Sample.of(moments, screen(moments), lambda: rows)
+
+
+def without(X, y, weights, i):
+    """The class means and scatters of all the rows but one."""
+    weights = weights * (np.arange(len(y)) != i)
+    means = np.array([np.average(X, 0, weights * (y == k)) for k in range(3)])
+    Z = (X - means[y]) * np.sqrt(weights)[:, None]
+    return means, np.array([Z[y == k].T @ Z[y == k] for k in range(3)])
+
+
+@pytest.fixture
+def biased(monkeypatch):
+    """Make the evidence the plain distances, log determinants included."""
+    monkeypatch.setattr(left_out, "_unbiased", lambda distances, trace, held: distances)
+
+
+@pytest.mark.parametrize("p", [6, 50])
+@pytest.mark.parametrize("pooling", [1.0, 0.4])
+@pytest.mark.usefixtures("biased")
+def test_left_out_distances_equal_brute_force(p, pooling):
+    X, y = blobs((12, 9, 7), p=p)
+    weights = rng(0).integers(1, 4, len(y))
+    recipe = Recipe(pooling)
+    moments, sample = sampled(X, y, weights, recipe.kind)
+    lent = np.full(1 if pooling == 1 else 3, pooling)
+    spectral = choice.spectral_of(
+        moments, choice.with_units(recipe, sample), screen(moments), lent, sample
+    )
+    found = spectral.left_out(np.array([[0.01], [0.6]]))
+
+    counts = np.bincount(y, weights)
+    centred = X - np.average(X, 0, weights)
+    units = (weights @ centred**4) / (weights @ centred**2)
+
+    def covariances(W, g):
+        C = (1 - pooling) * W / (counts - 1)[:, None, None] + pooling * W.sum(0) / (
+            counts.sum() - 3
+        )
+        return (1 - g) * C + g * np.diag(units) * size
+
+    whole = without(X, y, weights, -1)[1]
+    size = np.mean(whole.sum(0).diagonal() / (counts.sum() - 3) / units)
+    for g, distances in zip([0.01, 0.6], found, strict=True):
+        logdet = np.linalg.slogdet(covariances(whole, g) / (units * size))[1]
+        for i in range(len(y)):
+            means, W = without(X, y, weights, i)
+            gaps = X[i] - means
+            expected = np.vecdot(gaps, np.linalg.solve(covariances(W, g), gaps[..., None])[..., 0])
+            assert_allclose(distances[:, i], expected + logdet, rtol=1e-7)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.usefixtures("biased")
+def test_left_out_naive_bayes_equals_refitting(pooled):
+    X, y = blobs((12, 9, 7), p=30)
+    moments, sample = sampled(X, y, None, "diagonal")
+    model = NaiveBayes(pooled, calibrate=False)
+    variances = model.fit(X, y).var_[: 1 if pooled else 3]
+    found = left_out.diagonal(moments, variances, np.full((1, 30), 1e-9), sample)[0]
+    for i in range(len(y)):
+        model.fit(np.delete(X, i, 0), np.delete(y, i))
+        logdet = 0 if pooled else np.log(model.var_).sum(axis=1)
+        assert_allclose(found[:, i], model.mahalanobis(X[[i]])[0] + logdet, rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("counts", "p", "textbook"),
+    [
+        ((31, 31), 20, True),
+        ((31, 30), 20, False),
+        ((200, 200), 21, False),
+        ((401, 21), 21, True),
+        ((402, 20), 21, False),
+        ((3, 3), 3, True),
+    ],
+)
+def test_the_textbook_region(counts, p, textbook):
+    X, y = blobs(counts, p=p, separation=0.3)
+    expected = LinearDiscriminantAnalysis("lsqr").fit(X, y).predict_proba(X)
+    assert np.allclose(LDA(ddof=0).fit(X, y).predict_proba(X), expected) == textbook
+    assert np.allclose(LDA(ddof=0, shrinkage=0).fit(X, y).predict_proba(X), expected)
+    assert LDA(calibrate=True).fit(X, y).temperature_ != 1
+    assert (NaiveBayes().fit(X, y).temperature_ == 1) == textbook
+
+
+@pytest.mark.parametrize("model", [LDA(), QDA(), NaiveBayes(), ShrunkenCentroids()], ids=repr)
+def test_without_calibration_it_is_the_plain_formula(model):
+    X, y = blobs(p=40, separation=0.3)
+    fitted = clone(model).set_params(calibrate=False).fit(X, y)
+    assert fitted.temperature_ == 1
+    if isinstance(model, ShrunkenCentroids):
+        expected = ShrunkenCentroids(fitted.threshold_).fit(X, y).predict_proba(X)
+    else:
+        logdet = np.linalg.slogdet(fitted.covariance_)[1]
+        expected = softmax(np.log(fitted.priors_) - (fitted.mahalanobis(X) + logdet) / 2, axis=1)
+    assert_allclose(fitted.predict_proba(X), expected, atol=1e-9)
+
+
+@each_model
+def test_it_is_unsure_of_noise(model):
+    X, y = rng(0).normal(size=(340, 1000)), np.arange(340) % 2
+    routes = [model.fit, model.partial_fit] if model in GAUSSIAN else [model.fit]
+    for route in routes:
+        fitted = getattr(clone(model), route.__name__)(X[:40], y[:40])
+        assert log_loss(y[40:], fitted.predict_proba(X[40:])) < 0.8
+
+
+@pytest.mark.parametrize(
+    "model", [LDA(), QDA(), NaiveBayes(pooled=True), KernelDiscriminant()], ids=repr
+)
+def test_posteriors_are_near_the_true_ones_of_its_own_scores(model):
+    y = np.arange(4200) % 2
+    X = rng(0).normal(size=(4200, 300)) + 0.15 * y[:, None]
+    odds = clone(model).fit(X[:200], y[:200]).decision_function(X[200:])
+    densities = [norm(*norm.fit(odds[y[200:] == k])).logpdf(odds) for k in (0, 1)]
+    assert np.abs(expit(odds) - expit(densities[1] - densities[0])).mean() < 0.07
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "most"), [("parkinson.csv.gz", 60, 0.55), ("khan_train.csv.gz", 24, 0.5)]
+)
+def test_log_loss_on_real_data(name, n, most):
+    X, y = table(name)
+    X = X.to_numpy(float)
+    splits = StratifiedShuffleSplit(6, train_size=n, random_state=1).split(X, y)
+    assert (
+        np.mean([log_loss(y[b], LDA().fit(X[a], y[a]).predict_proba(X[b])) for a, b in splits])
+        < most
+    )
+
+
+@each_model
+def test_a_small_class_is_found(model):
+    y, z, shift = np.repeat([0, 1], [40, 10]), np.arange(400) % 2, 0.6 * (np.arange(2000) < 200)
+    model = (
+        clone(model)
+        .set_params(priors="equal")
+        .fit(rng(0).normal(size=(50, 2000)) + np.outer(y, shift), y)
+    )
+    said = model.predict(rng(1).normal(size=(400, 2000)) + np.outer(z, shift))
+    assert min(np.mean(said[z == k] == k) for k in (0, 1)) > 0.75
+
+
+def test_a_small_class_among_many_rows_loses_its_bias():
+    y = np.repeat([0, 1], [12_000, 4])
+    X = rng(0).normal(size=(len(y), 40))
+    ours, plain = (LDA(calibrate=each).fit(X, y) for each in ("auto", False))
+    assert_array_equal(ours.coef_, plain.coef_)
+    assert_allclose(ours.intercept_ - plain.intercept_, 40 / 2 * (1 / 4 - 1 / 12_000))
+
+
+@pytest.mark.parametrize(
+    "model", [*MODELS, d.FisherDiscriminant(), d.LeastSquaresClassifier()], ids=repr
+)
+def test_noise_is_at_chance_by_leave_one_out(model):
+    y = np.arange(16) % 2
+    scores = [
+        d.evaluate(model, rng(s).normal(size=(16, 1500)), y, "loo").accuracy for s in range(15)
+    ]
+    assert 0.37 < np.mean(scores) < 0.63
+
+
+@pytest.mark.parametrize(("model", "fewer", "more"), [(LDA(), 150, 154), (QDA(), 150, 304)])
+def test_more_rows_bring_no_cliff(model, fewer, more):
+    def accuracy(n):
+        y = np.arange(n + 1000) % 2
+        sets = (rng(s).normal(size=(n + 1000, 50)) + 0.35 * y[:, None] for s in range(6))
+        return np.mean([model.fit(X[:n], y[:n]).score(X[n:], y[n:]) for X in sets])
+
+    assert accuracy(more) > accuracy(fewer) - 0.015
+
+
+def test_no_shrinkage_is_chosen_where_the_signal_is_a_fine_contrast():
+    y = np.arange(1200) % 2
+    X = rng(0).normal(size=(1200, 30))
+    X[:, 1] = X[:, 0] + 1e-5 * (X[:, 1] + 3 * y)
+    model = LDA().fit(X[:200], y[:200])
+    assert model.shrinkage_ == 0
+    assert model.score(X[200:], y[200:]) > 0.88
+
+
+@pytest.mark.parametrize("model", [*GAUSSIAN, ShrunkenCentroids()], ids=repr)
+def test_a_lucky_column_does_not_rule(model):
+    y = np.arange(220) % 2
+    shift = 0.25 * (np.arange(3000) < 1000) * (2 * y[:, None] - 1)
+    X = 1.0 * (rng(0).random((220, 3000)) < 0.5 + shift)
+    X[:20, -1] = y[:20]
+    assert clone(model).fit(X[:20], y[:20]).score(X[20:], y[20:]) > 0.9
+
+
+@pytest.mark.parametrize("model", [*GAUSSIAN, ShrunkenCentroids(), LDA(shrinkage="oas")], ids=repr)
+def test_under_shrinkage_no_column_is_redundant_and_their_order_is_immaterial(model):
+    X, y = blobs(p=32, separation=0.3)
+    X -= X.mean(axis=1, keepdims=True)  # an average reference
+    order = rng(0).permutation(32)
+    a, b = clone(model).fit(X, y), clone(model).fit(X[:, order], y)
+    assert_allclose(a.predict_proba(X), b.predict_proba(X[:, order]), atol=1e-8)
+    assert len(getattr(a, "ignored_features_", [])) == 0
+
+
+def test_average_referenced_channels_equal_scikit_learn():
+    X, y = blobs((100, 100), p=32, separation=0.2)
+    X -= X.mean(axis=1, keepdims=True)
+    ours = LDA(shrinkage=0.2, target="identity", ddof=0).fit(X, y)
+    assert_allclose(
+        ours.predict_proba(X), LinearDiscriminantAnalysis("lsqr", 0.2).fit(X, y).predict_proba(X)
+    )
+
+
+@pytest.mark.parametrize("model", GAUSSIAN, ids=repr)
+@pytest.mark.parametrize("n", [20, 400])
+def test_a_dead_column_is_constant_but_a_small_unit_is_not(model, n):
+    X, y = blobs((n, n), p=12, separation=0.5)
+    dead, tesla = X * [*[1] * 11, 1e-33], X * [*[1e4] * 11, 1e-15]
+    fitted = clone(model).fit(dead, y)
+    assert fitted.ignored_features_.tolist() == [11]
+    assert_allclose(
+        fitted.predict_proba(X), clone(model).fit(X[:, :11], y).predict_proba(X[:, :11])
+    )
+    assert_allclose(
+        clone(model).fit(tesla, y).predict_proba(tesla), clone(model).fit(X, y).predict_proba(X)
+    )
+
+
+@pytest.mark.parametrize("counts", [(30, 12), (30, 12, 9)])
+@pytest.mark.parametrize("model", [LDA(), LDA(rank=1), QDA(), NaiveBayes()], ids=repr)
+def test_every_form_of_the_rule_has_the_calibration(model, counts):
+    X, y = blobs(counts, p=25, separation=0.3)
+    fitted = clone(model).fit(X, y)
+    logs, values = fitted.predict_log_proba(X), fitted.decision_function(X)
+    odds = logs[:, 1] - logs[:, 0]
+    assert fitted.temperature_ != 1
+    assert_allclose(values if len(counts) == 2 else values[:, 1] - values[:, 0], odds)
+    edge = fitted.boundary(1, 0)
+    square = 0 if edge.quadratic is None else np.vecdot(X @ edge.quadratic, X)
+    assert_allclose(square + X @ edge.linear + edge.constant, odds, atol=1e-9)
+    if isinstance(model, LDA):
+        assert_allclose(np.squeeze(X @ fitted.coef_.T + fitted.intercept_), values)
+    if isinstance(model, LDA) and len(counts) == 2:
+        assert_array_equal(
+            d.FisherDiscriminant().fit(X, y).predict(X + 0.1), fitted.predict(X + 0.1)
+        )
+
+
+@each_model
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_copies_of_rows_do_not_pass_for_evidence(model, form):
+    X, y = rng(0).normal(size=(330, 60)), np.arange(330) % 2
+    fitted = clone(model).fit(form(X[:30].repeat(6, 0)), y[:30].repeat(6))
+    assert log_loss(y[30:], fitted.predict_proba(X[30:])) < 0.85
+
+
+@each_model
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_cases_of_a_category_do(model, form):
+    level = np.arange(360) % 30
+    X, y = form(np.eye(30)[level, 1:]), (level < 10) ^ (np.arange(360) < 30)
+    assert clone(model).fit(X, y).score(X, y) > 0.88
+
+
+@pytest.mark.parametrize("model", [LDA(), RDA(), ShrunkenCentroids()], ids=repr)
+@pytest.mark.parametrize("p", [30, 80])
+def test_tuning_keeps_the_calibration_and_equals_refitting(model, p):
+    X, y = blobs(p=p, separation=0.3)
+    with counting() as work:
+        tuned = d.DiscriminantCV(model, cv=3, scoring="log_loss").fit(X, y)
+    assert not work["refits"]
+    assert work["paths"] or (isinstance(model, RDA) and p == 80)
+    assert tuned.best_params_["calibrate"]
+    assert tuned.temperature_ != 1
+    slow = d.DiscriminantCV(refitted(model), cv=3, scoring="log_loss").fit(X, y)
+    assert_allclose(
+        tuned.cv_results_["mean_test_score"], slow.cv_results_["mean_test_score"], rtol=1e-6
+    )
+
+
+def test_time_points_on_both_sides_of_the_region_equal_their_own_evaluations():
+    X, y = blobs(p=30)
+    epochs = np.stack([X, X * (np.arange(30) < 4), X[::-1]], axis=-1)
+    alone = [d.evaluate(LDA(), epochs[..., t], y).posterior for t in range(3)]
+    assert_allclose(d.evaluate(LDA(), epochs, y).posterior, np.stack(alone, axis=1), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["lda", "naive-bayes"])
+def test_the_command_line_and_the_report_learn_from_the_rows(name, tmp_path):
+    X, y = blobs(p=30, separation=0.3)
+    path, saved = tmp_path / "t.csv", tmp_path / "m.discrim"
+    header = ",".join([*(f"x{j}" for j in range(30)), "y"])
+    np.savetxt(path, np.c_[X, y], "%.17g", ",", header=header, comments="")
+    result = CliRunner().invoke(app, f"fit {path} -t y -m {name} -o {saved}".split())
+    assert result.exit_code == 0, result.output
+    expected = {"lda": LDA, "naive-bayes": NaiveBayes}[name]().fit(X, y).predict_proba(X)
+    report = d.analyze(path, "y", model=name, cv=2)
+    assert_allclose(d.load(saved).predict_proba(path), expected, atol=1e-9)
+    assert_allclose(report.model.predict_proba(path), expected, atol=1e-9)
+    assert any("calibrated" in sentence for sentence in report.summary)
+
+
+@pytest.mark.parametrize("model", GAUSSIAN, ids=repr)
+@pytest.mark.parametrize("p", [30, 90])
+def test_a_partial_model_predicts_the_same_once_saved(model, p, tmp_path):
+    X, y = blobs(p=p, separation=0.3)
+    fitted = clone(model).partial_fit(X, y)
+    d.save(fitted, tmp_path / "m")
+    assert_allclose(d.load(tmp_path / "m").predict_proba(X), fitted.predict_proba(X), atol=1e-9)
