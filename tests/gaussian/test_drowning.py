@@ -6,6 +6,7 @@ import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.naive_bayes import GaussianNB
 
 from discrim import LDA, QDA, LeastSquaresClassifier, NaiveBayes, evaluate, summarize
 
@@ -66,4 +67,5 @@ def test_what_rounding_does_not_lose_is_fitted():
     assert LDA().fit(one_column, y).ignored_features_.size == 0
     assert LDA().fit(np.c_[one_column, one_column[:, 0]], y).ignored_features_.tolist() == [5]
     assert LDA().fit(coded, y, np.arange(600) != 7).ignored_features_.size == 0
-    assert NaiveBayes().fit(coded, y).score(X, y) > 0.5
+    textbook = GaussianNB(var_smoothing=0).fit(coded, y).predict_log_proba(X)
+    assert_allclose(NaiveBayes(ddof=0).fit(coded, y).predict_log_proba(X), textbook, atol=1e-9)

@@ -33,7 +33,7 @@ def assert_same(a, b, X, Z=None, tolerance=1e-7):
 
 
 def by_moments(model, X, y, weights=None):
-    """The model of `fit` or, where that holds out rows which moments lack, that of all the moments."""
+    """The model of `fit` or, where that holds out rows which moments lack, that of the moments."""
     fitted = clone(model).fit(X, y, weights)
     if fitted.temperature_ == 1 or fitted.moments_.scatter.kept_as_rows:
         return fitted

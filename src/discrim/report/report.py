@@ -58,7 +58,7 @@ class Report(Document):
             model = copy(study.model)
             needed = required_scatter(model)
             if needed and model.moments_.kind != needed:  # The tests needed more than it does.
-                model.fit_moments(Moments.of(study.analysed, needed))
+                model._fit_summary(Moments.of(study.analysed, needed), lambda: study.analysed)
         schema = table.schema
         same_names = study.rows.names == tuple(schema.feature_names)
         if same_names and hasattr(model, "feature_names_in_"):

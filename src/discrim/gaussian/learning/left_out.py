@@ -47,11 +47,10 @@ class Spectral:
         self.means = to_host(spectrum.along(means))  # (..., G, K, r)
         beyond = _squared_distances(to_host(spectrum.outside(means)))
         self.beyond = np.broadcast_to(beyond, (*self.means.shape[:-1], len(held.counts)))
-        if sample.residuals:
-            rows = spectrum.along((sample.residuals(slice(None)) * scale)[..., None, :, :])
-        else:
-            assert spectrum.rows
+        if sample.in_scatter and spectrum.rows:
             rows = held.pick(spectrum.rows())
+        else:
+            rows = spectrum.along((sample.residuals(slice(None)) * scale)[..., None, :, :])
         self.rows = to_host(rows)  # (..., G, n, r)
         # The multiple of dd' that each row takes out of each C_k: (..., G, n).
         own = plain.own[..., None] * held.member[: self.values.shape[-2]]
@@ -101,7 +100,6 @@ def diagonal(moments: Moments, variances: np.ndarray, least: np.ndarray, sample:
     held, codes = sample.held, sample.held.codes
     shared = variances.shape[-2] == 1
     means = to_host(moments.centred_means)
-    assert sample.residuals
     distances = np.empty(held.noise.shape)
     own = np.empty(held.stretch.shape)
     precisions = reciprocal(variances)

@@ -34,10 +34,10 @@ class Sample:
     """
 
     held: HeldOut
-    # Some of them less their class means, written out only then; None if the scatter keeps them.
-    residuals: Residuals | None
+    residuals: Residuals  # some of them less their class means, written out only then
     units: np.ndarray  # (..., 1, p)
     drawn: bool = False
+    in_scatter: bool = False  # a thin scatter is made of these very rows
 
     @classmethod
     def of(cls, moments: Moments, columns: Columns, source: Source) -> Self:
@@ -49,8 +49,8 @@ class Sample:
             return cls(*_drawn(moments, columns), variances, drawn=True)
         profile = Profile.of(rows, moments.grand_mean, variances)
         held = HeldOut.of(rows, profile)
-        residuals = None if kept else residuals_of(held.pick(rows.X), held, moments)
-        return cls(held, residuals, variances * profile.kurtosis)
+        residuals = residuals_of(held.pick(rows.X), held, moments)
+        return cls(held, residuals, variances * profile.kurtosis, in_scatter=kept is not None)
 
 
 def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
