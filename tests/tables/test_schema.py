@@ -140,10 +140,10 @@ def test_a_negative_weight_is_named():
 def test_too_many_levels():
     levels = [f"s{i}" for i in range(MAX_LEVELS + 1)] * 2
     with pytest.raises(TableError, match=f"'site' has over {MAX_LEVELS:,} levels"):
-        read_table({"site": levels, "y": ["a", "b"] * (MAX_LEVELS + 1)}, "y")
+        read_table({"site": levels, "y": ["a", "b"] * (MAX_LEVELS + 1)}, "y", features="site")
     several = dict.fromkeys("abcdef", levels[:MAX_LEVELS] * 2)
     with pytest.raises(TableError, match="over 10,000 dummies"):
-        read_table({**several, "y": ["a", "b"] * MAX_LEVELS}, "y")
+        read_table({**several, "y": ["a", "b"] * MAX_LEVELS}, "y", features=[*several])
 
 
 def test_new_rows_are_matched_by_name_and_keep_their_place():

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
     from discrim.evaluation.folds import CV
+    from discrim.tables.subjects import Subjects
     from discrim.tables.table import Table
 
 SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced", "kappa": "Kappa", "auc": "AUC"}
@@ -47,7 +48,10 @@ def compare(
     from discrim.core.progress import progress
     from discrim.core.rows import require_two_classes
     from discrim.evaluation.folds import seeded
+    from discrim.report.validation import held_together, method
+    from discrim.tables.giveaways import giveaways
     from discrim.tables.source import ReadOptions
+    from discrim.tables.subjects import Subjects
     from discrim.tables.table import read_table
 
     folds = opt.parse_cv(cv)
@@ -59,25 +63,33 @@ def compare(
     table = read_table(file, target, options=options, **reading)
     tell_what_was_used(table.schema, table.tally)
     require_two_classes(table.classes[: len(table.schema.classes)])
-    names = list(dict.fromkeys(names)) or _suited(table, folds, with_priors=bool(params))
+    for sentence in giveaways(table):
+        say_warning(sentence)
+    subjects = Subjects.of(table)
+    if subjects:
+        say(held_together(subjects))
+        folds = subjects.folds(folds)
+    count = subjects.count if subjects and folds == "loo" else folds
+    names = list(dict.fromkeys(names)) or _suited(table, count, with_priors=bool(params))
     results = []
     with progress("Comparing", len(names)) as advance:
         for name in names:
             model = make_model(name, standardize, **params)
-            results.append({"model": name, **_score(name, model, table, seeded(folds, shuffle))})
+            scores = _score(name, model, table, seeded(folds, shuffle), subjects)
+            results.append({"model": name, **scores})
             advance(1)
     if all("error" in result for result in results):
         raise ValueError("No model could be cross-validated.")
     results.sort(key=lambda result: -result.get("accuracy", -1))
-    method = "leave-one-out" if folds == "loo" else f"{folds}-fold cross-validation"
+    how = "leave-one-out" if folds == "loo" and not subjects else method(folds, subjects)
     if json:
-        about = {"method": method, "seed": shuffle, "rows": table.tally.used}
+        about = {"method": how, "seed": shuffle, "rows": table.tally.used}
         echo(dumps({**about, "models": results}, indent=2))
     elif folds == "loo":
-        _print(results, method)
+        _print(results, how)
     else:
         order = "in the order of the file" if shuffle is None else f"shuffled with seed {shuffle}"
-        _print(results, f"{method}, {order}")
+        _print(results, f"{how}, {order}")
 
 
 def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
@@ -92,21 +104,25 @@ def _suited(table: "Table", folds: int | str, with_priors: bool) -> list[str]:
     return [name for name in names if name not in slow]
 
 
-def _score(name: str, model: "BaseEstimator", table: "Table", folds: "CV") -> dict[str, Any]:
+def _score(
+    name: str, model: "BaseEstimator", table: "Table", folds: "CV", subjects: "Subjects | None"
+) -> dict[str, Any]:
     from discrim.core.inputs import Matrix
+    from discrim.report.validation import interval
 
     X, y, weights = table.training()
     matrix = Matrix(X, tuple(table.schema.feature_names))
+    groups = subjects.codes if subjects else None
     with collecting_notes() as notes:
         try:
-            result = discrim.evaluate(model, matrix, y, cv=folds, sample_weight=weights)
+            result = discrim.evaluate(model, matrix, y, folds, groups, weights)
         except ValueError as error:  # One model's refusal is no reason to lose the others.
             say_warning(f"{name}: {error}")
             return {"error": str(error)}
     for note in notes.values():
         say_warning(f"{name}: {note.text}")
     scores = {key: getattr(result, key) for key in SCORES}
-    scores["accuracy_low"], scores["accuracy_high"] = result._interval()
+    scores["accuracy_low"], scores["accuracy_high"] = interval(result, subjects)
     return {key: value if math.isfinite(value) else None for key, value in scores.items()}
 
 

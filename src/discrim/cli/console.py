@@ -66,6 +66,8 @@ def check_output(output: Path | None, content: Content, inputs: Iterable[Path | 
     for path in inputs:
         if repeated([output, path]):
             raise ValueError(f"The output would overwrite the input {path}. Choose another name.")
+        if path and path.is_dir() and output.resolve().is_relative_to(path.resolve()):
+            raise ValueError(f"The output would become part of the input {path}. Put it elsewhere.")
     check_writable(output)
     check_suffix(output, content)
 

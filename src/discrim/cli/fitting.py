@@ -1,6 +1,7 @@
 """Fitting a model on files, and merging models that were fitted on shards."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import add
 from pathlib import Path
@@ -55,6 +56,7 @@ def fit_files(
     if not scatter and (shard or scheduler):
         raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in parts.")
     schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
+    schema = replace(schema, groups=None)  # Nothing is scored here, so they need not be read.
     name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
     read: Summary | Table
     if not scatter:

@@ -36,6 +36,9 @@ _TABLE_OPTIONS = {
     "features": Annotated[_Names, option("Columns", "COLS", "Use only these columns: a,b,c.")],
     "exclude": Annotated[_Names, option("Columns", "COLS", "Leave these columns out.")],
     "id": Id,
+    "groups": Annotated[
+        str | None, option("Columns", "COL", "The column of subjects or sites, held out whole.")
+    ],
     "weights": Annotated[str | None, option("Columns", "COL", "The column of frequency weights.")],
     "categorical": Annotated[
         _Names, option("Columns", "COLS", "Take these as categories, exactly as written.")

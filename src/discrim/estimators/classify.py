@@ -86,7 +86,7 @@ def open_for(
             )
         text = "The model was fitted without column names, so the columns are taken in order."
         warn("no names", text)
-    return source, replace(schema, id=id or schema.id, target=None, weights=None)
+    return source, replace(schema, id=id or schema.id, target=None, weights=None, groups=None)
 
 
 def answers(model: BaseEstimator, table: Table) -> pl.DataFrame:

@@ -29,7 +29,7 @@ from discrim.persist.disclosure import warn_of_disclosure
 _DATA = {
     "Schema": (
         "tables.schema:Schema",
-        "columns target id weights levels classes left_out categorical missing pooled",
+        "columns target id weights levels classes left_out categorical missing pooled groups",
     ),
     "Moments": ("moments.moments:Moments", "classes counts origin offset scatter names precision"),
     "Diagonal": ("moments.scatter:Diagonal", "squares"),

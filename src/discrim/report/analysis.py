@@ -54,6 +54,7 @@ def analyze(
     sheet: str | None = None,
     decimal: str | None = None,
     seed: int | None = 0,
+    groups: str | None = None,
 ) -> Report:
     """Run a whole discriminant analysis of a table: tests, coefficients and classification.
 
@@ -98,6 +99,9 @@ def analyze(
         The decimal mark, where the file leaves it in doubt.
     seed : int or None, default=0
         Shuffles the rows before they are cut into folds. None keeps the order of the table.
+    groups : str, optional
+        The column of subjects or sites, each of which is held out with all its rows. By default,
+        an id that repeats.
 
     Examples
     --------
@@ -112,15 +116,17 @@ def analyze(
     check_number("seed", seed, 0, others=[None])
     learner = _learner(model, priors)
     selector = _selector(stepwise)
-    roles = Roles(target, features, exclude, id, weights, categorical, missing)
+    roles = Roles(target, features, exclude, id, weights, categorical, missing, groups)
     options = ReadOptions(encoding, sheet, decimal)
     with progress("Analysing", len(SECTIONS) + 1) as advance:
-        rows = read_table(table, options=options, **vars(roles))
-        test_rows = None if test is None else _read_test(test, rows, options)
+        with collecting_notes() as reading_notes:
+            rows = read_table(table, options=options, **vars(roles))
+            test_rows = None if test is None else _read_test(test, rows, options)
         study = Study(
             table=rows, test=test_rows, learner=learner, selector=selector, cv=cv, seed=seed
         )
         _check_size(study)
+        _ = study.subjects  # A fault in their column stops the analysis before any work.
         with collecting_notes() as notes:
             _ = study.model  # The model is fitted on first use.
         sections = []
@@ -131,7 +137,7 @@ def analyze(
     title = f"Discriminant analysis of {rows.schema.target}"
     if isinstance(table, str | PurePath):
         title += f" in {PurePath(table).name}"
-    cautions = [*(note.text for note in notes.values()), *summary.cautions(study)]
+    cautions = [note.text for note in (reading_notes | notes).values()] + summary.cautions(study)
     sections = [section for section in sections if section.exhibits]
     return Report(title, summary.findings(study), cautions, sections, study)
 

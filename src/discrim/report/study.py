@@ -27,12 +27,14 @@ from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import FTest, UndefinedError
 from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import equality_of_means
+from discrim.tables.subjects import Subjects
 from discrim.tables.table import Table
 
 SIGNIFICANT = 0.05
 # Without a formula, leave-one-out refits for each row: by default only up to this size.
 _FEW_ROWS, _FEW_COLUMNS = 200, 50
 _FOLDS = 10
+_FEW_SUBJECTS = 30  # By default, so many are held out one at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,11 @@ class Study:
         present, codes = encode(self.table.codes[self.table.used])
         names = tuple(distinct(self.table.schema.feature_names))
         return Rows(X, codes, weights, classes=self.table.classes[present], names=names)
+
+    @cached_property
+    def subjects(self) -> Subjects | None:
+        """The subjects, if rows share any."""
+        return Subjects.of(self.table)
 
     @cached_property
     def is_frequency_table(self) -> bool:
@@ -159,7 +166,7 @@ class Study:
     @cached_property
     def folds(self) -> int | str:
         """The `cv` in use."""
-        return self.cv or self._default_folds(self.model)
+        return self._folds_for(self.model)
 
     @cached_property
     def validated(self) -> Evaluation | UndefinedError:
@@ -180,7 +187,7 @@ class Study:
             return None
         priors = self.given_priors
         assert isinstance(self.textbook, Textbook)
-        folds = self.cv or self._default_folds(QDA(priors).fit_moments(self.textbook.moments))
+        folds = self._folds_for(QDA(priors).fit_moments(self.textbook.moments))
         outcomes: dict[str, Outcome] = {}
         for name, model in (("LDA", LDA(priors)), ("QDA", QDA(priors))):
             done = folds == self.folds and repr(model) == repr(self.learner)
@@ -245,7 +252,12 @@ class Study:
         X = protocol.as_fitted(self.model, X)
         return Predictions.of(self.model, X, self.rows.classes, ranked=False)
 
-    def _default_folds(self, fitted: BaseEstimator) -> int | str:
+    def _folds_for(self, fitted: BaseEstimator) -> int | str:
+        if self.subjects:
+            default = "loo" if self.subjects.count <= _FEW_SUBJECTS else _FOLDS
+            return self.subjects.folds(self.cv or default)
+        if self.cv:
+            return self.cv
         n, p = self.rows.X.shape
         has_formula = protocol.required_scatter(fitted) and _textbook_gaussians(fitted)
         quick = self.selector is None and has_formula
@@ -256,9 +268,8 @@ class Study:
         if self.selector is not None:
             learner = make_pipeline(self.selector, learner)
         X = protocol.named_for(learner, rows.X, rows.names)
-        return evaluate(
-            learner, X, self.labels, cv=seeded(folds, self.seed), sample_weight=rows.weights
-        )
+        groups = self.subjects.codes if self.subjects else None
+        return evaluate(learner, X, self.labels, seeded(folds, self.seed), groups, rows.weights)
 
 
 def _moments(rows: Rows) -> Moments:

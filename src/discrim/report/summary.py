@@ -9,16 +9,19 @@ from discrim.evaluation.result import Outcome
 from discrim.report.sections.cases import ATYPICAL
 from discrim.report.sections.data import strength
 from discrim.report.study import SIGNIFICANT, Study
-from discrim.report.wording import cited, count, joined, percent, shuffling, validation, written
+from discrim.report.validation import held_together, interval, method
+from discrim.report.wording import cited, count, joined, percent, shuffling, written
 from discrim.stats.manova import manova
 from discrim.stats.textbook import Textbook
+from discrim.tables.giveaways import giveaways
 from discrim.tables.schema import LeftOut
+from discrim.tables.subjects import shared_subjects
 
 _NAMED = 3
 _LOW_TOLERANCE = 0.01
 _MANY_LEFT_OUT = 0.05
 _OVERFIT = 0.1
-_ASKED_FOR = (LeftOut.EXCLUDED, LeftOut.NOT_CHOSEN)
+_ASKED_FOR = (LeftOut.EXCLUDED, LeftOut.NOT_CHOSEN, LeftOut.SUBJECTS)
 
 
 def findings(study: Study) -> list[str]:
@@ -27,6 +30,7 @@ def findings(study: Study) -> list[str]:
         _used(study),
         _difference(study),
         *_accuracy(study),
+        *giveaways(study.table),
         *_calibration(study),
         *_variables(study),
     ]
@@ -34,7 +38,12 @@ def findings(study: Study) -> list[str]:
 
 def cautions(study: Study) -> list[str]:
     """Say what a reader should know before relying on the findings."""
-    return [*_about_data(study), *_about_tests(study), *_about_accuracy(study)]
+    return [
+        *_about_subjects(study),
+        *_about_data(study),
+        *_about_tests(study),
+        *_about_accuracy(study),
+    ]
 
 
 def _used(study: Study) -> str:
@@ -71,14 +80,15 @@ def _difference(study: Study) -> str:
 def _accuracy(study: Study) -> Iterator[str]:
     held_out = study.validated
     if isinstance(held_out, Outcome):
+        how = method(study.folds, study.subjects)
         sentences = [
-            f"In {validation(study.folds)}, {study.model_name} classified {_score(held_out)}.",
+            f"In {how}, {study.model_name} classified {_score(study, held_out)}.",
             f"Always naming the largest group would get {percent(held_out.chance)}.",
             *shuffling(study.folds, study.seed),
         ]
         yield " ".join(sentences)
     if study.tested and study.tested.count:
-        yield f"In the test table, it classified {_score(study.tested)}."
+        yield f"In the test table, it classified {_score(study, study.tested)}."
 
 
 def _calibration(study: Study) -> Iterator[str]:
@@ -90,9 +100,9 @@ def _calibration(study: Study) -> Iterator[str]:
         )
 
 
-def _score(outcome: Outcome) -> str:
+def _score(study: Study, outcome: Outcome) -> str:
     counts = f"{written(outcome.correct, 'count')} of {written(outcome.count, 'count')}"
-    low, high = map(percent, outcome._interval())
+    low, high = map(percent, interval(outcome, study.subjects))
     return (
         f"{percent(outcome.accuracy)} correctly ({counts}), with a 95% interval of {low} to {high}"
     )
@@ -117,6 +127,23 @@ def _variables(study: Study) -> Iterator[str]:
         if most:
             verb = "adds" if len(most) == 1 else "add"
             yield f"Given the other variables, {joined(most)} {verb} the most."
+
+
+def _about_subjects(study: Study) -> Iterator[str]:
+    if study.subjects is None:
+        return
+    yield held_together(study.subjects)
+    column = study.subjects.column
+    yield (
+        f"The classical tests assume independent rows. Rows that share a value of {column} are "
+        "not, so the p-values may be far too small."
+    )
+    shared = shared_subjects(study.table, study.test) if study.test else 0
+    if shared:
+        yield (
+            f"The test table shares {count(shared, 'value')} of {column} with the training rows, "
+            "so its accuracy is not that on new ones."
+        )
 
 
 def _about_data(study: Study) -> Iterator[str]:
@@ -203,7 +230,7 @@ def _about_accuracy(study: Study) -> Iterator[str]:
     if not isinstance(held_out, Outcome):
         yield f"Cross-validation failed, so accuracy on new rows is unknown. {held_out}"
         return
-    if held_out._interval()[0] > held_out.chance:
+    if interval(held_out, study.subjects)[0] > held_out.chance:
         missed = study.rows.classes[held_out.recall < 0.5].tolist()
         yield from _naming("Most rows of {} are misclassified.", missed)
     else:

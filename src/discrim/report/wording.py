@@ -67,11 +67,6 @@ def cited(test: FTest) -> str:
     return f"F({df1}, {df2}) = {written(test.F, 'statistic')}, {p}"
 
 
-def validation(folds: int | str) -> str:
-    """Name a way to cross-validate."""
-    return "leave-one-out cross-validation" if folds == "loo" else f"{folds}-fold cross-validation"
-
-
 def shuffling(folds: int | str, seed: int | None) -> list[str]:
     """Say how the rows came into their folds, where there was a choice."""
     if folds == "loo":

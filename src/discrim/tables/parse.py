@@ -13,7 +13,7 @@ from discrim.tables.names import ROW, TableError, fold
 from discrim.tables.schema import LeftOut, Schema, SpellingError
 from discrim.tables.source import Source
 
-_ROW_FIELDS = ("rows", "numbers", "weights", "ids", "complete", "reasons")
+_ROW_FIELDS = ("rows", "numbers", "weights", "ids", "groups", "complete", "reasons")
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
@@ -26,6 +26,7 @@ class Cases:
     rows: np.ndarray  # The row numbers, as a spreadsheet shows them.
     weights: np.ndarray | None
     ids: pl.Series | None
+    groups: pl.Series | None  # Each row's subject.
     complete: np.ndarray  # Whether each row can be classified.
     reasons: np.ndarray  # Why not, or None.
 
@@ -85,7 +86,8 @@ class Parsed(Cases):
         for name in joined:
             pieces = [getattr(part, name) for part in parts]
             if all(piece is not None for piece in pieces):
-                joined[name] = pl.concat(pieces) if name == "ids" else np.concatenate(pieces)
+                is_text = isinstance(pieces[0], pl.Series)
+                joined[name] = pl.concat(pieces) if is_text else np.concatenate(pieces)
         text = {name: _join_words([part.words[name] for part in parts]) for name in first.words}
         notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         return replace(first, words=text, notes=notes, **joined)
@@ -149,6 +151,7 @@ class _Reader:
         self.text |= {str(schema.target): i for i in optional(schema.target, training)}
         self.weights = optional(schema.weights, needed=training)
         self.id = optional(schema.id, needed=False)
+        self.groups = optional(schema.groups, needed=False)
         empty = [name for name, why in schema.left_out.items() if training and why == LeftOut.EMPTY]
         self.empty = [i for name in empty for i in header.matches(name)]
         note = f"{source.name}: the text above the header was skipped."
@@ -196,7 +199,8 @@ class _Reader:
             rows=rows,
             numbers=X,
             words=text,
-            ids=self._ids(frame) if self.id else None,
+            ids=self._ids(frame, self.id[0]) if self.id else None,
+            groups=self._ids(frame, self.groups[0]) if self.groups else None,
             weights=self._weights(frame, rows) if self.weights else None,
             complete=complete,
             reasons=reasons,
@@ -229,11 +233,11 @@ class _Reader:
                 f"{self.source.name}: column {name!r} holds {column.dtype}, not numbers or text."
             ) from None
 
-    def _ids(self, frame: pl.DataFrame) -> pl.Series:
-        column = frame.to_series(self.id[0])
+    def _ids(self, frame: pl.DataFrame, position: int) -> pl.Series:
+        column = frame.to_series(position)
         if column.dtype.is_float() and (column % 1 == 0).all():  # SPSS has no integers.
             return column.cast(pl.Int64, strict=False).cast(pl.String)
-        return self._text(frame, self.id[0]).str.strip_chars()
+        return self._text(frame, position).str.strip_chars()
 
     def _weights(self, frame: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
         weights = np.nan_to_num(self._numbers(frame, self.weights)[:, 0], posinf=-1.0)

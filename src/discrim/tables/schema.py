@@ -25,6 +25,9 @@ class LeftOut(StrEnum):
     EMPTY = "it has no values"
     MOSTLY_EMPTY = "it is text, and mostly empty"
     ID = "it looks like an id"
+    SUBJECTS = "it names the subjects"
+    MANY_LEVELS = "it is text of very many levels"
+    FILTER = "it is SPSS's filter"
     DATES = "it holds dates or times"
     OTHER_TYPE = "it holds values of type {dtype}"
 
@@ -55,6 +58,7 @@ class Schema:
     missing: tuple[str, ...] = ()  # Further marks of a missing value.
     # For some text columns: levels that one row held, and the level that each is read as.
     pooled: dict[str, dict[str, str]] = field(default_factory=dict)
+    groups: str | None = None  # The column of subjects, whose rows are held out together.
 
     @property
     def numeric(self) -> list[str]:

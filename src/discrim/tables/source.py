@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -27,6 +27,16 @@ class ReadOptions:
             raise TableError(f"{self.encoding!r} is not a known text encoding.") from None
 
 
+@dataclass(frozen=True)
+class Declared:
+    """What a file says about its own columns, which are given by position."""
+
+    index: Collection[int] = ()  # Row names that a data frame saved.
+    categories: Collection[int] = ()
+    weights: int | None = None
+    unusable: dict[int, str] = field(default_factory=dict)  # With the `LeftOut` reason.
+
+
 class Source(ABC):
     """An open table. Its frames have the columns "0", "1", ... and the row number, "row".
 
@@ -34,6 +44,7 @@ class Source(ABC):
     """
 
     header: Header
+    declared = Declared()
     decimal = "."
     skipped = 0  # Lines of text above the header.
     keep_empty = False  # Whether empty cells between other rows are a row, with no values.

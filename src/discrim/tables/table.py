@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -181,8 +181,9 @@ def tabulate(part: Parsed, schema: Schema) -> Table:
             X[levels > 0, start + levels[levels > 0] - 1] = 1.0
             start += max(0, len(schema.levels[name]) - 1)
     classes, codes = _number_classes(part, schema)
-    cases = Cases(part.name, part.notes, part.rows, part.weights, part.ids, complete, reasons)
-    return Table(**vars(cases), schema=schema, X=X, classes=classes, codes=codes)
+    cases = {each.name: getattr(part, each.name) for each in fields(Cases)}
+    cases |= {"complete": complete, "reasons": reasons}
+    return Table(**cases, schema=schema, X=X, classes=classes, codes=codes)
 
 
 def _lookup(schema: Schema, column: str, values: list[str]) -> np.ndarray:

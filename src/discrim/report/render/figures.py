@@ -18,7 +18,7 @@ from discrim.core.notes import collecting_notes
 from discrim.core.rows import Rows
 from discrim.plot.view import canonical_model
 from discrim.report.study import Study
-from discrim.report.wording import validation
+from discrim.report.validation import method
 
 # The reader's browser draws the text, so any script shows. The salt makes the page repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "discrim", "font.size": 9}
@@ -80,7 +80,7 @@ def _thinned(rows: Rows) -> Rows:
 
 def _performance(study: Study) -> Iterator[Picture]:
     outcome = study.judged
-    how = validation(study.folds) if outcome is study.validated else "resubstitution"
+    how = method(study.folds, study.subjects) if outcome is study.validated else "resubstitution"
     classes = study.rows.classes
     true, predicted = np.nonzero(outcome.confusion)
     counts = outcome.confusion[true, predicted]

@@ -9,7 +9,8 @@ from discrim.evaluation.result import Outcome
 from discrim.report.exhibit import Column, Exhibit, matrix
 from discrim.report.sections.data import row_counts
 from discrim.report.study import Study
-from discrim.report.wording import shuffling, validation
+from discrim.report.validation import interval, method
+from discrim.report.wording import shuffling
 from discrim.stats.significance import UndefinedError
 
 _FEW_CLASSES = 10  # With more, a page shows the counts alone, and none for the training rows.
@@ -22,13 +23,13 @@ def exhibits(study: Study) -> Iterator[Exhibit]:
     if isinstance(study.validated, Outcome):
         outcomes["cross-validated"] = study.validated
         repeated = "" if study.selector is None else ", with the selection repeated in each fold"
-        method = f"By {validation(study.folds)}{repeated}."
-        note = " ".join([method, *shuffling(study.folds, study.seed), note])
+        how = f"By {method(study.folds, study.subjects)}{repeated}."
+        note = " ".join([how, *shuffling(study.folds, study.seed), note])
     if study.tested and study.tested.count:
         outcomes["test"] = study.tested
     outcomes["resubstitution"] = study.resubstituted
     columns = scores_of("sample", outcomes)
-    columns += _intervals(outcomes)
+    columns += _intervals(study, outcomes)
     yield Exhibit("accuracy", f"Accuracy of {study.model_name}", columns, note)
     if study.test:
         yield row_counts("test_rows", "Rows of the test table", study.test, "scored")
@@ -55,10 +56,10 @@ def scores_of(stub: str, named: dict[str, Outcome]) -> list[Column]:
     return columns if np.isnan(areas).all() else [*columns, Column("auc", areas, "ratio", "AUC")]
 
 
-def _intervals(named: dict[str, Outcome]) -> list[Column]:
+def _intervals(study: Study, named: dict[str, Outcome]) -> list[Column]:
     """Give the accuracy's 95% interval. The training rows say too little of new ones for one."""
     bounds = [
-        (np.nan, np.nan) if name == "resubstitution" else each._interval()
+        (np.nan, np.nan) if name == "resubstitution" else interval(each, study.subjects)
         for name, each in named.items()
     ]
     low, high = np.transpose(bounds)

@@ -69,6 +69,8 @@ def _columns(study: Study) -> Exhibit:
     }
     uses = {name: (role, "") for name, role in roles.items() if name is not None}
     uses |= {name: ("left out", why) for name, why in schema.left_out.items()}
+    if study.subjects:
+        uses[study.subjects.column] = ("held out whole", "")
     for name, levels in schema.levels.items():
         coding = f"0/1 for {joined(levels[1:])}, against {levels[0]}"
         uses[name] = ("coded", coding) if len(levels) > 1 else ("left out", "it is constant")

@@ -9,7 +9,7 @@ from discrim.report.exhibit import Column, Exhibit, f_columns, matrix, undefined
 from discrim.report.sections.classification import scores_of
 from discrim.report.sections.data import by_variable, strength
 from discrim.report.study import Study
-from discrim.report.wording import validation
+from discrim.report.validation import method
 from discrim.stats.manova import manova
 from discrim.stats.significance import FTest, UndefinedError
 from discrim.stats.stepwise import Step
@@ -68,7 +68,7 @@ def assumptions(study: Study) -> Iterator[Exhibit]:
     yield from _box(study)
     if study.lda_against_qda:
         folds, outcomes = study.lda_against_qda
-        note = f"By {validation(folds)}. QDA gives each group a covariance of its own."
+        note = f"By {method(folds, study.subjects)}. QDA gives each group a covariance of its own."
         yield Exhibit("lda_against_qda", "LDA against QDA", scores_of("model", outcomes), note)
 
 

@@ -1,18 +1,13 @@
-"""Tables whose columns already have types: data frames and Parquet files."""
+"""Data frames in memory."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import narwhals.dependencies as nw
 import polars as pl
 
 from discrim.core.types import Data
-from discrim.tables.names import ROW, Header, TableError
+from discrim.tables.names import ROW, Header
 from discrim.tables.source import ReadOptions, Source
-
-BATCH_CELLS = 1 << 21
 
 
 class Frame(Source):
@@ -26,37 +21,6 @@ class Frame(Source):
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
         yield numbered(self.data, 1)
-
-
-class Parquet(Source):
-    """A Parquet file, read in batches. Rows are numbered from 1."""
-
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path = path
-        self.decimal = options.decimal or "."
-        with self._open() as file:
-            self.header = Header(str(path), file.schema_arrow.names)
-
-    def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        row = 1
-        with self._open() as file:
-            for batch in file.iter_batches(max(256, BATCH_CELLS // len(self.header.names))):
-                keys = [str(i) for i in range(batch.num_columns)]
-                frame = numbered(pl.DataFrame(batch.rename_columns(keys)), row)
-                row += frame.height
-                self.done = (row - 1) / file.metadata.num_rows
-                yield frame
-
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        from pyarrow import ArrowException
-        from pyarrow.parquet import ParquetFile  # Its batches hold memory flat; Polars reads ahead.
-
-        try:
-            with ParquetFile(self.path, pre_buffer=False, buffer_size=1 << 16) as file:
-                yield file
-        except (ArrowException, OSError) as error:
-            raise TableError(f"{self.path} cannot be read as Parquet: {error}") from None
 
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:

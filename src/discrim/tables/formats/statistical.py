@@ -1,15 +1,20 @@
 """SPSS, Stata and SAS files, with their value labels."""
 
+import math
+import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from discrim.core.notes import warn
 from discrim.tables.cells import word
 from discrim.tables.formats.frames import Frame
 from discrim.tables.names import TableError
-from discrim.tables.source import ReadOptions
+from discrim.tables.schema import LeftOut
+from discrim.tables.source import Declared, ReadOptions
 
 READERS = {
     ".sav": "read_sav",
@@ -19,6 +24,15 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+_FILTER = "filter_$"  # What SPSS's Select Cases leaves behind.
+# The display formats of dates and times, of which pyreadstat converts only the commonest.
+_DATE_FORMAT = re.compile(
+    r"%-?(t[cCdwmqhb]|d).*"  # Stata's. Its %ty is a plain year.
+    r"|([AEJS]?DATE|DATETIME|YMDHMS|[DM]?TIME|QYR|MOYR|WKYR"  # SPSS's, and then those of SAS.
+    r"|(DDMMYY|MMDDYY|YYMMDD|YYMM|MMYY|YYQR?)[BCDNPS]?|MONYY|YYMON|YEAR|MONNAME|DOWNAME|WEEKDAY"
+    r"|JULIAN|WEEKDAT[EX]|WORDDAT[EX]|DATEAMPM|TIMEAMPM|TOD|HHMM|MMSS|DT(DATE|MONYY|YEAR)"
+    r"|(E|B|IS)8601[A-Z]{2}|(NLDAT|NLTIM|EURDF)[A-Z]*)[\d.]*"
+)
 
 
 class Statistical(Frame):
@@ -44,6 +58,13 @@ class Statistical(Frame):
             raise TableError(f"{path} cannot be read: {error}.") from None
         super().__init__(data, options, str(path))
         self.labels = {data.get_column_index(name): labels[name] for name in labels}
+        self.declared = Declared(weights=_spss_weights(path, meta), unusable=_unusable(meta))
+        if _FILTER in data.columns and (data[_FILTER] != 1).fill_null(True).any():
+            warn(
+                "filter",
+                f"{path} holds a filter, but does not say whether it is on, so every row is "
+                f"read. To fit only the rows that it selects, pass --weights '{_FILTER}'.",
+            )
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
         (frame,) = super().frames()
@@ -65,3 +86,36 @@ class Statistical(Frame):
             if not set(self.data.to_series(i).drop_nulls().unique()) <= set(labels)
         ]
         return next(self.frames(partly))
+
+
+def _unusable(meta: Any) -> dict[int, str]:
+    reasons: dict[int, str] = {}
+    for i, name in enumerate(meta.column_names):
+        if name.lower() == _FILTER:
+            reasons[i] = LeftOut.FILTER
+        elif _DATE_FORMAT.fullmatch(meta.original_variable_types.get(name) or ""):
+            reasons[i] = LeftOut.DATES
+    return reasons
+
+
+def _spss_weights(path: Path, meta: Any) -> int | None:
+    """Find the variable of WEIGHT BY. pyreadstat omits it, but the file's header has its place."""
+    if READERS[path.suffix.lower()] != "read_sav":
+        return None
+    with path.open("rb") as file:
+        header = file.read(80)
+    is_little_endian = header[64] != 0  # The layout code there is 2 or 3.
+    place = int.from_bytes(header[76:80], "little" if is_little_endian else "big")
+    slot = 1  # A row is a run of 8-byte slots, and 0 means no weights.
+    for i, name in enumerate(meta.column_names):
+        if slot == place:
+            return i
+        is_text = meta.readstat_variable_types[name] == "string"
+        slot += _text_slots(meta.variable_storage_width[name]) if is_text else 1
+    return None
+
+
+def _text_slots(width: int) -> int:
+    """Count a text variable's slots. Past 255 bytes, each 252 but the last take 32 slots."""
+    segments = (width - 1) // 252 if width > 255 else 0
+    return 32 * segments + math.ceil((width - 252 * segments) / 8)

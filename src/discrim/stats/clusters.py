@@ -1,0 +1,28 @@
+"""How much the rows of a few subjects say about new subjects."""
+
+import numpy as np
+
+
+def effective_rows(correct: np.ndarray, weights: np.ndarray | None, subjects: np.ndarray) -> float:
+    """Count the independent rows that would make an accuracy as precise as these subjects do.
+
+    The variance is that between the subjects, each taken as one draw. Where they do not vary, they
+    count for themselves alone.
+
+    Examples
+    --------
+    Four subjects, each wholly right or wholly wrong, are worth no more than four rows.
+
+    >>> subjects = np.repeat([0, 1, 2, 3], 50)
+    >>> effective_rows(subjects < 2, None, subjects)
+    4.0
+    """
+    shares = np.ones(len(correct)) if weights is None else weights
+    shares = shares / shares.sum()
+    accuracy = np.average(correct, weights=shares)
+    deviations = np.bincount(subjects, shares * (correct - accuracy))
+    count = len(deviations)
+    variance = deviations @ deviations * count / (count - 1)
+    if correct.all() or not variance:
+        return float(count)
+    return float(max(count, accuracy * (1 - accuracy) / variance))

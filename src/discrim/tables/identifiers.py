@@ -1,0 +1,86 @@
+"""Telling a column that names or numbers the rows from one that measures them.
+
+A table is often sorted by class, and its ids then give the class away.
+"""
+
+import re
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+
+from discrim.tables.names import fold
+
+
+class Identifier(IntEnum):
+    """What an id stands for. Of several that repeat, the first in this order is held out."""
+
+    SUBJECT = 1  # A person or an animal.
+    KEY = 2  # Anything else that is called an id, such as a site or a sample.
+    ROW = 3  # A counter or a saved index, whose repeats mean nothing.
+
+
+_SUBJECTS = "subject|subj|participant|patient|person|individual|respondent|speaker|donor|animal"
+_THINGS = "sample|specimen|case|record|user|customer|client|student|pat|study|site|u|uu|gu"
+_NUMBER = r"(no|nr|num|number|#)"
+_SUBJECT_NAME = re.compile(rf"({_SUBJECTS}) ?(id|code|name|{_NUMBER})?")
+_KEY_NAME = re.compile(
+    rf"(.* )?id|id .*|id{_NUMBER}|({_THINGS})id|(case|sample|specimen) ?{_NUMBER}"
+)
+_ROW_NAME = re.compile(rf"row ?(id|names?|{_NUMBER})|idx|unnamed \d+( \d+)?|index level \d+")
+# Such a name may also head a measurement: "leaf number", "lipid", "index".
+_COUNTER_NAME = re.compile(rf".*id|(.* )?{_NUMBER}|index|level 0|row|record|obs|{_THINGS}")
+_QUANTITY_NAME = re.compile(r".*years?\b.*|(.* )?(yr|age|dose|rank|score)( .*)?")
+
+_LONG_COUNT = 30  # More consecutive numbers than this are a count, whatever their name.
+# So many pairs of rows would tie in a measurement, that a column without ties is none.
+_TIES_IF_NAMED, _TIES_UNNAMED = 12, 30
+_FEW_WORDS, _FEW_SUBJECTS = 20, 7  # Up to so many words are the levels of a factor.
+
+
+def by_name(name: str) -> Identifier | None:
+    """Tell what a column identifies, if its name leaves no doubt."""
+    words = _words(name)
+    if _SUBJECT_NAME.fullmatch(words):
+        return Identifier.SUBJECT
+    if _ROW_NAME.fullmatch(words):
+        return Identifier.ROW
+    return Identifier.KEY if _KEY_NAME.fullmatch(words) else None
+
+
+def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
+    """Tell what a column of whole numbers identifies, if anything."""
+    named = by_name(name)
+    if named == Identifier.SUBJECT and np.isin(values, (0, 1)).all() and " " not in _words(name):
+        return None  # "patient" may also say whether the row is one.
+    if named:
+        return named
+    distinct = np.unique(values)
+    if len(distinct) < max(4, 0.975 * len(values)):  # A few rows may have been entered twice.
+        return None
+    words = _words(name)
+    are_years = distinct[0] >= 1800 and distinct[-1] <= 2100
+    consecutive = np.median(np.diff(distinct)) == 1
+    expected_ties = len(values) ** 2 / (2 * (np.ptp(distinct) + 1))
+    if _COUNTER_NAME.fullmatch(words) or name == "X":  # R's name for row names that it saved.
+        rising = (np.diff(values) >= 0).all()
+        is_id = rising or consecutive or expected_ties > _TIES_IF_NAMED
+    elif are_years or _QUANTITY_NAME.fullmatch(words):
+        is_id = False
+    else:
+        is_id = (consecutive and len(distinct) > _LONG_COUNT) or expected_ties > _TIES_UNNAMED
+    return Identifier.ROW if is_id else None
+
+
+def of_text(name: str, distinct: pl.Series) -> Identifier | None:
+    """Tell what a column of text identifies by its name, unless it is a small factor."""
+    named = by_name(name)
+    are_codes = distinct.str.contains(r"\d").all()  # S01, S02, ...
+    few = _FEW_SUBJECTS if named == Identifier.SUBJECT else _FEW_WORDS
+    return named if are_codes or len(distinct) > few else None
+
+
+def _words(name: str) -> str:
+    """Spell "SampleID", "sample.id" and "Sample_ID" alike."""
+    parted = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?=#)", " ", name)
+    return " ".join(re.findall(r"[\w#]+", fold(parted)))

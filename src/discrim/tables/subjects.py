@@ -1,0 +1,77 @@
+"""Subjects: the rows that share a person, an animal or a site, and are held out together."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from discrim.tables.cells import Words, words
+from discrim.tables.names import TableError, fold
+from discrim.tables.schema import LeftOut
+from discrim.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """The subjects of the rows that a table uses."""
+
+    column: str
+    codes: np.ndarray  # Each row's subject, from 0 up.
+    implied: bool  # No one asked for them, but an id repeats.
+
+    @classmethod
+    def of(cls, table: Table) -> Self | None:
+        """Give the subjects, or None if the rows are independent as far as the table tells."""
+        column = table.schema.groups
+        if column is None or table.groups is None:
+            return None
+        implied = table.schema.left_out.get(column) != LeftOut.SUBJECTS
+        if implied and table.groups.n_unique() == len(table.groups):
+            return None
+        codes = _names(table)[1][table.used]
+        unnamed = codes < 0
+        if unnamed.any() and not implied:
+            raise TableError(
+                f"{table.name}, row {table.rows[table.used][unnamed][0]}, column {column!r}: "
+                "the subject is missing. With --groups, every row needs one."
+            )
+        codes[unnamed] = -1 - np.arange(unnamed.sum())  # Each is a subject of its own.
+        subjects = cls(column, np.unique(codes, return_inverse=True)[1], implied)
+        if implied:
+            return subjects if subjects._are_repeated(table.codes[table.used]) else None
+        if subjects.count < 2:
+            raise TableError(
+                f"{table.name}: column {column!r} has one value only, so --groups would leave "
+                "nothing to train on."
+            )
+        return subjects
+
+    @property
+    def count(self) -> int:
+        """How many there are."""
+        return int(self.codes.max()) + 1
+
+    def folds(self, asked: int | str) -> int | str:
+        """Give the `cv` to use. No more folds can be had than one for each subject."""
+        return "loo" if isinstance(asked, str) or asked >= self.count else asked
+
+    def _are_repeated(self, classes: np.ndarray) -> bool:
+        """Tell repeated subjects from ids of single rows, a yes or no, and a code for the class."""
+        pairs = len(np.unique(classes.astype(np.int64) * self.count + self.codes))
+        return 2 < self.count < len(self.codes) and pairs > len(np.unique(classes))
+
+
+def shared_subjects(training: Table, test: Table) -> int:
+    """Count the subjects of a test table that the training table has too."""
+    if training.groups is None or test.groups is None:
+        return 0
+    return len(set(_names(training)[0]) & set(_names(test)[0]))
+
+
+def _names(table: Table) -> Words:
+    """Read the subjects' names, of which "S1" and "s1" are one."""
+    assert table.groups is not None
+    written, codes = words(table.groups, ".", table.schema.missing)
+    index: dict[str, int] = {}
+    merged = [index.setdefault(fold(name), len(index)) for name in written]
+    return list(index), np.array([*merged, -1])[codes]

@@ -1,0 +1,89 @@
+"""Rows of one subject are held out together, in `analyze` and `compare`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from trees import trees
+from typer.testing import CliRunner
+
+from discrim import analyze
+from discrim.cli import app
+
+RANDOM = np.random.default_rng(1)
+BIRD = np.repeat(np.arange(12), 20)
+X = RANDOM.normal(size=(12, 8))[BIRD] + 0.5 * RANDOM.normal(size=(240, 8))
+SEX = np.where(BIRD % 2, "m", "f")
+BIRDS = pd.DataFrame(X).add_prefix("f").assign(sex=SEX)
+PEER = LinearDiscriminantAnalysis(priors=[0.5, 0.5])
+BY_BIRD = np.mean(cross_val_predict(PEER, X, SEX, groups=BIRD, cv=LeaveOneGroupOut()) == SEX)
+
+
+def held_out(report):
+    return report["accuracy"].row(0, named=True)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"bird": BIRD}, {"groups": "bird"}),
+        ({"bird": BIRD}, {"groups": "bird", "id": "bird", "cv": 50}),
+        ({"bird": BIRD}, {"id": "bird"}),
+        ({"BirdID": BIRD}, {}),
+        ({"BirdID": BIRD}, {"features": [f"f{j}" for j in range(8)]}),
+        ({"row_id": np.arange(240), "visit_id": np.arange(240) % 4, "subject": BIRD}, {}),
+        ({"subject": [f"B{i}" for i in BIRD]}, {}),
+    ],
+)
+def test_subjects_are_held_out_whole(columns, options):
+    report = analyze(BIRDS.assign(**columns), "sex", **options)
+    assert held_out(report)["accuracy"] == pytest.approx(BY_BIRD)
+    assert len(report["means"]) == 8
+    assert any("assume independent rows" in caution for caution in report.cautions)
+
+
+def test_the_interval_is_as_wide_as_so_few_subjects_make_it():
+    scores = held_out(analyze(BIRDS.assign(bird=BIRD), "sex", groups="bird"))
+    assert scores["accuracy_high"] - scores["accuracy_low"] > 0.3  # 240 rows would give 0.18.
+
+
+def test_folds_of_subjects_do_not_leak_and_exclude_turns_them_off():
+    table = BIRDS.assign(BirdID=BIRD)
+    report = analyze(table, "sex", cv=4, model="qda")
+    assert "4-fold cross-validation by BirdID" in report.summary[2]
+    assert held_out(report)["accuracy"] < 0.75
+    assert held_out(analyze(table, "sex", exclude="BirdID", model="qda"))["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("values", [np.arange(90), np.repeat([7, 8, 9], 30), np.arange(90) % 2])
+def test_other_ids_imply_no_subjects(values):
+    report = analyze(trees().assign(some_id=values), "kind")
+    assert "leave-one-out cross-validation, LDA" in report.summary[2]
+
+
+def test_faults_of_the_column_are_named():
+    with pytest.raises(ValueError, match="row 4, column 'bird': the subject is missing"):
+        analyze(BIRDS.assign(bird=np.where(np.arange(240) == 3, None, BIRD)), "sex", groups="bird")
+    with pytest.raises(ValueError, match="'bird' has one value only"):
+        analyze(BIRDS.assign(bird=1), "sex", groups="bird")
+
+
+def test_subjects_shared_with_the_test_table_are_pointed_out():
+    table = BIRDS.assign(bird=BIRD)
+    report = analyze(table[:170], "sex", groups="bird", test=table[170:])
+    assert any("shares 1 value of bird" in caution for caution in report.cautions)
+    assert len(report.model.predict(BIRDS)) == 240
+
+
+def test_compare_and_fit(tmp_path):
+    path = str(tmp_path / "t.csv")
+    BIRDS.assign(bird=BIRD).to_csv(path, index=False)
+    words = [path, "-t", "sex", "--groups", "bird", "-m", "lda"]
+    result = json.loads(CliRunner().invoke(app, ["compare", *words, "--cv=loo", "--json"]).stdout)
+    assert result["method"] == "leave-one-out cross-validation by bird"
+    assert result["models"][0]["accuracy"] == pytest.approx(BY_BIRD)
+    said = CliRunner().invoke(app, ["fit", *words, "-o", str(tmp_path / "m")]).stderr
+    assert "8 features" in said
