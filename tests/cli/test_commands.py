@@ -77,12 +77,6 @@ def test_one_row_out_for_each_row_in(out):
     assert (found.predicted[:344].to_numpy() == PENGUINS["class"][::-1].to_numpy()).sum() >= 330
 
 
-def test_a_file_with_no_row_that_can_be_classified():
-    run("fit p.csv -t class -o m")
-    PENGUINS[3:4].to_csv("new.csv", index=False)
-    assert predictions("m new.csv").reason.tolist() == ["bill_length_mm is missing"]
-
-
 def test_priors_weights_and_parameters():
     frame = pd.DataFrame(
         {"x": [0, 1, 3, 4, 6, 9], "n": [2, 1, 3, 1, 1, 2], "y": [2, 2, 2, 10, 10, 10]}
@@ -229,3 +223,45 @@ guarded(lambda: [warnings.warn("Odd.", kind) for kind in (Warning, UserWarning)]
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert out.stderr == "Warning: Odd.\n"
+
+
+@pytest.mark.parametrize("model", ["lda", "kernel"])
+def test_logarithms_are_saved_with_the_model(model):
+    PENGUINS.assign(body_mass_g=np.log(PENGUINS.body_mass_g)).to_csv("logs.csv", index=False)
+    run(f"fit logs.csv -t class -m {model} -o by_hand")
+    run(f"fit p.csv -t class -m {model} --log body* -o m")
+    wanted = predictions("by_hand logs.csv").filter(like="p_")
+    np.testing.assert_allclose(predictions("m p.csv").filter(like="p_"), wanted, atol=1e-8)
+    PENGUINS[:2].assign(body_mass_g=[0, 3000]).to_csv("zero.csv", index=False)
+    assert "no logarithm" in predictions("m zero.csv").reason[0]
+
+
+def test_shards_keep_their_reference_level_nines_and_logarithms():
+    coded = PENGUINS.fillna({"bill_length_mm": 999}).sort_values("island")
+    coded.loc[[10, 200], "bill_length_mm"] = 999
+    coded[:200].to_csv("a.csv", index=False)
+    coded[200:].to_csv("b.csv", index=False)
+    options = "-t class --reference island=Torgersen --log year"
+    assert "'bill_length_mm=999'" in run(f"fit a.csv b.csv {options} -o whole").stderr
+    run(f"fit a.csv {options} --shard -o a")
+    run(f"fit b.csv {options} --shard -o b")
+    run("merge a b -o merged")
+    rows = PENGUINS.drop([10, 200]).dropna()
+    for model in map(discrim.load, ["whole", "merged"]):
+        means = pd.DataFrame(model.means_, columns=model.feature_names_in_)
+        wanted = rows.assign(b=rows.island == "Biscoe", y=np.log(rows.year)).groupby("class")
+        np.testing.assert_allclose(
+            means[["island=Biscoe", "log(year)", "bill_length_mm"]],
+            wanted[["b", "y", "bill_length_mm"]].mean(),
+            atol=1e-12,
+        )
+    run("fit b.csv -t class --shard -o b")
+    assert "logarithms of the columns 'year'" in run("merge a b -o merged", 1).stderr
+
+
+def test_predict_fails_when_it_can_classify_no_row(folder):
+    run("fit p.csv -t class -o m")
+    PENGUINS.assign(island="Atlantis").to_csv("new.csv", index=False)
+    said = run("predict m new.csv -o out.csv", 1).stderr
+    assert "No row can be classified. new.csv, row 2: island is 'Atlantis'" in said
+    assert not (folder / "out.csv").exists()

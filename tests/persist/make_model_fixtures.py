@@ -16,7 +16,7 @@ import discrim as d
 from discrim.cli.fitting import fit_files
 from discrim.estimators.registry import MODELS, make_model
 from discrim.persist.archive import VERSION
-from discrim.tables.infer import Roles
+from discrim.tables.roles import Roles
 from discrim.tables.source import ReadOptions
 
 FOLDER = Path(__file__).parent / f"models_v{VERSION}"

@@ -20,7 +20,7 @@ from discrim.cli.fitting import fit_files
 from discrim.core.errors import ModelFileError
 from discrim.estimators.registry import MODELS, make_model
 from discrim.persist import archive
-from discrim.tables.infer import Roles
+from discrim.tables.roles import Roles
 from discrim.tables.source import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")

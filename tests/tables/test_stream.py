@@ -126,7 +126,7 @@ def test_merge_names_a_mismatch(files):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("x,z,site,y\n1,2,south,b\n1,?,south,b\n", "row 3, column 'z'"),
+        ("x,z,site,y\n1,2,south,b\n1,lost,south,b\n", "row 3, column 'z'"),
         ("x,z,site,y\n1,2,South,b\n", "row 2: Column 'site' has both"),
         ("x,site,y\n1,south,b\n", "has no column 'z'"),
     ],

@@ -204,8 +204,8 @@ def test_value_labels(tmp_path, suffix):
     path = tmp_path / f"t.{suffix}"
     getattr(pyreadstat, f"write_{suffix}")(frame, str(path), variable_value_labels=labels)
     table = read_table(path, "arm")
-    assert table.schema.feature_names == ["pain", "sex=m"]
-    assert table.X.tolist() == [[1, 1], [2, 0], [5, 0], [3, 1]]
+    assert table.schema.feature_names == ["pain", "sex=f"]
+    assert table.X.tolist() == [[1, 0], [2, 1], [5, 1], [3, 0]]
     assert table.classes[table.codes].tolist() == ["a", "a", "b", "3"]
 
 

@@ -38,7 +38,7 @@ def fit(
         say_warning(f"The file {again} is named more than once, so its rows count more than once.")
     from discrim.cli.fitting import fit_files, tell_what_was_used
     from discrim.persist import save
-    from discrim.tables.infer import Roles
+    from discrim.tables.roles import Roles
     from discrim.tables.source import ReadOptions
 
     options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))

@@ -24,9 +24,10 @@ from discrim.gaussian.learning.sample import Source
 from discrim.moments.moments import Moments
 from discrim.persist.disclosure import stores_products
 from discrim.tables.formats import open_table
-from discrim.tables.infer import Roles, infer_schema
+from discrim.tables.infer import infer_schema
 from discrim.tables.names import TableError
 from discrim.tables.pooling import pool_summary, pool_table, require_features
+from discrim.tables.roles import Roles
 from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file

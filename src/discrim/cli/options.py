@@ -33,7 +33,9 @@ Decimal = Annotated[
 ]
 _Names = list[str] | None
 _TABLE_OPTIONS = {
-    "features": Annotated[_Names, option("Columns", "COLS", "Use only these columns: a,b,c.")],
+    "features": Annotated[
+        _Names, option("Columns", "COLS", "Use only these columns: a,b,c or a:z or x*.")
+    ],
     "exclude": Annotated[_Names, option("Columns", "COLS", "Leave these columns out.")],
     "id": Id,
     "groups": Annotated[
@@ -43,8 +45,15 @@ _TABLE_OPTIONS = {
     "categorical": Annotated[
         _Names, option("Columns", "COLS", "Take these as categories, exactly as written.")
     ],
+    "numeric": Annotated[
+        _Names, option("Columns", "COLS", "Take these as numbers, exactly as written.")
+    ],
+    "log": Annotated[_Names, option("Columns", "COLS", "Use the logarithms of these.")],
+    "reference": Annotated[
+        _Names, option("Columns", "COL=LEVEL", "The level that a factor's others are set against.")
+    ],
     "missing": Annotated[
-        _Names, option("Reading", "MARK", "A further mark of a missing value, such as -999.")
+        _Names, option("Reading", "MARK", "A further mark of a missing value: -1, or COL=0.")
     ],
     "encoding": Encoding,
     "sheet": Sheet,

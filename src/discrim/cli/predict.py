@@ -65,6 +65,9 @@ def predict(
             for table in batches(source, schema, training=False, advance=advance):
                 account_for(table)
                 yield table
+        if reasons.total() == total:  # Raised here, so that no output file is left.
+            reason = reasons.most_common(1)[0][0]
+            raise ValueError(f"No row can be classified. {first_at[reason]}: {reason}.")
 
     with ThreadPoolExecutor(1) as pool, progress("Classifying", len(files)) as advance:
         jobs = (pool.submit(copy_context().run, answers, estimator, table) for table in tables())

@@ -29,7 +29,8 @@ from discrim.persist.disclosure import warn_of_disclosure
 _DATA = {
     "Schema": (
         "tables.schema:Schema",
-        "columns target id weights levels classes left_out categorical missing pooled groups",
+        "columns target id weights levels classes left_out categorical missing pooled groups "
+        "own_missing verbatim nines value_labels reference log descriptions",
     ),
     "Moments": ("moments.moments:Moments", "classes counts origin offset scatter names precision"),
     "Diagonal": ("moments.scatter:Diagonal", "squares"),

@@ -14,12 +14,12 @@ from discrim.core.types import Data, Priors
 from discrim.estimators.protocol import layers
 from discrim.estimators.registry import make_model
 from discrim.report import summary
-from discrim.report.exhibit import Section
+from discrim.report.exhibit import Exhibit, Section
 from discrim.report.report import Report
 from discrim.report.sections import canonical_functions, cases, classification, data, tests
 from discrim.report.study import Study
-from discrim.tables.infer import Roles
 from discrim.tables.names import TableError
+from discrim.tables.roles import Roles, Settings
 from discrim.tables.source import ReadOptions
 from discrim.tables.table import Table, read_like, read_table
 
@@ -49,12 +49,15 @@ def analyze(
     cv: int | str | None = None,
     test: Data = None,
     categorical: Iterable[str] | None = None,
-    missing: Iterable[str] | None = None,
+    missing: Settings | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
     seed: int | None = 0,
     groups: str | None = None,
+    numeric: Iterable[str] | None = None,
+    log: Iterable[str] | None = None,
+    reference: Settings | None = None,
 ) -> Report:
     """Run a whole discriminant analysis of a table: tests, coefficients and classification.
 
@@ -68,7 +71,7 @@ def analyze(
     target : str
         The column of group labels.
     features : list of str, optional
-        The only columns to use.
+        The only columns to use. Any list of columns may hold ranges ("a:z") and patterns ("x*").
     exclude : list of str, optional
         Columns not to use.
     id : str, optional
@@ -89,8 +92,8 @@ def analyze(
         Further rows, which are classified and scored but not fitted on.
     categorical : list of str, optional
         Columns whose values are categories, exactly as written.
-    missing : list of str, optional
-        Further marks of a missing value, such as "-999".
+    missing : list of str, or mapping by column, optional
+        Further marks of a missing value, such as "-1", or "glucose=0" for one column.
     encoding : str, optional
         That of a text file, if not UTF-8.
     sheet : str, optional
@@ -102,6 +105,12 @@ def analyze(
     groups : str, optional
         The column of subjects or sites, each of which is held out with all its rows. By default,
         an id that repeats.
+    numeric : list of str, optional
+        Columns to take as numbers, even if they have value labels, look like ids or hold 999.
+    log : list of str, optional
+        Columns whose natural logarithms are used.
+    reference : list of str, or mapping by column, optional
+        The level that a factor's other levels are set against, such as "sex=male".
 
     Examples
     --------
@@ -116,7 +125,19 @@ def analyze(
     check_number("seed", seed, 0, others=[None])
     learner = _learner(model, priors)
     selector = _selector(stepwise)
-    roles = Roles(target, features, exclude, id, weights, categorical, missing, groups)
+    roles = Roles(
+        target,
+        features,
+        exclude,
+        id,
+        weights,
+        categorical,
+        missing,
+        groups,
+        numeric,
+        log,
+        reference,
+    )
     options = ReadOptions(encoding, sheet, decimal)
     with progress("Analysing", len(SECTIONS) + 1) as advance:
         with collecting_notes() as reading_notes:
@@ -133,13 +154,22 @@ def analyze(
         with collecting_notes():  # Each fold would repeat what the model has just said.
             for heading, exhibits in SECTIONS.items():
                 advance(1)
-                sections.append(Section(heading, list(exhibits(study))))
+                sections.append(Section(heading, _in_label_order(exhibits(study), study)))
     title = f"Discriminant analysis of {rows.schema.target}"
     if isinstance(table, str | PurePath):
         title += f" in {PurePath(table).name}"
     cautions = [note.text for note in (reading_notes | notes).values()] + summary.cautions(study)
     sections = [section for section in sections if section.exhibits]
     return Report(title, summary.findings(study), cautions, sections, study)
+
+
+def _in_label_order(exhibits: Iterable[Exhibit], study: Study) -> list[Exhibit]:
+    """Show the groups in the order of their value labels. A model's classes are always sorted."""
+    schema = study.table.schema
+    order = schema.in_order(str(schema.target), study.class_names)
+    if list(order) == study.class_names:
+        return list(exhibits)
+    return [exhibit.with_groups_in(order) for exhibit in exhibits]
 
 
 def _learner(model: str | BaseEstimator, priors: Priors) -> BaseEstimator:

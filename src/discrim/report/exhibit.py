@@ -54,6 +54,30 @@ class Exhibit:
         names = distinct(column.name for column in self.columns)
         return pl.DataFrame([c.series.alias(n) for c, n in zip(self.columns, names, strict=True)])
 
+    def with_groups_in(self, order: Sequence[str]) -> "Exhibit":
+        """Rearrange the rows, and the columns, of which there is one for each group."""
+        columns = list(self.columns)
+        priority = self.priority
+        headings = [column.heading for column in columns]
+        across = _rearranged(headings, self.stubs, order)
+        columns = [columns[j] for j in across]
+        if columns and columns[0].name == "group" and self.stubs == 1:
+            down = _rearranged(columns[0].series.to_list(), 0, order)
+            columns = [replace(column, values=column.series.gather(down)) for column in columns]
+            priority = None if priority is None else priority[down]
+        elif self.square:  # Its columns match rows that are no groups.
+            return self
+        return replace(self, columns=columns, priority=priority)
+
+
+def _rearranged(names: list[str | None], start: int, order: Sequence[str]) -> list[int]:
+    """Give the positions that put the names from `start` on in this order, if they are those."""
+    positions = list(range(len(names)))
+    place = {name: start + i for i, name in enumerate(names[start : start + len(order)])}
+    if place.keys() == set(order):
+        positions[start : start + len(order)] = [place[name] for name in order]
+    return positions
+
 
 @dataclass(frozen=True, eq=False)
 class Section:

@@ -113,7 +113,7 @@ def _variables(study: Study) -> Iterator[str]:
         yield f"Stepwise selection kept {joined(study.names, 8)}."
     F = study.univariate.F
     level = SIGNIFICANT / len(F)  # With many variables, some would pass an unadjusted test.
-    names = study.rows.names or ()
+    names = _described(study)
     best = [j for j in np.argsort(-strength(study))[:_NAMED] if study.univariate.p[j] < level]
     if best:
         strongest = joined([f"{names[j]} (F = {written(F[j], 'statistic')})" for j in best])
@@ -127,6 +127,14 @@ def _variables(study: Study) -> Iterator[str]:
         if most:
             verb = "adds" if len(most) == 1 else "add"
             yield f"Given the other variables, {joined(most)} {verb} the most."
+
+
+def _described(study: Study) -> list[str]:
+    """Give each variable's name, and after it any label that the file has for it."""
+    schema = study.table.schema
+    labels = (schema.descriptions.get(column) for column, _ in schema.features)
+    pairs = zip(study.rows.names or (), labels, strict=True)
+    return [f'{name} "{label}"' if label else name for name, label in pairs]
 
 
 def _about_subjects(study: Study) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
@@ -11,11 +11,12 @@ from discrim.tables.names import ROW, TableError
 
 Words = tuple[list[str], np.ndarray]
 
-MISSING = ("", ".", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+_MARKS = ". ? NA N/A n/a N/a #N/A <NA> NaN nan NULL null #NULL!"
+MISSING = ("", *_MARKS.split())
 _BLANK = " \t\r\n\xa0`"
 _FULL_WIDTH = {chr(ord(c) + 0xFEE0): c for c in "0123456789.+-"}
 _TYPESET = {"\N{MINUS SIGN}": "-", **_FULL_WIDTH}
-SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#+)")
+SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR!|#+)")
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -65,25 +66,35 @@ def _parse(text: pl.Series, decimal: str, missing: Collection[str]) -> np.ndarra
     return values
 
 
-def word(text: str, decimal: str, missing: Collection[str] = ()) -> str | None:
-    """Give the one spelling of a label or level, or None if the cell holds no value."""
+def word(text: str, decimal: str) -> str:
+    """Give the one spelling of a label or level."""
     text = unicodedata.normalize("NFC", text).strip().strip("\0")
     if re.fullmatch(rf"[-+]?[0-9]+[{decimal}][0-9]+([eE][-+]?[0-9]+)?", text):
         text = text.replace(",", ".")
         if float(text).is_integer() and abs(float(text)) < 2**53:  # 1.0 is the class 1.
             text = str(int(float(text)))
-    return None if text in MISSING or text in missing else text
+    return text
 
 
-def words(column: pl.Series, decimal: str, missing: Collection[str] = ()) -> Words:
-    """Read a column as its distinct words and each row's index into them, -1 where missing."""
+def words(column: pl.Series, decimal: str, marks: Collection[str]) -> Words:
+    """Read a column as its distinct words and each row's index into them, -1 for the `marks`."""
     written = column.drop_nulls().unique(maintain_order=True)
-    index: dict[str, int] = {}
-    cleaned = (word(text, decimal, missing) for text in written)
-    codes = [-1 if text is None else index.setdefault(text, len(index)) for text in cleaned]
-    if not index:
+    values, codes = _indexed([word(text, decimal) for text in written], marks)
+    if not values:
         return [], np.full(len(column), -1)
-    return list(index), column.replace_strict(written, codes, default=-1).to_numpy()
+    return values, column.replace_strict(written, codes, default=-1).to_numpy()
+
+
+def renamed(read: Words, rename: Callable[[str], str], marks: Collection[str] = ()) -> Words:
+    """Give words other names. Those that get the same become one."""
+    values, codes = _indexed([rename(value) for value in read[0]], marks)
+    return values, np.array([*codes, -1])[read[1]]
+
+
+def _indexed(values: list[str], marks: Collection[str]) -> tuple[list[str], list[int]]:
+    index: dict[str, int] = {}
+    codes = [-1 if value in marks else index.setdefault(value, len(index)) for value in values]
+    return list(index), codes
 
 
 def is_blank(frame: pl.DataFrame) -> pl.Series:

@@ -1,6 +1,6 @@
 """From raw frames to numbers and words, with each bad cell named."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discrim.tables.cells import SPREADSHEET_ERROR, Words, as_text, numbers, present, words
+from discrim.tables.cells import SPREADSHEET_ERROR, Words, as_text, numbers, present, renamed, words
+from discrim.tables.missing_codes import Limits, Nines, warn_of_far_values, warn_of_nines, written
 from discrim.tables.names import ROW, TableError, fold
 from discrim.tables.schema import LeftOut, Schema, SpellingError
 from discrim.tables.source import Source
+from discrim.tables.value_labels import distinct_labels, for_plain_cells
 
 _ROW_FIELDS = ("rows", "numbers", "weights", "ids", "groups", "complete", "reasons")
 _TOTALS = {"total", "totals", "grand total", "sum"}
@@ -37,10 +39,12 @@ class Parsed(Cases):
 
     numbers: np.ndarray
     words: dict[str, Words]
+    nines: Limits  # Those of the schema, moved outward by the rows so far.
 
     def extend_schema(self, schema: Schema) -> Schema:
         """Add to a schema the levels and classes of the rows that a model can be fitted on."""
         assert schema.target is not None
+        schema = replace(schema, nines=self.nines)
         used = self.complete & (self.words[schema.target][1] >= 0)
         if self.weights is not None:
             used &= self.weights > 0
@@ -115,6 +119,8 @@ def parse(source: Source, schema: Schema, *, training: bool) -> Iterator[Parsed]
             reader.at_start = False
     if reader.at_start:
         raise TableError(f"{source.name} has a header but no rows.")
+    if reader.codes and training:
+        warn_of_nines(reader.codes)
 
 
 def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -124,6 +130,21 @@ def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         while (frame := coming.result()) is not None:
             coming = pool.submit(next, frames, None)
             yield frame
+
+
+class _LeftOutRows:
+    """Which rows of a frame cannot be classified, each with its first reason."""
+
+    def __init__(self, count: int) -> None:
+        self.complete = np.ones(count, bool)
+        self.reasons = np.full(count, None)
+
+    def add(self, which: np.ndarray, why: str) -> None:
+        self.name(which & self.complete, why)
+
+    def name(self, rows: np.ndarray, why: str | list[str]) -> None:
+        self.reasons[rows] = why
+        self.complete[rows] = False
 
 
 class _Reader:
@@ -147,6 +168,12 @@ class _Reader:
         others = set(range(len(header.names))) - header.unnamed - set(position.values())
         source.keep_empty = not training and not others
         self.numeric = [position[name] for name in schema.numeric]
+        self.names = schema.numeric
+        self.marked = [j for j, name in enumerate(self.names) if name in schema.own_missing]
+        logs = set(schema.log)
+        self.logs = [j for j, name in enumerate(self.names) if name in logs]
+        self.nines = Nines(self.names, schema.nines)
+        self.codes: set[tuple[str, float]] = set()  # The nines found, with their columns.
         self.text = {name: position[name] for name in schema.levels if name in position}
         self.text |= {str(schema.target): i for i in optional(schema.target, training)}
         self.weights = optional(schema.weights, needed=training)
@@ -162,34 +189,15 @@ class _Reader:
         self._refuse_late_values(frame)
         schema = self.schema
         rows = frame.get_column(ROW).to_numpy()
-        complete = np.ones(len(rows), bool)
-        reasons = np.full(len(rows), None)
-
-        def leave_out(which: np.ndarray, why: str | list[str]) -> None:
-            reasons[which] = why
-            complete[which] = False
-
-        X = self._numbers(frame, self.numeric)
-        with np.errstate(all="ignore"):
-            suspect = np.flatnonzero(~np.isfinite(X.sum(axis=0)))
-        names = schema.numeric if len(suspect) else []  # Listing them is slow on a wide table.
-        for j in suspect:
-            bad = np.flatnonzero(np.isinf(X[:, j]))
-            if len(bad):
-                cells = frame.to_series(self.numeric[j]).gather(bad)
-                if self.training or self._is_misformatted(X, int(j), bad):
-                    raise self._not_a_number(rows[bad[0]], names[j], cells[0], len(bad))
-                leave_out(bad, [f"{names[j]} is {str(c)!r}, not a finite number" for c in cells])
-        for j in suspect:
-            leave_out(complete & np.isnan(X[:, j]), f"{names[j]} is missing")
-
+        left_out = _LeftOutRows(len(rows))
+        X = self._measurements(frame, rows, left_out)
         text = {}
         for name, i in self.text.items():
-            values, codes = words(self._text(frame, i), self.source.decimal, schema.missing)
-            text[name] = values, codes
+            values, codes = text[name] = self._words(frame, i, name)
             if name != schema.target:
-                leave_out(complete & (codes < 0), f"{name} is missing")
-            for k, value in enumerate(values if self.training else []):
+                left_out.add(codes < 0, f"{name} is missing")
+            is_checked = self.training and name not in schema.value_labels
+            for k, value in enumerate(values if is_checked else []):
                 if SPREADSHEET_ERROR.fullmatch(value):
                     place = self.source.at(rows[np.argmax(codes == k)], name)
                     raise TableError(f"{place}: {value} is a spreadsheet error. Fix or empty it.")
@@ -199,19 +207,89 @@ class _Reader:
             rows=rows,
             numbers=X,
             words=text,
+            nines=self.nines.limits,
             ids=self._ids(frame, self.id[0]) if self.id else None,
             groups=self._ids(frame, self.groups[0]) if self.groups else None,
             weights=self._weights(frame, rows) if self.weights else None,
-            complete=complete,
-            reasons=reasons,
+            complete=left_out.complete,
+            reasons=left_out.reasons,
         )
+
+    def _measurements(
+        self, frame: pl.DataFrame, rows: np.ndarray, left_out: _LeftOutRows
+    ) -> np.ndarray:
+        """Read the numeric columns, and note the rows in which one cannot be used."""
+        names = self.names
+        X = self._numbers(frame, self.numeric, self.schema.missing)
+        for j in self.marked:
+            X = np.require(X, requirements="W")
+            X[:, [j]] = self._numbers(frame, [self.numeric[j]], self.schema.given_marks(names[j]))
+        low, high = X.min(axis=0), X.max(axis=0)
+        suspect = np.flatnonzero(~np.isfinite(low) | ~np.isfinite(high))
+        for j in suspect:
+            bad = np.flatnonzero(np.isinf(X[:, j]))
+            if len(bad):
+                cells = frame.to_series(self.numeric[j]).gather(bad)
+                if self.training or self._is_misformatted(X, int(j), bad):
+                    raise self._not_a_number(rows[bad[0]], names[j], cells[0], len(bad))
+                left_out.name(
+                    bad, [f"{names[j]} is {str(c)!r}, not a finite number" for c in cells]
+                )
+        if self.training:
+            self.nines.learn(X, low, high)
+        for k, code, which in list(self.nines.find(X, low, high)):
+            X = np.require(X, requirements="W")
+            X[which, k] = np.nan
+            left_out.add(which, f"{names[k]} is {written(code)}, which is taken as missing")
+            self.codes.add((names[k], code))
+        for j in suspect:
+            left_out.add(np.isnan(X[:, j]), f"{names[j]} is missing")
+        if self.training and self.at_start:
+            warn_of_far_values(X, names)
+        return self._with_logarithms(X, rows, left_out)
+
+    def _with_logarithms(
+        self, X: np.ndarray, rows: np.ndarray, left_out: _LeftOutRows
+    ) -> np.ndarray:
+        for j in self.logs:
+            X = np.require(X, requirements="W")
+            name = self.names[j]
+            bad = X[:, j] <= 0
+            if self.training and bad.any():
+                raise TableError(
+                    f"{self.source.at(rows[bad][0], name)}: {X[bad, j][0]:g} has no logarithm. "
+                    "Take the column out of --log, or pass the value to --missing."
+                )
+            left_out.add(bad, f"{name} is not above zero, so it has no logarithm")
+            X[:, j] = np.log(np.where(bad, np.nan, X[:, j]))
+        return X
+
+    def _words(self, frame: pl.DataFrame, position: int, name: str) -> Words:
+        """Read a column as text, with value labels in place of their codes."""
+        source = self.source
+        marks = self.schema.marks(name)
+        text = self._text(frame, position)
+        saved = self.schema.value_labels.get(name)
+        labels = source.declared.labels.get(position)
+        if saved:
+            read = words(text, source.decimal, marks)
+            labels = (
+                distinct_labels(source, position) if labels else for_plain_cells(read[0], saved)
+            )
+        elif labels:  # The schema knows nothing of the codes, so only the labels can be marks.
+            read = words(text, source.decimal, ())
+        else:
+            return words(text, source.decimal, marks)
+        return renamed(read, lambda code: labels.get(code, code), marks)
 
     def _is_misformatted(self, X: np.ndarray, j: int, bad: np.ndarray) -> bool:
         """Tell a fault of the whole file from a slip: most of a column, or a row of units."""
         units = np.isinf(X[0]).sum() > 1 and not np.isfinite(X[0]).any()
         return self.at_start and bool(units or len(bad) > max(2, np.isfinite(X[:, j]).sum()))
 
-    def _numbers(self, frame: pl.DataFrame, positions: list[int]) -> np.ndarray:
+    def _numbers(
+        self, frame: pl.DataFrame, positions: list[int], marks: Collection[str]
+    ) -> np.ndarray:
         if not positions:
             return np.empty((frame.height, 0))
         cells = frame[:, positions]
@@ -221,7 +299,7 @@ class _Reader:
             if not dtype.is_numeric() and dtype not in (pl.String, pl.Boolean)
         ]
         cells = cells.with_columns(odd) if odd else cells
-        return numbers(cells, self.source.decimal, self.schema.missing)
+        return numbers(cells, self.source.decimal, marks)
 
     def _text(self, frame: pl.DataFrame, position: int) -> pl.Series:
         column = frame.to_series(position)
@@ -236,11 +314,16 @@ class _Reader:
     def _ids(self, frame: pl.DataFrame, position: int) -> pl.Series:
         column = frame.to_series(position)
         if column.dtype.is_float() and (column % 1 == 0).all():  # SPSS has no integers.
-            return column.cast(pl.Int64, strict=False).cast(pl.String)
-        return self._text(frame, position).str.strip_chars()
+            ids = column.cast(pl.Int64, strict=False).cast(pl.String)
+        else:
+            ids = self._text(frame, position).str.strip_chars()
+        if position in self.source.declared.labels:
+            return ids.replace(distinct_labels(self.source, position))
+        return ids
 
     def _weights(self, frame: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
-        weights = np.nan_to_num(self._numbers(frame, self.weights)[:, 0], posinf=-1.0)
+        marks = self.schema.given_marks(str(self.schema.weights))
+        weights = np.nan_to_num(self._numbers(frame, self.weights, marks)[:, 0], posinf=-1.0)
         bad = np.flatnonzero(weights < 0)
         if self.training and len(bad):
             cell = frame.item(int(bad[0]), self.weights[0])
@@ -266,8 +349,9 @@ class _Reader:
 
     def _refuse_late_values(self, frame: pl.DataFrame) -> None:
         for i in self.empty:
-            if len(present(frame.to_series(i), self.schema.missing)):
+            name = self.source.header.names[i]
+            if len(present(frame.to_series(i), self.schema.given_marks(name))):
                 raise TableError(
-                    f"{self.source.name}: column {self.source.header.names[i]!r} has values here "
+                    f"{self.source.name}: column {name!r} has values here "
                     "but none in the first rows. Name it in --features or in --exclude."
                 )

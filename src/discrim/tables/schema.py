@@ -8,6 +8,8 @@ from enum import StrEnum
 import numpy as np
 
 from discrim.core.errors import listed
+from discrim.tables.cells import MISSING
+from discrim.tables.missing_codes import Limits, widest
 from discrim.tables.names import TableError, fold
 
 MAX_LEVELS = 2_000
@@ -50,7 +52,7 @@ class Schema:
     target: str | None = None
     id: str | None = None  # The column of row names.
     weights: str | None = None  # The column of frequency weights.
-    # The sorted levels of each text column. Each but the first has a 0/1 feature.
+    # The levels of each text column, in order. Each but the first has a 0/1 feature.
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     classes: tuple[str, ...] = ()  # The sorted labels, as text.
     left_out: dict[str, str] = field(default_factory=dict)  # Each other column's `LeftOut` reason.
@@ -59,6 +61,13 @@ class Schema:
     # For some text columns: levels that one row held, and the level that each is read as.
     pooled: dict[str, dict[str, str]] = field(default_factory=dict)
     groups: str | None = None  # The column of subjects, whose rows are held out together.
+    own_missing: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Marks of one column.
+    verbatim: tuple[str, ...] = ()  # Columns in which "NA" and the like are values.
+    nines: Limits = field(default_factory=dict)  # From what size on -999 and the like are missing.
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # The label of each code.
+    reference: dict[str, str] = field(default_factory=dict)  # The level to put first.
+    log: tuple[str, ...] = ()  # Columns whose natural logarithm is the feature.
+    descriptions: dict[str, str] = field(default_factory=dict)  # The file's variable labels.
 
     @property
     def numeric(self) -> list[str]:
@@ -76,8 +85,28 @@ class Schema:
 
     @property
     def feature_names(self) -> list[str]:
-        """The name of each column of X, such as "mass" or "sex=male"."""
-        return [name if level is None else f"{name}={level}" for name, level in self.features]
+        """The name of each column of X, such as "mass", "log(dose)" or "sex=male"."""
+        logs = {name: f"log({name})" for name in self.log}
+        return [
+            logs.get(name, name) if level is None else f"{name}={level}"
+            for name, level in self.features
+        ]
+
+    def given_marks(self, column: str) -> list[str]:
+        """Give the marks of a missing value that a user gave for a column."""
+        return [*self.missing, *self.own_missing.get(column, ())]
+
+    def marks(self, column: str) -> set[str]:
+        """Give every text that means a missing value in a column of text."""
+        usual = set() if column in self.verbatim else set(MISSING)
+        labels = self.value_labels.get(column, {})
+        known = self.classes if column == self.target else self.levels.get(column, ())
+        usual = usual.difference(known, self.pooled.get(column, ()), labels, labels.values())
+        return {"", *usual, *self.given_marks(column)}
+
+    def spelling(self, column: str, value: str) -> str:
+        """Reduce a value to what its spellings share, unless the column is taken as written."""
+        return value if column in self.categorical else fold(value)
 
     def for_features(self, names: Collection[str]) -> "Schema":
         """Keep only the columns behind some features. For all of them, keep every column."""
@@ -87,7 +116,8 @@ class Schema:
         columns = tuple(dict.fromkeys(column for (column, _), name in pairs if name in names))
         levels = {name: levels for name, levels in self.levels.items() if name in columns}
         pooled = {name: pooled for name, pooled in self.pooled.items() if name in columns}
-        return replace(self, columns=columns, levels=levels, pooled=pooled)
+        log = tuple(name for name in self.log if name in columns)
+        return replace(self, columns=columns, levels=levels, pooled=pooled, log=log)
 
     def values(self, column: str) -> tuple[str, ...]:
         """Give the levels of a text column, or the classes of the target."""
@@ -112,7 +142,7 @@ class Schema:
                     raise SpellingError(column, other, value)
         if column == self.target:
             return replace(self, classes=known)
-        levels = {**self.levels, column: known}
+        levels = {**self.levels, column: self.in_order(column, known)}
         if sum(len(each[1:]) for each in levels.values()) > MAX_DUMMIES:
             largest = sorted(levels, key=lambda name: -len(levels[name]))
             raise TableError(
@@ -121,6 +151,16 @@ class Schema:
             )
         return replace(self, levels=levels)
 
+    def in_order(self, column: str, values: Iterable[str]) -> tuple[str, ...]:
+        """Put a column's reference level first, then its value labels by code, then the rest."""
+        first = [*self.value_labels.get(column, {}).values()]
+        if column in self.reference:
+            first.insert(0, self.reference[column])
+        place: dict[str, int] = {}
+        for value in first:
+            place.setdefault(self.spelling(column, value), len(place))
+        return tuple(sorted(values, key=lambda v: place.get(self.spelling(column, v), len(place))))
+
     def __or__(self, other: "Schema") -> "Schema":
         """Unite the levels and classes of two schemas of the same columns."""
         if self.target != other.target:
@@ -128,10 +168,18 @@ class Schema:
         for what, unshared in (
             ("uses", set(self.columns) ^ set(other.columns)),
             ("has text in", set(self.levels) ^ set(other.levels)),
+            ("takes logarithms of", set(self.log) ^ set(other.log)),
         ):
             if unshared:
                 raise TableError(f"Only one of them {what} the columns {listed(sorted(unshared))}.")
-        united = self
+        united = replace(
+            self,
+            own_missing=other.own_missing | self.own_missing,
+            verbatim=tuple(dict.fromkeys(self.verbatim + other.verbatim)),
+            nines=widest(self.nines, other.nines),
+            value_labels=other.value_labels | self.value_labels,
+            reference=other.reference | self.reference,
+        )
         for column in [*self.levels, *([self.target] if self.target else [])]:
             united = united.with_values(column, other.values(column))
         pooled = {}

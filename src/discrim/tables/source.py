@@ -35,6 +35,9 @@ class Declared:
     categories: Collection[int] = ()
     weights: int | None = None
     unusable: dict[int, str] = field(default_factory=dict)  # With the `LeftOut` reason.
+    labels: dict[int, dict[str, str]] = field(default_factory=dict)  # Each code's, in their order.
+    scales: Collection[int] = ()  # Measurements, whether or not their values have labels.
+    descriptions: dict[int, str] = field(default_factory=dict)  # The variable labels.
 
 
 class Source(ABC):

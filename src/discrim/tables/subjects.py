@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from discrim.tables.cells import Words, words
+from discrim.tables.cells import Words, renamed, words
 from discrim.tables.names import TableError, fold
 from discrim.tables.schema import LeftOut
 from discrim.tables.table import Table
@@ -71,7 +71,5 @@ def shared_subjects(training: Table, test: Table) -> int:
 def _names(table: Table) -> Words:
     """Read the subjects' names, of which "S1" and "s1" are one."""
     assert table.groups is not None
-    written, codes = words(table.groups, ".", table.schema.missing)
-    index: dict[str, int] = {}
-    merged = [index.setdefault(fold(name), len(index)) for name in written]
-    return list(index), np.array([*merged, -1])[codes]
+    marks = table.schema.marks(str(table.schema.groups))
+    return renamed(words(table.groups, ".", marks), fold)

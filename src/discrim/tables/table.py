@@ -4,17 +4,20 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from discrim.core.errors import listed
 from discrim.core.memory import require_memory
 from discrim.core.types import Advance, Data
 from discrim.tables.formats import open_table
-from discrim.tables.infer import Roles, infer_schema
-from discrim.tables.names import TableError, fold
+from discrim.tables.infer import infer_schema
+from discrim.tables.names import TableError
 from discrim.tables.parse import Cases, Parsed, parse
+from discrim.tables.roles import Roles
 from discrim.tables.schema import Schema, typed
 from discrim.tables.source import ReadOptions, Source
 
@@ -188,7 +191,7 @@ def tabulate(part: Parsed, schema: Schema) -> Table:
 
 def _lookup(schema: Schema, column: str, values: list[str]) -> np.ndarray:
     """Give each value's index among the known ones, or -1. A last -1 serves the missing code."""
-    spell = str if column in schema.categorical else fold
+    spell = partial(schema.spelling, column)
     index = {spell(value): i for i, value in enumerate(schema.values(column))}
     for lone, level in schema.pooled.get(column, {}).items():
         index.setdefault(spell(lone), index[spell(level)])
@@ -221,6 +224,12 @@ def check_classes(name: str, schema: Schema, tally: Tally) -> None:
         raise TableError(f"{name} has no row to fit on. Of {tally.rows:,} rows: {'; '.join(why)}.")
     if not schema.features:
         raise TableError(f"{name} has no column to classify by: each has one value only.")
+    for column, level in schema.reference.items():
+        if _lookup(schema, column, [level])[0] < 0:
+            raise TableError(
+                f"{name}: column {column!r} has no level {level!r} to be its --reference. Its "
+                f"levels are {listed(schema.levels[column])}."
+            )
     if target in schema.categorical or schema.weights:
         return
     single = sum(count == 1 for count in counts.values())

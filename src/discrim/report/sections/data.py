@@ -74,19 +74,23 @@ def _columns(study: Study) -> Exhibit:
     for name, levels in schema.levels.items():
         coding = f"0/1 for {joined(levels[1:])}, against {levels[0]}"
         uses[name] = ("coded", coding) if len(levels) > 1 else ("left out", "it is constant")
+    variables = schema.feature_names
     for j, (name, level) in enumerate(schema.features):
         why = "it is constant" if np.isnan(study.univariate.F[j]) else "other columns determine it"
         if not kept[j]:
-            variable = name if level is None else f"{name}={level}"
+            variable = name if level is None else variables[j]
             uses[variable] = ("left out", why if selected[j] else "it was not selected")
         elif level is None:
-            uses[name] = ("used", "")
+            uses[name] = ("used", "" if variables[j] == name else "as its natural logarithm")
     # The columns that have a role come first.
     order = sorted(uses, key=lambda name: uses[name][0] in ("used", "coded", "left out"))
     use, detail = zip(*(uses[name] for name in order), strict=True)
     columns = [Column("column", order), Column("use", use)]
     if any(detail):
         columns.append(Column("detail", detail, "prose"))
+    if schema.descriptions:
+        labels = [schema.descriptions.get(name, "") for name in order]
+        columns.append(Column("label", labels, "prose"))
     priority = np.where(np.array(use) == "used", 0, 1)
     return Exhibit("columns", "Columns", columns, priority=priority, chosen="special ones first")
 

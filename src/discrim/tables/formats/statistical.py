@@ -2,12 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from discrim.core.notes import warn
 from discrim.tables.cells import word
@@ -36,7 +32,7 @@ _DATE_FORMAT = re.compile(
 
 
 class Statistical(Frame):
-    """A data set in which a coded variable reads as its labels. Rows are numbered from 1."""
+    """A data set, whose frames hold the codes of its labelled variables. Rows count from 1."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         try:
@@ -57,8 +53,16 @@ class Statistical(Frame):
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise TableError(f"{path} cannot be read: {error}.") from None
         super().__init__(data, options, str(path))
-        self.labels = {data.get_column_index(name): labels[name] for name in labels}
-        self.declared = Declared(weights=_spss_weights(path, meta), unusable=_unusable(meta))
+        position = {name: i for i, name in enumerate(data.columns)}
+        self.declared = Declared(
+            weights=_spss_weights(path, meta),
+            unusable=_unusable(meta),
+            labels={position[name]: _in_order(each) for name, each in labels.items() if each},
+            scales={
+                position[name] for name, how in meta.variable_measure.items() if how == "scale"
+            },
+            descriptions={i: label for i, label in enumerate(meta.column_labels) if label},
+        )
         if _FILTER in data.columns and (data[_FILTER] != 1).fill_null(True).any():
             warn(
                 "filter",
@@ -66,26 +70,11 @@ class Statistical(Frame):
                 f"read. To fit only the rows that it selects, pass --weights '{_FILTER}'.",
             )
 
-    def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        (frame,) = super().frames()
-        for i, labels in self.labels.items():
-            if i not in numeric:
-                column = frame.to_series(i)
-                codes = column.drop_nulls().unique()
-                text = [labels.get(code) or word(str(code), ".") for code in codes]
-                column = column.replace_strict(codes, text, default=None, return_dtype=pl.String)
-                frame.replace_column(i, column.cast(pl.Categorical))
-        yield frame
 
-    @cached_property
-    def sample(self) -> pl.DataFrame:
-        """All rows. A scale with labels on only some of its values stays numeric."""
-        partly = [
-            i
-            for i, labels in self.labels.items()
-            if not set(self.data.to_series(i).drop_nulls().unique()) <= set(labels)
-        ]
-        return next(self.frames(partly))
+def _in_order(labels: dict[Any, str]) -> dict[str, str]:
+    codes = sorted(labels, key=lambda code: (isinstance(code, str), code))
+    written = {word(str(code), "."): word(labels[code], ".") for code in codes}
+    return {code: label for code, label in written.items() if label}
 
 
 def _unusable(meta: Any) -> dict[int, str]:

@@ -1,0 +1,185 @@
+"""Judging from a table's first rows whether a column is numbers, categories, an id or of no use."""
+
+from collections.abc import Collection
+from enum import Enum
+
+import numpy as np
+import polars as pl
+
+from discrim.tables import identifiers
+from discrim.tables.cells import MISSING, numbers, present, words
+from discrim.tables.identifiers import Identifier
+from discrim.tables.names import Header, TableError, fold
+from discrim.tables.schema import LeftOut
+from discrim.tables.source import Source
+
+Use = Enum("Use", ["NUMBER", "TEXT"])  # What a column that is used holds.
+Kind = Use | Identifier | str  # Text is the `LeftOut` reason.
+
+_QUICK_CELLS = 100_000
+# Text is no factor past the most levels, nor past the first limit with so few rows for each.
+_MANY_LEVELS, _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 200, 5
+_TEXT_TYPES = (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
+_DATE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\p{L}{3,9}\.?[- ]\d{2,4}"
+    r"|\p{L}{3,9}\.? \d\d?, \d{4}|\d\d?:\d\d(:\d\d)?)([T ].*)?$"
+)
+# A number with a unit, a currency, a bound, brackets or a sign behind it.
+_DRESSED = (
+    r"^[(\[<>~≤≥≈'=]{0,2}\s?[-+]?\p{Sc}?\s?\d([\d.,'\s]*\d)?"
+    r"(\s?(%|\p{Sc}|°?[\p{L}/²³]{1,6}))?[-+)\]*]{0,3}$"
+)
+# A number with decimals and anything after it, as in "12.5 ± 0.3", or a currency's code before.
+_ANNOTATED = r"^(\p{Lu}{3} |[^\p{L}\d]{0,3})\d+[.,]\d+($|[^\d.,])"
+# A whole number, a range of them, or an open end such as "4+".
+_BAND = (
+    r"(?i)^([<>≤≥]=?\s?)?\d+(\s?(-|\u{2013}|to)\s?\d+|\s?(\+|plus))?$"
+    r"|^(\d+\s?(or |and )?)?(more|over|above|less|fewer)( than)?( \d+)?$"
+)
+_MOST_BANDS = 15
+
+
+class Kinds:
+    """The kinds of a table's columns, given the marks of missing values of all and of some."""
+
+    def __init__(self, source: Source, shared: Collection[str], own: dict[int, list[str]]) -> None:
+        self.source = source
+        self.shared = shared
+        self.own = own
+        sample = source.sample
+        plain = [i for i, t in enumerate(sample.dtypes[:-1]) if t.is_numeric() or t == pl.String]
+        head = sample.head(max(100, _QUICK_CELLS // max(1, len(plain))))
+        # Most columns begin with numbers and nothing else, and are found all at once.
+        self.heads = self._clean(head, [i for i in plain if i not in own], shared)
+        for i in own.keys() & plain:
+            self.heads |= self._clean(head, [i], self._marks(i))
+
+    def of(self, position: int, chosen: bool = False) -> Kind:
+        """Give a column's kind, or the reason to leave it out. A `chosen` one is never left out."""
+        declared = self.source.declared
+        if position in declared.unusable and not chosen:
+            return declared.unusable[position]
+        if position in declared.index and not chosen:
+            return identifiers.by_name(self.source.header.names[position]) or Identifier.ROW
+        has_levels = position in declared.categories or self._is_labelled(position)
+        if position in self.heads and not has_levels:
+            return Use.NUMBER if chosen else self._of_numbers(position)
+        return self._of_others(position, has_levels, chosen)
+
+    def holds_words(self, position: int) -> bool:
+        """Tell whether a column has a value that is not a number."""
+        column = self.source.sample.to_series(position)
+        if column.dtype not in _TEXT_TYPES:
+            return False
+        distinct = present(column, self._marks(position)).unique()
+        return bool(np.isinf(numbers(distinct.to_frame(), self.source.decimal)).any())
+
+    def _marks(self, position: int) -> list[str]:
+        return [*self.shared, *self.own.get(position, ())]
+
+    def _clean(
+        self, head: pl.DataFrame, positions: list[int], marks: Collection[str]
+    ) -> dict[int, np.ndarray]:
+        if not positions:
+            return {}
+        values = numbers(head[:, positions], self.source.decimal, marks)
+        good = ~np.isinf(values).any(axis=0) & (2 * np.isnan(values).sum(axis=0) < len(values))
+        return {i: values[:, j] for j, i in enumerate(positions) if good[j]}
+
+    def _is_labelled(self, position: int) -> bool:
+        """Tell codes of categories from a scale, which is marked so or labels only some values."""
+        declared = self.source.declared
+        if position not in declared.labels or position in declared.scales:
+            return False
+        text = self.source.sample.to_series(position).cast(pl.String)
+        codes, _ = words(text, ".", [*MISSING, *self._marks(position)])
+        return declared.labels[position].keys() >= set(codes)
+
+    def _of_numbers(self, position: int) -> Kind:
+        source = self.source
+        name = source.header.names[position]
+        values = self.heads[position]
+        if _is_serial_date(name, values):
+            return LeftOut.DATES
+        if values[0] % 1 > 0 or (values % 1 > 0).any():
+            return Use.NUMBER
+        if source.header.unnamed.issuperset(range(position + 1)):
+            return Identifier.ROW  # That is how pandas and R save their row names.
+        if len(values) < source.sample.height and 2 * len(np.unique(values)) > len(values):
+            column = source.sample.to_series(position).to_frame()
+            values = numbers(column, source.decimal, self._marks(position))[:, 0]
+        return identifiers.of_numbers(name, values[np.isfinite(values)]) or Use.NUMBER
+
+    def _of_others(self, position: int, has_levels: bool, chosen: bool) -> Kind:
+        source = self.source
+        column = source.sample.to_series(position)
+        dtype = column.dtype
+        if not (dtype.is_numeric() or dtype in _TEXT_TYPES):
+            is_date = dtype.is_temporal()
+            reason = LeftOut.DATES if is_date else LeftOut.OTHER_TYPE.format(dtype=dtype)
+            if not chosen:
+                return reason
+            what = source.declared.unusable.get(position, reason).removeprefix("it ")
+            name = source.header.names[position]
+            raise TableError(f"{source.name}: column {name!r} {what}, not numbers or text.")
+        values = present(column, self._marks(position))
+        if values.is_empty():
+            return Use.NUMBER if chosen else LeftOut.EMPTY
+        if dtype.is_float():
+            values = values.str.strip_suffix(".0")
+        distinct = values.unique()
+        identifier = None if chosen else _text_identifier(source.header, position, distinct)
+        if identifier:
+            return identifier
+        if _most(distinct.str.contains(_DATE)):
+            return Use.TEXT if chosen else LeftOut.DATES
+        has_levels = has_levels or dtype in (pl.Categorical, pl.Enum) or _are_bands(distinct)
+        if not has_levels and _is_meant_as_numbers(values, distinct, source.decimal):
+            return Use.NUMBER  # Reading it will then name the cell that is not a number.
+        return Use.TEXT if chosen else _kind_of_text(len(column), len(values), len(distinct))
+
+
+def _are_bands(distinct: pl.Series) -> bool:
+    """Recognise categories such as 1, 2, 3, 4+."""
+    are_plain = distinct.str.contains(r"^\d+$").all()
+    return len(distinct) <= _MOST_BANDS and not are_plain and distinct.str.contains(_BAND).all()
+
+
+def _text_identifier(header: Header, position: int, distinct: pl.Series) -> Identifier | None:
+    if _most(distinct.str.contains(_ANNOTATED)):  # An id has no decimals.
+        return None
+    if position in header.unnamed:
+        return Identifier.ROW
+    return identifiers.of_text(header.names[position], distinct)
+
+
+def _kind_of_text(rows: int, values: int, levels: int) -> Kind:
+    if 2 * values < rows:
+        return LeftOut.MOSTLY_EMPTY
+    if 2 * levels > values and levels > 2:
+        return Identifier.ROW
+    is_thin = levels > _MANY_LEVELS and values < _ROWS_PER_LEVEL * levels
+    return LeftOut.MANY_LEVELS if is_thin or levels > _MOST_LEVELS else Use.TEXT
+
+
+def _most(flags: pl.Series | np.ndarray) -> bool:
+    return bool(2 * flags.sum() > len(flags))
+
+
+def _is_serial_date(name: str, values: np.ndarray) -> bool:
+    """Recognise dates that a spreadsheet wrote as days since 1900."""
+    named = not {"date", "day", "datetime", "timestamp"}.isdisjoint(fold(name).split())
+    return named and np.nanmin(values) > 10_000 and np.nanmax(values) < 60_000
+
+
+def _is_meant_as_numbers(values: pl.Series, distinct: pl.Series, decimal: str) -> bool:
+    """Tell numbers with stray words, units or thousands marks from categories."""
+    if any(_most(np.isfinite(numbers(v.to_frame(), decimal))) for v in (distinct, values)):
+        return True
+    if len(distinct) > _MANY_LEVELS and _most(distinct.str.contains(_ANNOTATED)):
+        return True
+    is_code = distinct.str.contains(r"^0\d")  # A measurement has no leading zero.
+    amounts = distinct.filter(distinct.str.contains(_DRESSED) & ~is_code)
+    units = amounts.str.replace_all(r"[-+\d.,'\s()\[\]*]", "")
+    measured = len(amounts) > 10 or amounts.str.contains(r"\d[.,]\d").sum() > 3
+    return 2 * len(amounts) > len(distinct) and measured and _most(units == units.mode()[0])

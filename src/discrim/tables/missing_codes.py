@@ -1,0 +1,116 @@
+"""Numbers that stand for a missing value, though nothing declares them so: -999, 99, 9999.9."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from discrim.core.errors import listed
+from discrim.core.notes import warn
+
+# For each numeric column, the sizes from which negative and positive runs of nines are codes.
+Limits = dict[str, tuple[float, float]]
+
+_WRITTEN = [float("9" * whole + "." + "9" * part) for whole in range(2, 12) for part in range(3)]
+# A file of single precision holds 99.9 as another number.
+_NINES = np.unique([*_WRITTEN, *np.float32([run for run in _WRITTEN if run < 10_000])])
+_LEAST_VALUES = 8  # Fewer do not show how far a column reaches.
+# A code is so many times the size of any other value, or so many that of any of its own sign.
+_FAR, _FAR_IN_SIGN = 2, 10
+_WIDE = 50
+_SAMPLE_CELLS, _SAMPLE_ROWS = 1 << 18, 200
+
+
+class Nines:
+    """Finds the runs of nines that lie far outside the other values of their columns."""
+
+    def __init__(self, names: list[str], limits: Limits) -> None:
+        self.names = names
+        self.limits = limits
+        unknown = (np.nan, np.nan)
+        self._sizes = np.array([limits.get(name, unknown) for name in names]).reshape(-1, 2).T
+
+    def learn(self, X: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+        """Move the limits outward to suit more rows, whose columns have these extremes."""
+        reach = np.maximum([-low, high], 0)
+        counts = np.full(len(low), len(X))
+        for j in np.flatnonzero((~np.isfinite(reach) | np.isin(reach, _NINES)).any(axis=0)):
+            others = X[np.isfinite(X[:, j]) & ~_are_nines(X[:, j]), j]
+            reach[:, j] = -others.min(initial=0), others.max(initial=0)
+            counts[j] = len(others)
+        if len(low) > _WIDE:  # Among pixels or counts, some rarely used column has a real 99.
+            reach = np.maximum(reach, np.quantile(reach, 0.75, axis=1, keepdims=True))
+        far = np.minimum(_FAR * reach.max(axis=0), _FAR_IN_SIGN * reach)
+        sizes = np.append(_NINES, np.inf)[_NINES.searchsorted(far, "right")]
+        sizes[:, (counts < _LEAST_VALUES) & np.isnan(self._sizes[0])] = np.nan
+        sizes = np.fmax(sizes, self._sizes)
+        if not np.array_equal(sizes, self._sizes, equal_nan=True):
+            self._sizes = sizes
+            each = zip(self.names, *sizes.tolist(), strict=True)
+            self.limits = {name: (below, above) for name, below, above in each if below > 0}
+
+    def find(
+        self, X: np.ndarray, low: np.ndarray, high: np.ndarray
+    ) -> Iterator[tuple[int, float, np.ndarray]]:
+        """Give each column that holds a code, the code, and its rows."""
+        below, above = self._sizes
+        within = (low > -below) & (high < above)
+        for j in np.flatnonzero(~within & ~np.isnan(below)):
+            column = X[:, j]
+            beyond = np.unique(column[(column <= -below[j]) | (column >= above[j])])
+            for code in beyond[_are_nines(beyond)]:
+                yield int(j), float(code), column == code
+
+
+def _are_nines(values: np.ndarray) -> np.ndarray:
+    sizes = np.abs(values)
+    found = sizes >= _NINES[0]
+    found[found] = np.isin(sizes[found], _NINES)
+    return found
+
+
+def widest(one: Limits, other: Limits) -> Limits:
+    """Give the limits that suit the rows of both."""
+    if one == other:
+        return one
+    both = one.keys() & other.keys()
+    return (
+        one | other | {n: (max(one[n][0], other[n][0]), max(one[n][1], other[n][1])) for n in both}
+    )
+
+
+def written(value: float) -> str:
+    """Write a code as a file would, without the stray digits of single precision."""
+    return f"{value:.6g}" if value == np.float32(value) and value % 1 else f"{value:.15g}"
+
+
+def warn_of_nines(codes: set[tuple[str, float]]) -> None:
+    """Say which codes are taken as missing in which columns."""
+    found = listed(sorted(f"{name}={written(code)}" for name, code in codes))
+    warn(
+        f"nines {found}",
+        f"Taken as missing, being nines far outside the other values: {found}. If they are real, "
+        "pass the column to --numeric.",
+    )
+
+
+def warn_of_far_values(X: np.ndarray, names: list[str]) -> None:
+    """Point out any other value that repeats far from the rest of its column."""
+    if len(X) < _LEAST_VALUES or not names:
+        return
+    step = len(X) // max(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names)) + 1
+    ordered = np.sort(X[::step], axis=0)  # NaN comes last.
+    gaps = np.nan_to_num(np.diff(ordered, axis=0))
+    widest_gap = gaps.max(axis=0)
+    found = []
+    for j in np.flatnonzero(widest_gap > _FAR * (gaps.sum(axis=0) - widest_gap)):
+        values, counts = np.unique(ordered[~np.isnan(ordered[:, j]), j], return_counts=True)
+        upper = values > ordered[gaps[:, j].argmax(), j]
+        far = upper if 2 * upper.sum() < len(values) else ~upper
+        if far.sum() <= 3 and (~far).sum() >= 4:
+            found += [f"{names[j]}={written(value)}" for value in values[far & (counts > 1)]]
+    if found:
+        warn(
+            "far values",
+            f"These values repeat far from the rest of their columns: {listed(found)}. If one "
+            f"stands for a missing value, say so, as in --missing {found[0]!r}.",
+        )
