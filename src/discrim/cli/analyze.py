@@ -21,6 +21,7 @@ Cv = Annotated[
     option("Model", "FOLDS", "A number of folds, or loo: the default where it is quick."),
 ]
 Test = Annotated[Path | None, option("Model", "FILE", "Further rows to score.")]
+TestSheet = Annotated[str | None, option("Model", "NAME", "The sheet of those rows.")]
 Json = Annotated[bool, option("Output", None, "Print JSON, at full precision, not text.", "--json")]
 Html = Annotated[Path | None, option("Output", "FILE", "Also write one page, with figures.")]
 Cases = Annotated[
@@ -42,6 +43,7 @@ def analyze(
     cv: Cv = None,
     seed: opt.Seed = "0",
     test: Test = None,
+    test_sheet: TestSheet = None,
     json: Json = False,
     html: Html = None,
     cases: Cases = None,
@@ -71,6 +73,7 @@ def analyze(
         cv=None if cv is None else opt.parse_cv(cv),
         seed=opt.parse_seed(seed),
         test=test,
+        test_sheet=test_sheet,
         **reading,
     )
     if cases:

@@ -50,7 +50,6 @@ def compare(
     from discrim.evaluation.folds import seeded
     from discrim.report.validation import held_together, method
     from discrim.tables.giveaways import giveaways
-    from discrim.tables.source import ReadOptions
     from discrim.tables.subjects import Subjects
     from discrim.tables.table import read_table
 
@@ -59,8 +58,8 @@ def compare(
     given = opt.parse_priors(priors)
     params = {} if given is None else {"priors": given}
     names = [model_name(name) for listed in models or [] for name in listed.split(",")]
-    options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))
-    table = read_table(file, target, options=options, **reading)
+    roles, options = opt.parse_reading(target, reading)
+    table = read_table(file, options=options, **vars(roles))
     tell_what_was_used(table.schema, table.tally)
     require_two_classes(table.classes[: len(table.schema.classes)])
     for sentence in giveaways(table):

@@ -38,12 +38,9 @@ def fit(
         say_warning(f"The file {again} is named more than once, so its rows count more than once.")
     from discrim.cli.fitting import fit_files, tell_what_was_used
     from discrim.persist import save
-    from discrim.tables.roles import Roles
-    from discrim.tables.source import ReadOptions
 
-    options = ReadOptions(reading.pop("encoding"), reading.pop("sheet"), reading.pop("decimal"))
+    roles, options = opt.parse_reading(target, reading)
     unfitted = opt.build_model(model, priors, param, standardize)
-    roles = Roles(target, **reading)
     estimator, tally = fit_files(unfitted, files, roles, options, shard, scheduler, pool)
     save(estimator, output)
     tell_what_was_used(estimator.schema_, tally)

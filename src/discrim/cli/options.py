@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 from typer.models import OptionInfo
@@ -14,6 +14,9 @@ from discrim.estimators.registry import MODELS, make_model
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
+    from discrim.tables.roles import Roles
+    from discrim.tables.source import ReadOptions
+
 
 def option(panel: str, metavar: str | None, text: str, *names: str) -> OptionInfo:
     """Declare an option, and the panel of `--help` that lists it."""
@@ -21,7 +24,7 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> OptionInf
 
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="A CSV, TSV, Parquet, Excel, SPSS, Stata or SAS file.")
+    Path, Argument(metavar="FILE", help="A text, Parquet, Feather, Excel, SPSS, Stata or SAS file.")
 ]
 
 Target = Annotated[str, option("Columns", "COL", "The column of class labels.", "--target", "-t")]
@@ -30,6 +33,9 @@ Encoding = Annotated[str | None, option("Reading", "NAME", "The text encoding, i
 Sheet = Annotated[str | None, option("Reading", "NAME", "The sheet of a workbook.")]
 Decimal = Annotated[
     str | None, option("Reading", ".|,", "The decimal mark, where it is ambiguous.")
+]
+Transpose = Annotated[
+    bool, option("Reading", None, "The samples are in columns, not rows.", "--transpose")
 ]
 _Names = list[str] | None
 _TABLE_OPTIONS = {
@@ -58,6 +64,7 @@ _TABLE_OPTIONS = {
     "encoding": Encoding,
     "sheet": Sheet,
     "decimal": Decimal,
+    "transpose": Transpose,
 }
 
 Model = Annotated[
@@ -91,9 +98,20 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the options for reading a table in place of a command's last `**reading`."""
     *parameters, _ = signature(command).parameters.values()
     for name, kind in _TABLE_OPTIONS.items():
-        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+        default = False if kind is Transpose else None
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind))
     vars(command)["__signature__"] = Signature(parameters)
     return command
+
+
+def parse_reading(target: str, reading: dict[str, Any]) -> tuple["Roles", "ReadOptions"]:
+    """Part those options into what they say of the columns, and of the file."""
+    from discrim.tables.roles import Roles
+    from discrim.tables.source import ReadOptions
+
+    of_file = {name: reading[name] for name in ("encoding", "sheet", "decimal", "transpose")}
+    of_columns = {name: value for name, value in reading.items() if name not in of_file}
+    return Roles(target, **of_columns), ReadOptions(**of_file)
 
 
 def parse_priors(text: str | None) -> str | list[float] | dict[object, float] | None:

@@ -25,6 +25,7 @@ def predict(
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
+    transpose: opt.Transpose = False,
 ) -> None:
     """Classify each row. A row that cannot be classified stays, with the reason.
 
@@ -39,7 +40,7 @@ def predict(
     from discrim.tables.table import Table, batches
     from discrim.tables.write import write_table
 
-    options = ReadOptions(encoding, sheet, decimal)
+    options = ReadOptions(encoding, sheet, decimal, transpose)
     estimator = load(model)
     total = 0
     reasons: Counter[str] = Counter()  # Why rows are not classified.

@@ -26,6 +26,7 @@ def classify(
     encoding: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    transpose: bool = False,
 ) -> pl.DataFrame:
     """Classify each row of a table, as `discrim predict` does.
 
@@ -39,6 +40,8 @@ def classify(
         A column to copy to the result. By default, the id column of the model's schema.
     encoding, sheet, decimal : str, optional
         As on the command line.
+    transpose : bool, default=False
+        Whether the samples are in columns.
 
     Returns
     -------
@@ -54,7 +57,8 @@ def classify(
     >>> classify(model, pl.DataFrame({"x": [5, None]})).select("predicted", "reason").rows()
     [('b', None), (None, 'x is missing')]
     """
-    source, schema = open_for(model, table, id, ReadOptions(encoding, sheet, decimal))
+    options = ReadOptions(encoding, sheet, decimal, transpose)
+    source, schema = open_for(model, table, id, options)
     return pl.concat(answers(model, part) for part in batches(source, schema, training=False))
 
 

@@ -15,13 +15,13 @@ from discrim.estimators.protocol import layers
 from discrim.estimators.registry import make_model
 from discrim.report import summary
 from discrim.report.exhibit import Exhibit, Section
+from discrim.report.reading import read_tables
 from discrim.report.report import Report
 from discrim.report.sections import canonical_functions, cases, classification, data, tests
 from discrim.report.study import Study
 from discrim.tables.names import TableError
 from discrim.tables.roles import Roles, Settings
 from discrim.tables.source import ReadOptions
-from discrim.tables.table import Table, read_like, read_table
 
 SECTIONS = {
     "Data": data.exhibits,
@@ -58,6 +58,8 @@ def analyze(
     numeric: Iterable[str] | None = None,
     log: Iterable[str] | None = None,
     reference: Settings | None = None,
+    transpose: bool = False,
+    test_sheet: str | None = None,
 ) -> Report:
     """Run a whole discriminant analysis of a table: tests, coefficients and classification.
 
@@ -67,7 +69,7 @@ def analyze(
     Parameters
     ----------
     table : path, or pandas or Polars data frame
-        A CSV, TSV, Parquet, Excel, SPSS, Stata or SAS file, or a table in memory.
+        A text, Parquet, Feather, Excel, SPSS, Stata or SAS file, or a table in memory.
     target : str
         The column of group labels.
     features : list of str, optional
@@ -111,6 +113,10 @@ def analyze(
         Columns whose natural logarithms are used.
     reference : list of str, or mapping by column, optional
         The level that a factor's other levels are set against, such as "sex=male".
+    transpose : bool, default=False
+        Whether the samples are in columns, and the names of the variables in the first column.
+    test_sheet : str, optional
+        The sheet of the test rows: in the workbook `test`, or else in that of `table`.
 
     Examples
     --------
@@ -138,11 +144,10 @@ def analyze(
         log,
         reference,
     )
-    options = ReadOptions(encoding, sheet, decimal)
+    options = ReadOptions(encoding, sheet, decimal, transpose)
     with progress("Analysing", len(SECTIONS) + 1) as advance:
         with collecting_notes() as reading_notes:
-            rows = read_table(table, options=options, **vars(roles))
-            test_rows = None if test is None else _read_test(test, rows, options)
+            rows, test_rows = read_tables(table, test, test_sheet, roles, options)
         study = Study(
             table=rows, test=test_rows, learner=learner, selector=selector, cv=cv, seed=seed
         )
@@ -191,14 +196,6 @@ def _selector(stepwise: bool | BaseEstimator) -> BaseEstimator | None:
     if not isinstance(stepwise, bool | discrim.StepwiseSelector):
         raise ValueError(f"stepwise must be True, False or a StepwiseSelector; got {stepwise!r}.")
     return discrim.StepwiseSelector() if stepwise is True else clone(stepwise)
-
-
-def _read_test(test: Data, table: Table, options: ReadOptions) -> Table:
-    rows = read_like(test, table.schema, options)
-    if not rows.complete.any():
-        why = "".join(f" In {n:,}, {reason}." for reason, n in rows.tally.left_out.most_common(3))
-        raise TableError(f"{rows.name} has no row that can be classified.{why}")
-    return rows
 
 
 def _check_size(study: Study) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from discrim.core.errors import listed
 from discrim.tables.names import Header, TableError
 
 # Texts like "glucose=0", or a mapping from a column to one value or several.
@@ -86,9 +85,7 @@ def _pattern(header: Header, text: str) -> list[int]:
     pattern = text.strip().casefold()
     found = [i for i, name in enumerate(header.names) if fnmatchcase(name.casefold(), pattern)]
     if not found:
-        raise TableError(
-            f"{header.table} has no column like {text!r}. Its columns are {listed(header.names)}."
-        )
+        raise TableError(f"{header.table} has no column like {text!r}. {header.listing}")
     return found
 
 

@@ -15,8 +15,11 @@ class ReadOptions:
     """What a file cannot say about itself."""
 
     encoding: str | None = None  # That of a text file, if it is not UTF-8.
-    sheet: str | None = None  # By default, the first that has the columns asked for.
+    sheet: str | None = None  # By default, the one visible sheet that has the columns asked for.
     decimal: str | None = None  # By default, the mark that the first rows use.
+    transpose: bool = False  # The samples are in columns.
+    taken_sheet: str | None = None  # One that serves another purpose, and is not to be chosen.
+    sheet_option: str = "--sheet"  # How a message tells a user to name the sheet.
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -2,19 +2,29 @@
 
 import os
 from collections.abc import Collection
+from pathlib import Path
 
 from discrim.core.files import expand_home
 from discrim.core.types import Data
 from discrim.tables.fork import require_working_polars
+from discrim.tables.formats.compressed import UNPACKERS
 from discrim.tables.formats.delimited import Delimited
 from discrim.tables.formats.frames import Frame
 from discrim.tables.formats.statistical import READERS, Statistical
+from discrim.tables.formats.transposed import Transposed, refuse_samples_in_columns
 from discrim.tables.formats.workbook import Workbook
 from discrim.tables.names import TableError
 from discrim.tables.source import ReadOptions, Source
 
 _PARQUET = (".parquet", ".pq")
 _FEATHER = (".feather", ".arrow", ".ipc")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_UNSUPPORTED = (
+    ".json .jsonl .ndjson .xml .html .htm .yaml .yml .arff .rds .rda .rdata .fst .qs .mat .h5 "
+    ".hdf .hdf5 .h5ad .nc .npy .npz .pkl .pickle .joblib .orc .avro .db .sqlite .duckdb .dbf .mdb "
+    ".accdb .jmp .mtw .mwx .omv .jasp .spv .sas7bcat .numbers .pdf .doc .docx .odt .rtf .png .jpg "
+    ".jpeg .7z .rar .tar .tgz .lz4 .discrim"
+)
 
 
 def open_table(
@@ -23,9 +33,20 @@ def open_table(
     """Open a path or a data frame. The `expected` names help to find the header and the sheet."""
     require_working_polars()
     options = options or ReadOptions()
-    if not isinstance(table, str | os.PathLike):
-        return Frame(table, options)
-    path = expand_home(table)
+    is_path = isinstance(table, str | os.PathLike)
+    source = _open(expand_home(table), expected, options) if is_path else Frame(table, options)
+    if options.transpose:
+        return Transposed(source)
+    refuse_samples_in_columns(source, expected)
+    return source
+
+
+def is_workbook(table: Data) -> bool:
+    """Tell whether a table is a file that has sheets."""
+    return isinstance(table, str | os.PathLike) and Path(table).suffix.lower() in _WORKBOOKS
+
+
+def _open(path: Path, expected: Collection[str], options: ReadOptions) -> Source:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if not path.is_file() and not path.is_dir():
@@ -40,8 +61,14 @@ def open_table(
         if path.is_dir():
             return ParquetFolder(path, options)
         return Parquet(path, options) if suffix in _PARQUET else Feather(path, options)
-    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+    if is_workbook(path):
         return Workbook(path, expected, options)
     if suffix in READERS:
         return Statistical(path, options)
+    inner = Path(path.stem).suffix.lower() if suffix in UNPACKERS else ""
+    if (inner or suffix) in (*_UNSUPPORTED.split(), *_PARQUET, *_FEATHER, *_WORKBOOKS, *READERS):
+        raise TableError(
+            f"{path}: the format {inner}{suffix} is unsupported. Save the table as CSV, Parquet, "
+            "Feather, Excel, SPSS, Stata or SAS; only CSV may be compressed."
+        )
     return Delimited(path, expected, options)

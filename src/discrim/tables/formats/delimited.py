@@ -1,21 +1,23 @@
-"""CSV and TSV files, plain or gzipped, read in chunks of whole rows."""
+"""Text files of separated values, plain or compressed, read in chunks of whole rows."""
 
 import codecs
 import csv
-import gzip
 import io
-import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 
 from discrim.tables.cells import decimal_mark, is_blank, is_trailing
-from discrim.tables.names import HEADER_SEARCH_ROWS, ROW, Header, TableError, find_header
+from discrim.tables.formats.compressed import DAMAGE, UNPACKERS
+from discrim.tables.formats.spaced import cells, with_tabs
+from discrim.tables.formats.top import TOP_ROWS, likely_header, read_top
+from discrim.tables.names import ROW, TableError
 from discrim.tables.source import ReadOptions, Source
 
 CHUNK_BYTES = 12 << 20
@@ -32,20 +34,20 @@ class Delimited(Source):
         self.encoding = options.encoding or "utf-8"
         with self._errors():
             start = next(self._chunks(), b"")
-            top = list(islice(io.BytesIO(start), HEADER_SEARCH_ROWS))
-            wide = sum(map(len, top[:8])) > _PREVIEW_BYTES
-            lines = [line.decode() for line in (top[:8] if wide else top)]
-        layouts = {separator: _layout(lines, separator, expected) for separator in ",;\t|"}
-        self.separator = max(layouts, key=lambda separator: layouts[separator][0])
-        _, index, rows = layouts[self.separator]
-        if not any(cell.strip() for row in rows for cell in row):
+            top = list(islice(io.BytesIO(start), TOP_ROWS))
+            top = top[:8] if sum(map(len, top[:8])) > _PREVIEW_BYTES else top
+            layout = _best_layout(top, () if options.transpose else expected)
+        if not any(cell.strip() for row in layout.rows for cell in row):
             raise TableError(f"{path} is empty, or is not a table.")
-        self.header = Header(str(path), rows[index])
-        self.skipped = sum(any(row) for row in rows[:index])
+        self.separator = layout.separator
+        self.is_spaced = layout.is_spaced
+        self.header, above, self.skipped = read_top(
+            str(path), layout.rows, expected, options.transpose
+        )
         self.keys = [str(i) for i in range(len(self.header.names))]
-        self.first_row = index + 2
-        reader = _records(lines, delimiter=self.separator)
-        list(islice(reader, index + 1))
+        self.first_row = above + 1
+        reader = _records(layout.lines, delimiter=self.separator)
+        list(islice(reader, above))
         self.header_bytes = sum(map(len, top[: reader.line_num]))
         self.decimal = options.decimal or "."
         if not options.decimal and (self.separator != "," or b'"' in start):
@@ -77,7 +79,8 @@ class Delimited(Source):
         """Give the file as pieces of UTF-8 that end where a row ends."""
         size = self.path.stat().st_size
         with self.path.open("rb") as raw:
-            file: Any = gzip.GzipFile(fileobj=raw) if self.path.suffix.lower() == ".gz" else raw
+            unpack = UNPACKERS.get(self.path.suffix.lower())
+            file: Any = unpack(raw) if unpack else raw
             if codecs.lookup(self.encoding).name != "utf-8":
                 file = io.TextIOWrapper(file, self.encoding)
             with file:
@@ -91,14 +94,19 @@ class Delimited(Source):
             yield
         except UnicodeError as error:
             raise TableError(
-                f"{self.path} is not {self.encoding.upper()} text ({error}). Save it as UTF-8, "
-                "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+                f"{self.path} is not {self.encoding.upper()} text ({error}). Its format may be "
+                "unsupported: save it as UTF-8 CSV. If it is text, name its encoding, as in "
+                "--encoding cp1252 or --encoding utf-16."
             ) from None
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except (*DAMAGE, OSError) as error:
+            if getattr(error, "errno", None):  # The system's fault, and not the file's.
+                raise
             raise TableError(f"{self.path} is damaged: {error}.") from None
 
     def _parse(self, chunk: bytes, row: int, numeric: Collection[int]) -> pl.DataFrame:
         """Parse with the quickest of three readers that can take the chunk."""
+        if self.is_spaced:
+            chunk = with_tabs(chunk, len(self.keys), lambda line: self.at(row + line))
         frame = None
         # Polars would keep the quotes of a cell that starts with a space.
         if b'"' not in chunk or f'{self.separator} "'.encode() not in chunk:
@@ -138,13 +146,13 @@ class Delimited(Source):
         rows: list[list[str]] = []
         reader = _records(io.StringIO(chunk + "\nend"), delimiter=self.separator)
         try:
-            for cells in reader:
-                if any(cell.strip() for cell in cells[width:]):
+            for values in reader:
+                if any(cell.strip() for cell in values[width:]):
                     raise TableError(
-                        f"{self.at(row + len(rows))} has {len(cells)} values, but the header has "
+                        f"{self.at(row + len(rows))} has {len(values)} values, but the header has "
                         f"{width}. A value with {self.separator!r} in it needs quotes."
                     )
-                rows.append(cells[:width] + [""] * (width - len(cells)))
+                rows.append(values[:width] + [""] * (width - len(values)))
             closed = rows.pop()[0] == "end"  # An open quote swallows this last line.
         except csv.Error:
             closed = False
@@ -159,7 +167,8 @@ def _chunk(file: IO[Any], size: int) -> bytes:
     """Read about `size` bytes, up to a line end that is not inside quotes."""
 
     def read(size: int) -> bytes:
-        if size and isinstance(file, io.BufferedReader):  # Find the end first, to spare a copy.
+        if size and isinstance(file, io.BufferedReader) and file.seekable():
+            # Find the end first, to spare a copy.
             start = file.tell()
             file.seek(start + size)
             size += len(file.readline())
@@ -179,13 +188,38 @@ def _chunk(file: IO[Any], size: int) -> bytes:
     return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
 
 
-def _layout(
-    lines: list[str], separator: str, expected: Collection[str]
-) -> tuple[tuple[int, ...], int, list[list[str]]]:
-    """Split the first lines at a separator: how well it suits, the header's index, the rows."""
+class _Layout(NamedTuple):
+    """The first lines split at a separator, and how well that suits them."""
+
+    separator: str
+    is_spaced: bool  # Tabs stand in for the file's spaces.
+    lines: list[str]
+    rows: list[list[str]]
+    found: int  # The expected names in the header.
+    width: int
+    regular: int  # The rows as wide as the header, or as R's row names make them.
+
+
+def _best_layout(top: list[bytes], expected: Collection[str]) -> _Layout:
+    lines = [line.decode() for line in top]
+    layouts = [_layout(lines, separator, expected) for separator in ",;\t|"]
+    best = max(layouts, key=lambda each: (each.found, each.width > 1, each.regular, each.width))
+    if best.width > 1 and best.found == len(expected):
+        return best
+    # Names and values may hold spaces, so these separate only where nothing else does.
+    tabbed = [b"\t".join(cells(line)).decode() + "\n" for line in top]
+    spaced = _layout(tabbed, "\t", expected)._replace(is_spaced=True)
+    is_better = (spaced.found, spaced.width > 1) > (best.found, best.width > 1)
+    is_regular = 2 * spaced.regular > sum(map(bool, spaced.rows))
+    return spaced if is_better and (is_regular or best.width == 1) else best
+
+
+def _layout(lines: list[str], separator: str, expected: Collection[str]) -> _Layout:
     rows: list[list[str]] = []
     with suppress(csv.Error):  # With the wrong separator, a wide line is one oversized cell.
         rows.extend(_records(lines, delimiter=separator))
-    index, found = find_header(rows, expected)
+    index, found = likely_header(rows, expected)
     width = len(rows[index]) if rows else 0
-    return (found, width > 1, sum(len(row) == width for row in rows), width), index, rows
+    widths = Counter(map(len, rows))
+    regular = max(widths[width], widths[width + 1])
+    return _Layout(separator, False, lines, rows, found, width, regular)

@@ -13,6 +13,8 @@ from discrim.tables.source import ReadOptions, Source
 class Frame(Source):
     """A data frame in memory. Rows are numbered from 1."""
 
+    first_row = 1
+
     def __init__(self, table: Data, options: ReadOptions, name: str = "The table") -> None:
         convert = _from_pandas if nw.is_pandas_dataframe(table) else _from_columns
         names, self.data = convert(table)
@@ -20,7 +22,7 @@ class Frame(Source):
         self.decimal = options.decimal or "."
 
     def frames(self, numeric: Collection[int] = ()) -> Iterator[pl.DataFrame]:  # noqa: D102
-        yield numbered(self.data, 1)
+        yield numbered(self.data, self.first_row)
 
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
