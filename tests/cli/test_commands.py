@@ -265,3 +265,13 @@ def test_predict_fails_when_it_can_classify_no_row(folder):
     said = run("predict m new.csv -o out.csv", 1).stderr
     assert "No row can be classified. new.csv, row 2: island is 'Atlantis'" in said
     assert not (folder / "out.csv").exists()
+
+
+def test_few_rows_with_a_pooled_level_give_the_model_of_those_rows():
+    few = PENGUINS.dropna().groupby("class").head(5).drop(columns=["island", "year"])
+    few.assign(sex=["odd", *["male"] * 9, *["female"] * 5]).to_csv("lone.csv", index=False)
+    few.assign(sex=[*["male"] * 10, *["female"] * 5]).to_csv("pooled.csv", index=False)
+    run("fit lone.csv -t class -o lone")
+    run("fit pooled.csv -t class -o pooled")
+    wanted = predictions("pooled p.csv").filter(like="p_")
+    np.testing.assert_allclose(predictions("lone p.csv").filter(like="p_"), wanted, atol=1e-8)

@@ -9,13 +9,6 @@ from discrim.cli import options as opt
 from discrim.cli.console import check_output, repeated, say
 from discrim.cli.options import option
 
-Stepwise = Annotated[
-    bool, option("Model", None, "Select the variables by Wilks' lambda.", "--stepwise")
-]
-Enter = Annotated[float | None, option("Model", "F", "F to enter; 3.84, or more for a wide table.")]
-Remove = Annotated[
-    float | None, option("Model", "F", "F to remove; 2.71, or more for a wide table.")
-]
 Cv = Annotated[
     str | None,
     option("Model", "FOLDS", "A number of folds, or loo: the default where it is quick."),
@@ -37,9 +30,9 @@ def analyze(
     priors: opt.Priors = None,
     param: opt.Params = None,
     standardize: opt.Standardize = True,
-    stepwise: Stepwise = False,
-    f_enter: Enter = None,
-    f_remove: Remove = None,
+    stepwise: opt.Stepwise = False,
+    f_enter: opt.Enter = None,
+    f_remove: opt.Remove = None,
     cv: Cv = None,
     seed: opt.Seed = "0",
     test: Test = None,
@@ -63,13 +56,11 @@ def analyze(
     from discrim.report.render.text import show
     from discrim.tables.write import write_table
 
-    given = {"f_enter": f_enter, "f_remove": f_remove}
-    limits: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     report = discrim.analyze(
         file,
         target,
         model=opt.build_model(model, priors, param, standardize),
-        stepwise=discrim.StepwiseSelector(**limits) if stepwise or limits else False,
+        stepwise=opt.build_selector(stepwise, f_enter, f_remove) or False,
         cv=None if cv is None else opt.parse_cv(cv),
         seed=opt.parse_seed(seed),
         test=test,

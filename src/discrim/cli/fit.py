@@ -20,6 +20,9 @@ def fit(
     priors: opt.Priors = None,
     param: opt.Params = None,
     standardize: opt.Standardize = True,
+    stepwise: opt.Stepwise = False,
+    f_enter: opt.Enter = None,
+    f_remove: opt.Remove = None,
     shard: opt.Shard = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help=_SCHEDULER_HELP)] = None,
     pool: opt.Pool = True,
@@ -41,7 +44,8 @@ def fit(
 
     roles, options = opt.parse_reading(target, reading)
     unfitted = opt.build_model(model, priors, param, standardize)
-    estimator, tally = fit_files(unfitted, files, roles, options, shard, scheduler, pool)
+    selector = opt.build_selector(stepwise, f_enter, f_remove)
+    estimator, tally = fit_files(unfitted, files, roles, options, shard, scheduler, pool, selector)
     save(estimator, output)
     tell_what_was_used(estimator.schema_, tally)
     say(f"Saved {estimator} to {output}.")

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from operator import add
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from discrim.cli.console import say
 from discrim.core.errors import listed, name_columns, prefixing_errors
 from discrim.core.inputs import Matrix
-from discrim.core.notes import warn
+from discrim.core.notes import collecting_notes, warn
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Kind
@@ -44,28 +46,25 @@ def fit_files(
     shard: bool = False,
     scheduler: str | None = None,
     pool: bool = True,
+    selector: BaseEstimator | None = None,
 ) -> tuple[Classifier, Tally]:
     """Fit a model on the rows of some files, and give it their `schema_`.
 
     A `shard` is only summarised, for `merge`, so it may hold a single class. With the address of a
     Dask `scheduler`, its workers read the files. To `pool` is to recode the levels that one row
-    holds, where the model's file would give that row away.
+    holds, where the model's file would give that row away. A `selector` chooses the columns.
     """
     if absent := [path for path in paths if not path.exists()]:
         raise FileNotFoundError(f"{absent[0]} does not exist.")
     scatter = model.required_scatter()
     if not scatter and (shard or scheduler):
         raise ValueError(f"{model} needs all its rows at once, so it cannot be fitted in parts.")
+    if selector and shard:
+        raise ValueError("--stepwise needs all the rows, so it cannot be used with --shard.")
     schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
     schema = replace(schema, groups=None)  # Nothing is scored here, so they need not be read.
     name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
-    read: Summary | Table
-    if not scatter:
-        read = _read(paths, schema, options)
-    elif scheduler:
-        read = _on_cluster(paths, schema, scatter, options, scheduler)
-    else:
-        read = _summarize(paths, schema, scatter, options)
+    read = _read_for(scatter, paths, schema, options, scheduler)
     schema = read.schema
     if not (shard and read.tally.used):
         check_classes(name, schema, read.tally)
@@ -74,19 +73,63 @@ def fit_files(
             f"{name}: the target {schema.target!r} has one class only, {listed(schema.classes)}. "
             "If this is one shard of several, to be merged, pass --shard."
         )
-    if pool and stores_products(model):
+    is_pooled = pool and stores_products(model)
+    if is_pooled:
         read = pool_summary(read) if isinstance(read, Summary) else pool_table(read)
     if not shard:
         require_features(read.schema)
+    final = read.schema
+    if selector:
+        # A model of variances alone has not gathered the products that selection needs.
+        lacks_products = scatter == "diagonal"
+        whole = _read_for("pooled", paths, schema, options, scheduler) if lacks_products else read
+        final = _selected(selector, whole)
     if isinstance(read, Summary):
+        moments = read.moments
+        if selector and moments:
+            moments = moments.select(final.feature_names)
         small = read.tally.used * len(read.schema.features) <= _MOST_REREAD
-        rows = partial(_rows, paths, read.schema, options)
-        _fit_moments(model, read.moments, shard, rows if small else None)
+        rows = partial(_rows, paths, schema, options, is_pooled, final)
+        _fit_moments(model, moments, shard, rows if small else None)
     else:
-        X, y, weights = read.training()
-        model.fit(Matrix(X, tuple(read.schema.feature_names)), y, weights)
-    model.schema_ = read.schema
+        X, y, weights = _training(read, final)
+        model.fit(Matrix(X, tuple(final.feature_names)), y, weights)
+    model.schema_ = final
     return model, read.tally
+
+
+def _read_for(
+    scatter: Kind | None,
+    paths: Sequence[Path],
+    schema: Schema,
+    options: ReadOptions,
+    scheduler: str | None,
+) -> Summary | Table:
+    """Summarise the files in flat memory or, for a model that needs the rows, read them whole."""
+    if not scatter:
+        return _read(paths, schema, options)
+    if scheduler:
+        return _on_cluster(paths, schema, scatter, options, scheduler)
+    return _summarize(paths, schema, scatter, options)
+
+
+def _selected(selector: BaseEstimator, read: Summary | Table) -> Schema:
+    """Give the schema of the columns that stepwise selection keeps."""
+    selector = clone(selector).set_params(terms=read.schema.terms)
+    if isinstance(read, Summary):
+        selector.fit_moments(read.moments)
+    else:
+        selector.fit(*read.training())
+    return read.schema.for_features(set(compress(read.schema.feature_names, selector.support_)))
+
+
+def _training(table: Table, final: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Give X, y and the weights of a table, in the columns of the model's final schema."""
+    X, y, weights = table.training()
+    if final.columns != table.schema.columns:
+        kept = set(final.columns)
+        X = X[:, [column in kept for column, _ in table.schema.features]]
+    return X, y, weights
 
 
 def _read(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Table:
@@ -94,9 +137,14 @@ def _read(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Table:
     return read_sources((open_table(path, expected, options) for path in paths), schema)
 
 
-def _rows(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Rows:
+def _rows(
+    paths: Sequence[Path], schema: Schema, options: ReadOptions, is_pooled: bool, final: Schema
+) -> Rows:
     """Read the files again, for a model that finds its rows so few that it holds some out."""
-    return Rows.read(*_read(paths, schema, options).training()).without_weightless_classes()
+    with collecting_notes():  # The first reading has given them.
+        table = _read(paths, schema, options)
+        table = pool_table(table) if is_pooled else table
+    return Rows.read(*_training(table, final)).without_weightless_classes()
 
 
 def _summarize(paths: Sequence[Path], schema: Schema, kind: Kind, options: ReadOptions) -> Summary:

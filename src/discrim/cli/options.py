@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 from typer.models import OptionInfo
 
+import discrim
 from discrim.estimators.registry import MODELS, make_model
 
 if TYPE_CHECKING:
@@ -80,6 +81,13 @@ Params = Annotated[
 ]
 Standardize = Annotated[
     bool, Option(help="Give kernel and svc columns of variance 1.", rich_help_panel="Model")
+]
+Stepwise = Annotated[
+    bool, option("Model", None, "Select the variables by Wilks' lambda.", "--stepwise")
+]
+Enter = Annotated[float | None, option("Model", "F", "F to enter; 3.84, or more for a wide table.")]
+Remove = Annotated[
+    float | None, option("Model", "F", "F to remove; 2.71, or more for a wide table.")
 ]
 Shard = Annotated[
     bool, Option("--shard", help="Only summarise, for a later merge. One class is then enough.")
@@ -162,3 +170,12 @@ def build_model(
         except (ValueError, SyntaxError):
             values[key.strip()] = text.strip()
     return make_model(name, standardize, **values)
+
+
+def build_selector(
+    stepwise: bool, f_enter: float | None, f_remove: float | None
+) -> "discrim.StepwiseSelector | None":
+    """Build the selector of --stepwise, which --f-enter and --f-remove imply."""
+    given = {"f_enter": f_enter, "f_remove": f_remove}
+    limits: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    return discrim.StepwiseSelector(**limits) if stepwise or limits else None

@@ -1,5 +1,7 @@
 """Stepwise selection as a scikit-learn selector."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 
@@ -44,7 +46,10 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
         The least share of each chosen column's within-class variance that the others must leave
         unexplained.
     max_features : int, optional
-        The most columns to keep.
+        The most columns to keep. A term of several counts as one.
+    terms : sequence of shape (p,), optional
+        The name of the term that each column belongs to. Columns of one term, such as a factor's
+        dummies, enter and leave together, by the F at which one column would have their p-value.
 
     Attributes
     ----------
@@ -77,12 +82,14 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
         f_remove: float | str = "auto",
         tolerance: float = 0.001,
         max_features: int | None = None,
+        terms: Sequence[str] | None = None,
     ) -> None:
         self.direction = direction
         self.f_enter = f_enter
         self.f_remove = f_remove
         self.tolerance = tolerance
         self.max_features = max_features
+        self.terms = terms
 
     def _check_parameters(self) -> None:
         check_choice("direction", self.direction, ("both", "forward", "backward"))
@@ -106,9 +113,14 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
         return f_enter, f_remove
 
     def _fit_moments(self, moments: Moments) -> None:
+        if self.terms is not None and np.shape(self.terms) != (moments.n_features,):
+            raise ValueError(
+                f"terms must name one term for each of the {moments.n_features} columns."
+            )
+        terms = None if self.terms is None else np.asarray(self.terms).tolist()
         self.f_enter_, self.f_remove_ = self._limits(default_f_enter(moments))
         rules = self.direction, self.f_enter_, self.f_remove_, self.tolerance, self.max_features
-        chosen, steps = Stepwise(*rules).run(moments)
+        chosen, steps = Stepwise(*rules, terms).run(moments)
         self.support_ = np.isin(np.arange(moments.n_features), chosen)
         self.steps_ = Steps(steps)
         del self.moments_  # they would keep the columns that were dropped, and wide rows whole
@@ -117,11 +129,13 @@ class StepwiseSelector(SelectorMixin, Projection, FromMoments):
     def transform(self, X: Data) -> Array:
         """Return the chosen columns of X."""
         X = self._features(X)
-        if hasattr(X, "columns") or is_sparse(X):  # scikit-learn keeps their types
+        values, names = self._read(X, "transform")
+        require_finite(values, names)
+        # scikit-learn keeps the types, but cannot read columns of vectors or names of mixed types.
+        is_plain_frame = hasattr(X, "columns") and (names is None or tuple(X.columns) == names)
+        if is_plain_frame or is_sparse(X):
             return super().transform(X)
-        X, names = self._read(X, "transform")
-        require_finite(X, names)
-        return take(X, self.get_support(indices=True), -1)
+        return take(values, self.get_support(indices=True), -1)
 
     def _get_support_mask(self) -> np.ndarray:
         self._require_fitted()

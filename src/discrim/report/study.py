@@ -25,6 +25,7 @@ from discrim.report.exhibit import distinct
 from discrim.stats.box import BoxM
 from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import FTest, UndefinedError
+from discrim.stats.terms import columns_by_term, f_to_remove
 from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import equality_of_means
 from discrim.tables.subjects import Subjects
@@ -89,7 +90,13 @@ class Study:
     @cached_property
     def selection(self) -> BaseEstimator | None:
         """The fitted selector, or None."""
-        return None if self.selector is None else clone(self.selector).fit_moments(self.moments)
+        return None if self.selector is None else self._selector().fit_moments(self.moments)
+
+    def _selector(self) -> BaseEstimator:
+        selector = clone(self.selector)
+        if selector.terms is None:
+            selector.terms = self.table.schema.terms
+        return selector
 
     @cached_property
     def selected(self) -> np.ndarray:
@@ -152,6 +159,25 @@ class Study:
             return Textbook.of(self.analysed_moments)
         except UndefinedError as reason:
             return reason
+
+    @cached_property
+    def terms(self) -> dict[str, list[int]]:
+        """The columns of the classical analysis by term. A factor's dummies are one."""
+        assert isinstance(self.textbook, Textbook)
+        assert self.rows.names
+        features = self.table.schema.features
+        kept = self.selected[self.textbook.kept]
+        by_column = columns_by_term([features[j][0] for j in kept])
+        names = (
+            c if len(own) > 1 else self.rows.names[kept[own[0]]] for c, own in by_column.items()
+        )
+        return dict(zip(distinct(map(str, names)), by_column.values(), strict=True))
+
+    @cached_property
+    def f_to_remove(self) -> FTest[np.ndarray]:
+        """The test of what each of those terms adds to the others."""
+        assert isinstance(self.textbook, Textbook)
+        return f_to_remove(self.textbook, list(self.terms.values()))
 
     @cached_property
     def box(self) -> BoxM | UndefinedError:
@@ -266,7 +292,7 @@ class Study:
     def _validate(self, learner: BaseEstimator, folds: int | str) -> Evaluation:
         rows = self.rows
         if self.selector is not None:
-            learner = make_pipeline(self.selector, learner)
+            learner = make_pipeline(self._selector(), learner)
         X = protocol.named_for(learner, rows.X, rows.names)
         groups = self.subjects.codes if self.subjects else None
         return evaluate(learner, X, self.labels, seeded(folds, self.seed), groups, rows.weights)

@@ -120,10 +120,11 @@ def _variables(study: Study) -> Iterator[str]:
         yield f"Taken one at a time, the groups differ most in {strongest}."
     elif len(F) > 1:
         yield "No variable alone differs clearly, once the number of variables is allowed for."
-    if isinstance(study.textbook, Textbook) and study.textbook.kept.sum() > 1:
-        test = study.textbook.partial()
-        names = study.textbook.moments.names or ()
-        most = [names[j] for j in np.argsort(-test.F)[:_NAMED] if test.p[j] < level]
+    if isinstance(study.textbook, Textbook) and len(study.terms) > 1:
+        test = study.f_to_remove
+        names = list(study.terms)
+        p = test.p
+        most = [names[j] for j in np.lexsort((-test.F, p))[:_NAMED] if p[j] < level]
         if most:
             verb = "adds" if len(most) == 1 else "add"
             yield f"Given the other variables, {joined(most)} {verb} the most."

@@ -71,6 +71,17 @@ class Textbook:
         rest = np.maximum(1 - explained, 1 / (1 + self.eigenvalues[0]))
         return FTest(rest, explained / rest * (v - p + 1) / q, q, v - p + 1)
 
+    def partial_wilks(self, columns: list[int]) -> float:
+        """Return Wilks' lambda with some columns over that without them."""
+        # As in `partial`, with determinants of blocks in place of diagonal elements.
+        units = np.zeros((len(columns), len(self.deviations)))
+        units[range(len(columns)), columns] = self.deviations[columns]
+        whitened = self._whiten(units)
+        loadings = (self.standardized * self.correlations)[columns]
+        explained = loadings.T @ np.linalg.solve(whitened @ whitened.T, loadings)
+        rest = np.linalg.det(np.eye(len(explained)) - explained)
+        return float(max(rest, np.prod(1 / (1 + self.eigenvalues))))
+
     def bartlett(self) -> ChiSquareTest[np.ndarray]:
         """Test, for each j, that functions j onward separate nothing, by Wilks' lambda."""
         p, q, v = self.sizes

@@ -12,7 +12,7 @@ Limits = dict[str, tuple[float, float]]
 
 _WRITTEN = [float("9" * whole + "." + "9" * part) for whole in range(2, 12) for part in range(3)]
 # A file of single precision holds 99.9 as another number.
-_NINES = np.unique([*_WRITTEN, *np.float32([run for run in _WRITTEN if run < 10_000])])
+_NINES = np.unique([*_WRITTEN, *(np.float32(run) for run in _WRITTEN if run < 10_000)])
 _LEAST_VALUES = 8  # Fewer do not show how far a column reaches.
 # A code is so many times the size of any other value, or so many that of any of its own sign.
 _FAR, _FAR_IN_SIGN = 2, 10

@@ -43,8 +43,8 @@ class Parsed(Cases):
 
     def extend_schema(self, schema: Schema) -> Schema:
         """Add to a schema the levels and classes of the rows that a model can be fitted on."""
-        assert schema.target is not None
         schema = replace(schema, nines=self.nines)
+        assert schema.target is not None
         used = self.complete & (self.words[schema.target][1] >= 0)
         if self.weights is not None:
             used &= self.weights > 0
@@ -225,23 +225,23 @@ class _Reader:
             X = np.require(X, requirements="W")
             X[:, [j]] = self._numbers(frame, [self.numeric[j]], self.schema.given_marks(names[j]))
         low, high = X.min(axis=0), X.max(axis=0)
-        suspect = np.flatnonzero(~np.isfinite(low) | ~np.isfinite(high))
+        suspect = np.flatnonzero(~np.isfinite(low) | ~np.isfinite(high)).tolist()
         for j in suspect:
             bad = np.flatnonzero(np.isinf(X[:, j]))
             if len(bad):
                 cells = frame.to_series(self.numeric[j]).gather(bad)
-                if self.training or self._is_misformatted(X, int(j), bad):
+                if self.training or self._is_misformatted(X, j, bad):
                     raise self._not_a_number(rows[bad[0]], names[j], cells[0], len(bad))
                 left_out.name(
                     bad, [f"{names[j]} is {str(c)!r}, not a finite number" for c in cells]
                 )
         if self.training:
             self.nines.learn(X, low, high)
-        for k, code, which in list(self.nines.find(X, low, high)):
+        for j, code, which in list(self.nines.find(X, low, high)):
             X = np.require(X, requirements="W")
-            X[which, k] = np.nan
-            left_out.add(which, f"{names[k]} is {written(code)}, which is taken as missing")
-            self.codes.add((names[k], code))
+            X[which, j] = np.nan
+            left_out.add(which, f"{names[j]} is {written(code)}, which is taken as missing")
+            self.codes.add((names[j], code))
         for j in suspect:
             left_out.add(np.isnan(X[:, j]), f"{names[j]} is missing")
         if self.training and self.at_start:

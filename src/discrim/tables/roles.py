@@ -59,7 +59,7 @@ def marks(header: Header, missing: Settings | None) -> tuple[tuple[str, ...], di
 
 def references(header: Header, reference: Settings | None) -> dict[int, str]:
     """Give the reference level that a user chose for each of some columns."""
-    levels = {}
+    levels: dict[int, str] = {}
     for text in _settings(reference):
         columns, level = _split(header, text)
         if level is None:

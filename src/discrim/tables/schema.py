@@ -29,6 +29,7 @@ class LeftOut(StrEnum):
     ID = "it looks like an id"
     SUBJECTS = "it names the subjects"
     MANY_LEVELS = "it is text of very many levels"
+    NOT_SELECTED = "it was not selected"
     FILTER = "it is SPSS's filter"
     DATES = "it holds dates or times"
     OTHER_TYPE = "it holds values of type {dtype}"
@@ -92,6 +93,12 @@ class Schema:
             for name, level in self.features
         ]
 
+    @property
+    def terms(self) -> list[str] | None:
+        """The column behind each feature, if any has several. They are selected together."""
+        columns = [name for name, _ in self.features]
+        return columns if len(set(columns)) < len(columns) else None
+
     def given_marks(self, column: str) -> list[str]:
         """Give the marks of a missing value that a user gave for a column."""
         return [*self.missing, *self.own_missing.get(column, ())]
@@ -117,7 +124,12 @@ class Schema:
         levels = {name: levels for name, levels in self.levels.items() if name in columns}
         pooled = {name: pooled for name, pooled in self.pooled.items() if name in columns}
         log = tuple(name for name in self.log if name in columns)
-        return replace(self, columns=columns, levels=levels, pooled=pooled, log=log)
+        kept = set(columns)
+        dropped = {name: str(LeftOut.NOT_SELECTED) for name in self.columns if name not in kept}
+        left_out = self.left_out | dropped
+        return replace(
+            self, columns=columns, levels=levels, pooled=pooled, log=log, left_out=left_out
+        )
 
     def values(self, column: str) -> tuple[str, ...]:
         """Give the levels of a text column, or the classes of the target."""

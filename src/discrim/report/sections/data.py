@@ -10,6 +10,7 @@ from discrim.report.study import Study
 from discrim.report.wording import joined
 from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import standard_deviations
+from discrim.tables.schema import LeftOut
 from discrim.tables.table import Table
 
 
@@ -79,7 +80,7 @@ def _columns(study: Study) -> Exhibit:
         why = "it is constant" if np.isnan(study.univariate.F[j]) else "other columns determine it"
         if not kept[j]:
             variable = name if level is None else variables[j]
-            uses[variable] = ("left out", why if selected[j] else "it was not selected")
+            uses[variable] = ("left out", why if selected[j] else str(LeftOut.NOT_SELECTED))
         elif level is None:
             uses[name] = ("used", "" if variables[j] == name else "as its natural logarithm")
     # The columns that have a role come first.

@@ -102,16 +102,28 @@ def _univariate(study: Study) -> Exhibit:
 
 
 def _unique(study: Study, textbook: Textbook) -> Exhibit:
-    test = textbook.partial()
+    test = study.f_to_remove
+    terms = study.terms.values()
+    tolerances = textbook.tolerances
     columns = [
-        Column("tolerance", textbook.tolerances, "measure"),
+        Column("variable", list(study.terms)),
+        Column("tolerance", [tolerances[own].min() for own in terms], "measure"),
         Column("partial_wilks", test.value, "ratio", "partial lambda"),
         *f_columns(test),
     ]
     note = "Tolerance is 1 - R^2 on the other variables, within groups; "
-    note += "near 0 it marks collinearity." + optimism(study)
-    name = "unique_contributions"
-    return by_variable(study, kept(study, textbook), name, _TITLES[name], columns, note)
+    note += "near 0 it marks collinearity."
+    if len(terms) < len(tolerances):
+        note += " A factor is tested as one term, and shows the least tolerance of its dummies."
+    alone = strength(study)[kept(study, textbook)]
+    return Exhibit(
+        name="unique_contributions",
+        title=_TITLES["unique_contributions"],
+        columns=columns,
+        note=note + optimism(study),
+        priority=np.array([alone[own].max() for own in terms]),
+        chosen="those of largest F",
+    )
 
 
 def _distances(study: Study, textbook: Textbook) -> Exhibit:
