@@ -54,7 +54,11 @@ def read_top(table: str, rows: Grid, expected: Collection[str], transposed: bool
         return Top(Header(table, ["", *names]), index + 1, skipped)
     if transposed or index != first or _is_header(names, below, expected):
         return Top(Header(table, names), index + 1, skipped)
-    return Top(Header(table, list(map(plain_name, range(len(names)))), True), index, skipped)
+    while index and _is_like_data(rows[index - 1], below):  # A row of many gaps is no title.
+        index -= 1
+        skipped -= 1
+    header = Header(table, [plain_name(j) for j in range(len(names))], is_made_up=True)
+    return Top(header, index, skipped)
 
 
 def are_labels(row: Sequence[str]) -> bool:
@@ -82,37 +86,46 @@ def _is_header(row: Sequence[str], below: Grid, expected: Collection[str]) -> bo
     """Tell whether a table's first row is its header, though names too can be numbers."""
     wanted = set(map(fold, expected))
     named = [j for j, cell in enumerate(row) if fold(cell) in wanted]
-    if len(named) == len(wanted) > 1 or any(row[j].strip() not in _column(below, j) for j in named):
+    if len(named) == len(wanted) > 1 or any(_is_name(row, below, j) for j in named):
         return True
     by_position = (j for j, cell in enumerate(row) if cell.strip() and plain_name(j) in wanted)
     if next(by_position, None) is not None:
-        return _has_word_above_numbers(row, below)
+        return _words_above_numbers(row, below) > sum(map(_is_number, row))
     if _is_axis(row) and not (below and _is_axis(below[0])):
         return True
     return not _is_like_data(row, below)
 
 
+def _is_name(row: Sequence[str], below: Grid, position: int) -> bool:
+    """Tell whether a cell is not one of its column's values. Any number could be a measurement."""
+    cell = row[position].strip()
+    values = _column(below, position)
+    return cell not in values and (_repeat(values) or not _is_number(cell) or len(row) == 1)
+
+
+def _repeat(values: list[str]) -> bool:
+    return 2 * len(set(values)) <= len(values)
+
+
 def _is_like_data(row: Sequence[str], others: Grid) -> bool:
     """Tell whether more of a row's cells resemble those of the other rows than differ from them."""
-    if _has_word_above_numbers(row, others):
+    if _words_above_numbers(row, others):
         return False
     votes = 0
     for j, cell in enumerate(row):
         values = _column(others, j)
         if _is_number(cell) or cell.strip() in values:
             votes += 1
-        elif 2 * len(set(values)) <= len(values):
+        elif cell.strip() not in MISSING and _repeat(values):
             votes -= 1
     return votes > 0
 
 
-def _has_word_above_numbers(row: Sequence[str], others: Grid) -> bool:
-    for j, cell in enumerate(row):
-        if cell.strip() not in MISSING and not _is_number(cell):
-            values = _column(others, j)
-            if 2 * sum(map(_is_number, values)) > len(values):
-                return True
-    return False
+def _words_above_numbers(row: Sequence[str], others: Grid) -> int:
+    """Count a row's words in columns that otherwise hold numbers."""
+    words = (j for j, cell in enumerate(row) if not (cell.strip() in MISSING or _is_number(cell)))
+    columns = (_column(others, j) for j in words)
+    return sum(2 * sum(map(_is_number, values)) > len(values) for values in columns)
 
 
 def _is_axis(row: Sequence[str]) -> bool:

@@ -42,6 +42,7 @@ def refuse_samples_in_columns(source: Source, expected: Collection[str]) -> None
     if column.dtype != pl.String or column.is_duplicated().sum() > len(column) / 2:
         return
     names = {fold(header.names[0]), *map(fold, column.drop_nulls())}
+    names = {name for name in names if not name.isdecimal()}  # Those count the rows.
     if 2 * len(names.intersection(map(fold, expected))) > len(expected):
         raise TableError(
             f"{source.name} seems to have its samples in columns, and the names of its variables "
