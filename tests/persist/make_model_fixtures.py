@@ -6,6 +6,7 @@ that an earlier release wrote it.
 
 import json
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,8 @@ def models():
     roles = Roles("class", features=["island", "bill_length_mm"])
     rows = {"bill_length_mm": [40.0, 45.0, 50.0], "island": ["Dream", "Biscoe", "Dream"]}
     yield "table", fit_files(d.LDA(), [PENGUINS], roles, ReadOptions())[0], rows
+    roles = replace(roles, log=["bill_length_mm"], reference=["island=Dream"], missing=["year=0"])
+    yield "table-options", fit_files(d.LDA(), [PENGUINS], roles, ReadOptions())[0], rows
 
 
 if __name__ == "__main__":

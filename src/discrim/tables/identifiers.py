@@ -5,6 +5,7 @@ A table is often sorted by class, and its ids then give the class away.
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -51,25 +52,30 @@ def by_name(name: str) -> Identifier | None:
 def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
     """Tell what a column of whole numbers identifies, if anything."""
     named = by_name(name)
-    if named == Identifier.SUBJECT and np.isin(values, (0, 1)).all() and " " not in _words(name):
-        return None  # "patient" may also say whether the row is one.
+    words = _words(name)
+    if words in ("patient", "donor") and np.array_equal(np.unique(values), (0, 1)):
+        return None  # It says whether the row is one.
     if named:
         return named
-    distinct = np.unique(values)
-    if len(distinct) < max(4, 0.975 * len(values)):  # A few rows may have been entered twice.
+    if not are_distinct(values):
         return None
-    words = _words(name)
-    are_years = distinct[0] >= 1800 and distinct[-1] <= 2100
-    consecutive = np.median(np.diff(distinct)) == 1
-    expected_ties = len(values) ** 2 / (2 * (np.ptp(distinct) + 1))
+    ordered = np.sort(values)
+    are_years = ordered[0] >= 1800 and ordered[-1] <= 2100
+    consecutive = 2 * np.count_nonzero(np.diff(ordered) == 1) >= len(values)
+    expected_ties = len(values) ** 2 / (2 * (ordered[-1] - ordered[0] + 1))
     if _COUNTER_NAME.fullmatch(words) or name == "X":  # R's name for row names that it saved.
         rising = (np.diff(values) >= 0).all()
         is_id = rising or consecutive or expected_ties > _TIES_IF_NAMED
     elif are_years or _QUANTITY_NAME.fullmatch(words):
         is_id = False
     else:
-        is_id = (consecutive and len(distinct) > _LONG_COUNT) or expected_ties > _TIES_UNNAMED
+        is_id = (consecutive and len(values) > _LONG_COUNT) or expected_ties > _TIES_UNNAMED
     return Identifier.ROW if is_id else None
+
+
+def are_distinct(values: np.ndarray) -> bool:
+    """Tell whether numbers could each name one row. A few rows may have been entered twice."""
+    return len(set(values.tolist())) >= max(4, 0.975 * len(values))
 
 
 def of_text(name: str, distinct: pl.Series) -> Identifier | None:
@@ -80,6 +86,7 @@ def of_text(name: str, distinct: pl.Series) -> Identifier | None:
     return named if are_codes or len(distinct) > few else None
 
 
+@lru_cache(1 << 10)
 def _words(name: str) -> str:
     """Spell "SampleID", "sample.id" and "Sample_ID" alike."""
     parted = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?=#)", " ", name)

@@ -105,7 +105,8 @@ class Kinds:
             return Use.NUMBER
         if source.header.unnamed.issuperset(range(position + 1)):
             return Identifier.ROW  # That is how pandas and R save their row names.
-        if len(values) < source.sample.height and 2 * len(np.unique(values)) > len(values):
+        # A few rows of a long table cannot show whether its numbers lie close.
+        if 5 * len(values) < source.sample.height and identifiers.are_distinct(values):
             column = source.sample.to_series(position).to_frame()
             values = numbers(column, source.decimal, self._marks(position))[:, 0]
         return identifiers.of_numbers(name, values[np.isfinite(values)]) or Use.NUMBER

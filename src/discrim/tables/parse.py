@@ -201,6 +201,7 @@ class _Reader:
                 if SPREADSHEET_ERROR.fullmatch(value):
                     place = self.source.at(rows[np.argmax(codes == k)], name)
                     raise TableError(f"{place}: {value} is a spreadsheet error. Fix or empty it.")
+        ids = {i: self._ids(frame, i) for i in {*self.id, *self.groups}}
         return Parsed(
             name=self.source.name,
             notes=self.notes,
@@ -208,8 +209,8 @@ class _Reader:
             numbers=X,
             words=text,
             nines=self.nines.limits,
-            ids=self._ids(frame, self.id[0]) if self.id else None,
-            groups=self._ids(frame, self.groups[0]) if self.groups else None,
+            ids=ids[self.id[0]] if self.id else None,
+            groups=ids[self.groups[0]] if self.groups else None,
             weights=self._weights(frame, rows) if self.weights else None,
             complete=left_out.complete,
             reasons=left_out.reasons,

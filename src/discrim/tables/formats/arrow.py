@@ -59,7 +59,7 @@ class _Arrow(Source):
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
             raise TableError(f"{self.path} cannot be read as {self.format}: {error}") from None
 
 
