@@ -50,6 +50,11 @@ def test_ids_are_left_out(name):
     assert table.schema.left_out == {name: "it looks like an id"}
 
 
+def test_a_short_count_is_an_id_under_a_word_but_not_under_a_letter():
+    frame = trees()[::5].assign(plant=range(1, 19), t=range(1, 19), height=range(58, 76))
+    assert list(read_table(frame, "kind").schema.left_out) == ["plant"]
+
+
 @pytest.mark.parametrize("name", MEASUREMENTS)
 def test_whole_number_measurements_stay(name):
     table = read_table(trees().assign(**{name: MEASUREMENTS[name]}), "kind")
@@ -92,10 +97,13 @@ def test_text_of_very_many_levels_is_no_factor():
     assert len(read_table(frame, "kind", categorical="day").schema.features) == 3 + 44
 
 
-@pytest.mark.parametrize("dress", ["({})", "{}-", "{}*", "USD {}", "{} ± 0.2", "[{}]", "={}"])
-def test_numbers_in_another_dress_are_refused_by_name(dress):
+@pytest.mark.parametrize(
+    "dress", ["({})", "{}-", "{}*", "USD {}", "{} ± 0.2", "[{}]", "={}", "$({})"]
+)
+@pytest.mark.parametrize("step", [1, 5])
+def test_numbers_in_another_dress_are_refused_by_name(dress, step):
     with pytest.raises(TableError, match="row 1, column 'x1'"):
-        read_table(trees().assign(x1=trees().x1.map(dress.format)), "kind")
+        read_table(trees().assign(x1=trees().x1.map(dress.format))[::step], "kind")
 
 
 def test_nearly_all_numbers_under_no_name_are_no_id():

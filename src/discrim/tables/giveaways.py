@@ -26,10 +26,10 @@ def giveaways(table: Table) -> Iterator[str]:
     allowed = min(_ERRORS * len(rows), _ERRORS_OF_GUESSING * blind_errors)
     for name, errors in _errors(table, table.X[rows], classes):
         if errors <= allowed:
-            share = "every one" if errors == 0 else f"{1 - errors / len(rows):.1%}"
+            share = "every row" if errors == 0 else f"{1 - errors / len(rows):.1%} of the rows"
             yield (
-                f"{name} alone gives the group of {share} of the rows. If it is not known before "
-                "the group is, pass it to --exclude; if it names subjects, to --groups."
+                f"{name} alone gives the group of {share}. If it is not known before the group "
+                "is, pass it to --exclude; if it names subjects, to --groups."
             )
 
 

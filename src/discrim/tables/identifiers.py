@@ -33,6 +33,7 @@ _ROW_NAME = re.compile(rf"row ?(id|names?|{_NUMBER})|idx|unnamed \d+( \d+)?|inde
 _COUNTER_NAME = re.compile(rf".*id|(.* )?{_NUMBER}|index|level 0|row|record|obs|{_THINGS}")
 _QUANTITY_NAME = re.compile(r".*years?\b.*|(.* )?(yr|age|dose|rank|score)( .*)?")
 
+_SHORT_COUNT = 12
 _LONG_COUNT = 30  # More consecutive numbers than this are a count, whatever their name.
 # So many pairs of rows would tie in a measurement, that a column without ties is none.
 _TIES_IF_NAMED, _TIES_UNNAMED = 12, 30
@@ -53,8 +54,8 @@ def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
     """Tell what a column of whole numbers identifies, if anything."""
     named = by_name(name)
     words = _words(name)
-    if words in ("patient", "donor") and np.array_equal(np.unique(values), (0, 1)):
-        return None  # It says whether the row is one.
+    if re.fullmatch(_SUBJECTS, words) and np.array_equal(np.unique(values), (0, 1)):
+        return None  # "patient" then says whether the row is one.
     if named:
         return named
     if not are_distinct(values):
@@ -62,14 +63,17 @@ def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
     ordered = np.sort(values)
     are_years = ordered[0] >= 1800 and ordered[-1] <= 2100
     consecutive = 2 * np.count_nonzero(np.diff(ordered) == 1) >= len(values)
+    rising = (values == ordered).all()
     expected_ties = len(values) ** 2 / (2 * (ordered[-1] - ordered[0] + 1))
     if _COUNTER_NAME.fullmatch(words) or name == "X":  # R's name for row names that it saved.
-        rising = (np.diff(values) >= 0).all()
         is_id = rising or consecutive or expected_ties > _TIES_IF_NAMED
     elif are_years or _QUANTITY_NAME.fullmatch(words):
         is_id = False
     else:
-        is_id = (consecutive and len(values) > _LONG_COUNT) or expected_ties > _TIES_UNNAMED
+        # A short count is one under a word such as "plant", but a letter names a variable.
+        from_one = len(values) >= _SHORT_COUNT and ordered[0] in (0, 1) and len(words) > 2
+        is_count = consecutive and (len(values) > _LONG_COUNT or (from_one and rising))
+        is_id = is_count or expected_ties > _TIES_UNNAMED
     return Identifier.ROW if is_id else None
 
 

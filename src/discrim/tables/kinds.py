@@ -26,11 +26,11 @@ _DATE = (
 )
 # A number with a unit, a currency, a bound, brackets or a sign behind it.
 _DRESSED = (
-    r"^[(\[<>~≤≥≈'=]{0,2}\s?[-+]?\p{Sc}?\s?\d([\d.,'\s]*\d)?"
+    r"^[-+(\[<>~≤≥≈'=\p{Sc}\s]{0,4}\d([\d.,'\s]*\d)?"
     r"(\s?(%|\p{Sc}|°?[\p{L}/²³]{1,6}))?[-+)\]*]{0,3}$"
 )
 # A number with decimals and anything after it, as in "12.5 ± 0.3", or a currency's code before.
-_ANNOTATED = r"^(\p{Lu}{3} |[^\p{L}\d]{0,3})\d+[.,]\d+($|[^\d.,])"
+_ANNOTATED = r"^(\p{Lu}{3} |[^\p{L}\d]{0,3})\d+[.,·]\d+($|[^\d.,])"
 # A whole number, a range of them, or an open end such as "4+".
 _BAND = (
     r"(?i)^([<>≤≥]=?\s?)?\d+(\s?(-|\u{2013}|to)\s?\d+|\s?(\+|plus))?$"
@@ -177,7 +177,8 @@ def _is_meant_as_numbers(values: pl.Series, distinct: pl.Series, decimal: str) -
     """Tell numbers with stray words, units or thousands marks from categories."""
     if any(_most(np.isfinite(numbers(v.to_frame(), decimal))) for v in (distinct, values)):
         return True
-    if len(distinct) > _MANY_LEVELS and _most(distinct.str.contains(_ANNOTATED)):
+    is_no_factor = len(distinct) > min(_MANY_LEVELS, max(3, len(values) / 2))
+    if is_no_factor and _most(distinct.str.contains(_ANNOTATED)):
         return True
     is_code = distinct.str.contains(r"^0\d")  # A measurement has no leading zero.
     amounts = distinct.filter(distinct.str.contains(_DRESSED) & ~is_code)
