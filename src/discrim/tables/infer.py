@@ -46,6 +46,7 @@ def infer_schema(source: Source, roles: Roles) -> Schema:
         raise TableError(f"{source.name} has no column to classify by.{why} See --features.")
     header.find_all([names[i] for i in used])  # Refuses two columns of one name.
 
+    _warn_of_filter(source, special)
     ids = _ids(header, kinds)
     if "groups" not in special:
         # A subject's id still ties its rows together where other columns are chosen.
@@ -96,6 +97,17 @@ def _special_columns(
         text = f"{source.name} is weighted by {name!r}, so the rows are too."
         warn("declared weights", f"{text} Pass that column to --exclude to count each row once.")
     return special
+
+
+def _warn_of_filter(source: Source, special: dict[str, int]) -> None:
+    for i, reason in source.declared.unusable.items():
+        is_unused = reason == LeftOut.FILTER and i not in special.values()
+        if is_unused and source.sample.to_series(i).ne_missing(1).any():
+            warn(
+                "filter",
+                f"{source.name} holds a filter, but does not say whether it is on, so every row is "
+                "read. To fit only the rows that it selects, pass --weights 'filter_$'.",
+            )
 
 
 def _reasons(header: Header, kinds: dict[int, Kind], special: dict[str, int]) -> dict[str, str]:

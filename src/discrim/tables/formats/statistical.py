@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from discrim.core.notes import warn
 from discrim.tables.cells import word
 from discrim.tables.formats.frames import Frame
 from discrim.tables.names import TableError
@@ -63,12 +62,6 @@ class Statistical(Frame):
             },
             descriptions={i: label for i, label in enumerate(meta.column_labels) if label},
         )
-        if _FILTER in data.columns and (data[_FILTER] != 1).fill_null(True).any():
-            warn(
-                "filter",
-                f"{path} holds a filter, but does not say whether it is on, so every row is "
-                f"read. To fit only the rows that it selects, pass --weights '{_FILTER}'.",
-            )
 
 
 def _in_order(labels: dict[Any, str]) -> dict[str, str]:
