@@ -158,11 +158,13 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
         held = HeldOut.among(rows, Moments.of(rows, "diagonal"))
         if not (held.weights.any() and model.estimate.columns.squares.any()):
             return
-        residuals = None
-        if not moments.scatter.real_rows():
-            residuals = residuals_of(features_of(held.pick(rows.X)), held, moments)
+
+        def residuals(some: slice) -> Array:
+            return residuals_of(features_of(held.pick(rows.X)), held, moments)(some)
+
+        in_scatter = moments.scatter.real_rows() is not None
+        sample = Sample(held, residuals, units=np.ones(1), in_scatter=in_scatter)
         recipe = replace(model.recipe, calibrate=True)
-        sample = Sample(held, residuals, units=np.ones(1))
         self.calibration_ = learned(moments, recipe, model.estimate, sample).calibration
 
     def _landmarks(self, rows: Rows) -> np.ndarray:

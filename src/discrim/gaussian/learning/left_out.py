@@ -69,13 +69,14 @@ class Spectral:
         distances = np.empty((*g.shape[:-1], K, len(held.codes)))
         logdet = np.empty((*g.shape, 1))
         for j in range(G):
-            classes = range(K) if G == 1 else range(j, j + 1)
-            logdet[..., j, :] = self._measure(j, g[..., j, None], classes, distances)
+            classes = slice(K) if G == 1 else slice(j, j + 1)
+            measured = self._measure(j, g[..., j, None], classes)
+            distances[..., classes, :], logdet[..., j, :] = measured
         distances, logdet = np.moveaxis(distances, -3, 0), np.moveaxis(logdet, -3, 0)
         return _unbiased(distances + logdet, _trace(held.own(distances), held), held)
 
-    def _measure(self, j: int, g: np.ndarray, classes: range, out: np.ndarray) -> np.ndarray:
-        """Fill in the distances from the classes that use covariance j, and return its log det."""
+    def _measure(self, j: int, g: np.ndarray, classes: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distances from the classes that use covariance j, and its log determinant."""
         held, codes = self.held, self.held.codes
         d, means = self.rows[..., j, :, :], self.means[..., j, :, :]
         eigenvalues = (1 - g) * self.values[..., j, None, :] + g
@@ -84,15 +85,31 @@ class Spectral:
         c = (1 - g) * self.losses[..., j, None, :]
         left = np.maximum(1 - c * length, tolerances.EPSILON)
         own = held.stretch[..., None, :] ** 2 * length / left
-        for k in classes:
-            gaps = means - means[..., k, None, :]
-            apart = H @ (gaps * gaps).mT + self.beyond[..., j, k, None, :] * reciprocal(g)
-            cross = H @ (d * gaps[..., codes, :]).mT
-            fitted = length + 2 * cross + apart[..., codes]
-            other = fitted + c / left * (length + cross) ** 2  # by Sherman-Morrison
-            out[..., k, :] = np.where(held.member[k], own, other)
+
+        # A row of class a lies at d + m_a - m_k from the mean of class k.
+        slopes = H[..., None, :] * means[..., None, classes, :]  # (..., V, k, r)
+        along = (length + H @ (d * means[..., codes, :]).mT)[..., None, :] - _times(slopes, d.mT)
+        other = along * (c / left)[..., None, :]  # by Sherman-Morrison
+        other += 2
+        other *= along
+        other -= length[..., None, :]
+        other += self._apart(j, H, g, classes).take(codes, axis=-1)
+        np.copyto(other, own[..., None, :], where=held.member[classes])
         unspanned = self.columns[..., None] - H.shape[-1]
-        return total(_log(eigenvalues), -1) + unspanned * _log(g)
+        return other, total(_log(eigenvalues), -1) + unspanned * _log(g)
+
+    def _apart(self, j: int, H: np.ndarray, g: np.ndarray, classes: slice) -> np.ndarray:
+        """Return the distances from the means of some classes to all, of shape (..., V, k, K)."""
+        means = self.means[..., j, :, :]
+        some = np.unstack(means[..., classes, :], axis=-2)
+        spanned = np.stack([H @ np.square(means - mean[..., None, :]).mT for mean in some], -2)
+        return spanned + self.beyond[..., j, None, classes, :] * reciprocal(g)[..., None]
+
+
+def _times(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Multiply (..., V, k, r) by (..., r, n) in one product, rather than V small ones."""
+    *batch, V, k, r = A.shape
+    return (A.reshape(*batch, V * k, r) @ B).reshape(*batch, V, k, -1)
 
 
 def diagonal(moments: Moments, variances: np.ndarray, least: np.ndarray, sample: Sample) -> LeftOut:
