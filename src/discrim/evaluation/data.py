@@ -15,8 +15,10 @@ from discrim.core.rows import Rows, require_two_classes
 from discrim.core.types import Data, Labels, Weights
 from discrim.estimators.protocol import reads_numbers, takes_matrix
 from discrim.evaluation.epochs import takes_epochs
-from discrim.evaluation.folds import CV, Folds, deal_cases, make_folds
+from discrim.evaluation.folds import CV, Folds
+from discrim.evaluation.frequencies import deal_cases
 from discrim.evaluation.routes.learner import Learner
+from discrim.evaluation.splitting import make_folds
 
 
 def read_rows(

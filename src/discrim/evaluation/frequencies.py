@@ -11,6 +11,8 @@ import numpy as np
 from discrim.core.arrays import is_sparse, on_host, to_host
 from discrim.core.rows import Rows
 from discrim.core.types import Data
+from discrim.evaluation.folds import CV, Folds, as_stratified, warn_of_untrained
+from discrim.evaluation.stratified import fold_shares
 
 _SHARED = 0.1  # the least share of a table's rows whose values another class has too
 _FILLED = 0.25  # or else the least share of the combinations of values that it lists
@@ -55,7 +57,31 @@ def _columns(X: Data) -> Iterator[np.ndarray]:
         yield from (each.astype(str) if each.dtype == object else each for each in table.T)
 
 
-def draw_cases(counts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def deal_cases(cv: CV, data: Rows) -> tuple[Folds, np.ndarray] | None:
+    """Deal a frequency table's cases to a number of folds; None for other rows or another `cv`.
+
+    The folds are of new rows, one for each cell and fold that share a case, with these counts.
+    """
+    number = as_stratified(cv)
+    if number is None or not is_frequency_table(data):
+        return None
+    codes = to_host(data.codes)
+    cases = data.frequencies.astype(int)
+    K = len(data.classes)
+    shares = fold_shares(data.counts.astype(int), np.arange(K), number.folds)
+    rng = np.random.default_rng(number.seed or 0)  # the cases have no order to keep
+    drawn = np.empty((len(codes), number.folds))
+    for k in range(K):
+        drawn[codes == k] = _draw_cases(cases[codes == k], shares[k], rng)
+    warn_of_untrained(data.counts == 1, data.classes)
+    listed = drawn > 0
+    listed[cases == 0, 0] = True  # an empty cell is still predicted
+    source, fold = np.nonzero(listed)
+    folds = Folds(np.arange(len(fold)), fold, number.folds, number.name, source=source)
+    return folds, drawn[listed]
+
+
+def _draw_cases(counts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Deal the cases of some cells at random into folds of given sizes: (cells, folds).
 
     Dealing each cell evenly would make every fold a copy of its training rows.

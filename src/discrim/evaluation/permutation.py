@@ -14,10 +14,11 @@ from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Labels
 from discrim.evaluation.data import read_rows
-from discrim.evaluation.folds import CV, Folds, make_folds
+from discrim.evaluation.folds import CV, Folds
 from discrim.evaluation.result import Score, plain
 from discrim.evaluation.routes.shuffling import Shuffling
 from discrim.evaluation.scoring import LOSSES, Scorer, Scoring, cost_for, needs_models
+from discrim.evaluation.splitting import make_folds
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,18 +27,18 @@ from discrim.core.streams import map_pieces, read_piece, require_columns
 from discrim.core.types import Array, Data, Kind, Labels, Weights
 from discrim.estimators.protocol import whole_decision
 from discrim.evaluation import scores
-from discrim.evaluation.folds import CV, Folds, cut_classes, fold_shares, naming_fold
+from discrim.evaluation.folds import CV, Folds, Stratified, naming_fold
 from discrim.evaluation.frequencies import is_frequency_table
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.result import Evaluation, Score
 from discrim.evaluation.routes.learner import Learner, Rule
 from discrim.evaluation.scoring import FromConfusion, OfConfusion, Scorer, cost_for
+from discrim.evaluation.stratified import cut_classes, fold_shares
 from discrim.moments.gather import add_up, all_but_each, of_rows, plus
 from discrim.moments.moments import Moments
 
-_LARGEST_TABLE = (
-    10**7
-)  # the most numbers that are gathered to see whether they are a frequency table
+# The most numbers that are gathered to see whether they are a frequency table.
+_LARGEST_TABLE = 10**7
 
 
 class _Census(NamedTuple):
@@ -68,13 +68,10 @@ def evaluate_partitions(
         )
     require_columns(X, y, weights)
     count = int(cv)
-    by_name = isinstance(y, str) or isinstance(weights, str)  # or else the census need not read X
-    beside = enumerate(aligned_blocks(X, {"y": y, "sample_weight": weights}))
-    census = compute(
-        [delayed(_census)(i, x if by_name else None, **each) for i, (x, each) in beside]
-    )
+    census = _take_census(X, y, weights)
     pieces = list(map_pieces(_read, X, y=y, sample_weight=weights))
-    if _may_be_table(census, X.shape[1]) and (table := compute(delayed(_as_table)(pieces))):
+    table = compute(delayed(_as_table)(pieces)) if _may_be_table(census, X.shape[1]) else None
+    if table is not None:
         labels = table.classes[table.codes]
         return in_memory(model, Matrix(table.X, table.names), labels, cv, None, table.weights)
     classes, ends = _plan(census, count)
@@ -92,11 +89,12 @@ def evaluate_partitions(
     shared = constant(rules)
     held = [delayed(_classify)(each, shared, learner.probabilistic, cost) for each in split]
     counts = tree_sum([delayed(_confusion_by_fold)(each) for each in held], add)
-    folds = Folds(np.zeros(0, int), np.zeros(0, int), count, f"{count}-fold cross-validation")
-    nothing = Predictions(folds.rows, np.zeros((0, len(classes))), learner.probabilistic)
-    return LazyEvaluation(
-        classes, folds.rows, nothing, None, folds, counts, held, block_sizes(X), _cost=cost
-    )
+    # The rows stay in their partitions, so the result's own arrays are empty.
+    empty = np.zeros(0, int)
+    folds = Folds(empty, empty, count, Stratified(count).name)
+    nothing = Predictions(empty, np.zeros((0, len(classes))), learner.probabilistic)
+    lengths = block_sizes(X)
+    return LazyEvaluation(classes, empty, nothing, None, folds, counts, held, lengths, _cost=cost)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,6 +162,15 @@ def _on_one_worker(parts: list[Evaluation]) -> Evaluation:
     predictions = Predictions.stacked([part.predictions for part in parts])
     folds = replace(first._folds, rows=np.arange(len(fold)), fold=fold)
     return Evaluation(first.classes, truth, predictions, weights, folds, _cost=first._cost)
+
+
+def _take_census(X: Data, y: Labels, weights: Weights) -> list[_Census | None]:
+    by_name = isinstance(y, str) or isinstance(weights, str)  # or else X need not be read
+    blocks = aligned_blocks(X, {"y": y, "sample_weight": weights})
+    tasks = []
+    for i, (table, beside) in enumerate(blocks):
+        tasks.append(delayed(_census)(i, table if by_name else None, **beside))
+    return compute(tasks)
 
 
 def _census(i: int, table: Data, y: Data, sample_weight: Data) -> _Census | None:

@@ -14,11 +14,12 @@ from discrim.core.rows import Rows
 from discrim.core.threads import parallel_map
 from discrim.core.types import Advance
 from discrim.estimators.protocol import whole_decision
-from discrim.evaluation.folds import CV, Folds, make_folds
+from discrim.evaluation.folds import CV, Folds
 from discrim.evaluation.routes.choice import BATCH_CELLS, held_out
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.refit import scores_by_refitting
 from discrim.evaluation.scoring import Scoring
+from discrim.evaluation.splitting import make_folds
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.relabelling import Relabelled
 
@@ -57,9 +58,8 @@ class Shuffling:
         parts = []
         for span in spans(T, max(1, BATCH_CELLS // (8 * n * p))):
             tables = replace(rows, X=np.ascontiguousarray(X[span]), axes=("time",))
-            parts.append(
-                self._by_formula(recipe, tables, orders, _scaled(advance, len(tables.X) / T))
-            )
+            advance_share = _scaled(advance, len(tables.X) / T)
+            parts.append(self._by_formula(recipe, tables, orders, advance_share))
         found = np.concatenate(parts, axis=1)
         return found if rows.axes else found[:, 0]
 
