@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KernelDensity
 
 from discrim import (
     LDA,
+    QDA,
     SVC,
     BayesClassifier,
     FisherDiscriminant,
     LeastSquaresClassifier,
+    NaiveBayes,
     Standardized,
     evaluate,
 )
@@ -72,3 +74,18 @@ def test_least_squares_regresses_as_if_the_classes_kept_their_proportions():
     slopes = np.linalg.lstsq(root * np.c_[rows, np.ones(83)], root * indicators)[0]
     found = evaluate(LeastSquaresClassifier(), X, y, [(train, test)]).predictions.evidence
     assert_allclose(found, np.c_[X[test], np.ones(len(test))] @ slopes, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+@pytest.mark.parametrize("kind", [LDA, QDA, NaiveBayes])
+@pytest.mark.parametrize(
+    ("cv", "groups"),
+    [(24, None), (KFold(24, shuffle=True, random_state=0), None), ("loo", np.arange(24)[::-1])],
+    ids=["number", "splitter", "groups"],
+)
+def test_single_rows_in_any_order_stay_out_of_their_own_calibration(kind, cv, groups):
+    model = kind(priors="equal")
+    y = np.arange(24) % 2
+    X = np.random.default_rng(0).normal(size=(24, 21)) + 0.4 * y[:, None]
+    expected = cross_val_predict(model, X, y, cv=LeaveOneOut(), method="predict_proba")
+    assert_allclose(evaluate(model, X, y, cv, groups).posterior, expected, atol=1e-9)

@@ -50,8 +50,9 @@ def by_leaving_out(learner: Learner, rows: Rows, folds: Folds, advance: Advance)
         found.append((some, predictions))
         done[some] = True
     for i, training in _without_each(rows, np.flatnonzero(~done), removed, learner.kind):
-        with naming_fold(i):
-            rule = learner.rule(training, decision, partial(folds.training_rows, i, rows))
+        f = int(folds.fold[i])  # groups or a splitter may number the folds in another order
+        with naming_fold(f):
+            rule = learner.rule(training, decision, partial(folds.training_rows, f, rows))
             found.append((np.array([i]), rule(block(rows.X, slice(i, i + 1)))))
         advance(1 / n)
     places, parts = zip(*(each for each in found if len(each[0])), strict=True)
