@@ -1,11 +1,13 @@
 """Each score of a null distribution is that of refitting with the shuffled labels."""
 
+from typing import ClassVar
+
 import numpy as np
 import pytest
 from datasets import blobs
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import GroupKFold, StratifiedShuffleSplit
+from sklearn.model_selection import GroupKFold, KFold, StratifiedShuffleSplit, TimeSeriesSplit
 from work import counting, refitted
 
 from discrim import LDA, QDA, NaiveBayes, evaluate, permutation_test
@@ -86,7 +88,7 @@ def test_p_values_of_noise_are_uniform():
 class Spy(ClassifierMixin, BaseEstimator):
     """Records each fit's rows and labels."""
 
-    seen: list
+    seen: ClassVar[list] = []
 
     def fit(self, X, y):
         self.seen.append((X[:, 0].astype(int), y))
@@ -170,3 +172,20 @@ def test_one_mixed_subject_does_not_stop_the_others_from_swapping():
     y[0] = 1
     X = np.random.default_rng(0).normal(size=(84, 2)) + 5 * (subject % 2)[:, None]
     assert permutation_test(LDA(), X, y, 4, 39, subject, random_state=0).p_value <= 0.05
+
+
+@pytest.mark.parametrize("cv", [KFold(5), TimeSeriesSplit(5)], ids=repr)
+def test_no_shuffle_of_a_rare_class_leaves_a_fold_without_it(cv):
+    y = np.isin(np.arange(30), [0, 20]).astype(int)
+    Spy.seen = []
+    test = permutation_test(Spy(), np.arange(30)[:, None], y, cv, 40, random_state=0)
+    assert test.null.shape == (40,)
+    assert all(given.any() for _, given in Spy.seen)
+    assert len({row for rows, given in Spy.seen for row in rows[given == 1]}) > 15
+
+
+def test_folds_that_hardly_any_shuffle_can_train_are_refused():
+    y = np.arange(60) % 2
+    pairs = [([i, i + 1], [i - 2, i - 1]) for i in range(0, 58, 2)]
+    with pytest.raises(ValueError, match="Use folds with more training rows"):
+        permutation_test(Spy(), np.arange(60)[:, None], y, pairs, 5, random_state=0)

@@ -136,13 +136,11 @@ def permutation_test(
         whole = _whole_groups(rows, folds)
         cells, inside_folds = _cells(rows, folds) if whole is None else (folds.groups, False)
         assert cells is not None
-        shuffling = Shuffling(model, rows, folds, rule, cells, None if inside_folds else cv)
+        redrawn = None if inside_folds else cv
+        shuffling = Shuffling(model, rows, folds, rule, cells, redrawn, whole)
         score = shuffling.score_of(rows, folds, advance)
         batches = shuffling.orders(n_permutations, rng)
-        if whole is None:
-            null = [shuffling.scores(orders, advance) for orders in batches]
-        else:
-            null = [shuffling.scores_by_group(whole, orders, rng, advance) for orders in batches]
+        null = [shuffling.scores(orders, rng, advance) for orders in batches]
     return PermutationTest(plain(np.asarray(score)), np.concatenate(null), rule.name, rows.axes)
 
 

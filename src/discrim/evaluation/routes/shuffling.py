@@ -23,6 +23,9 @@ from discrim.evaluation.splitting import make_folds
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.relabelling import Relabelled
 
+# The most shuffles in a row that may leave some fold a single class to train on.
+_MOST_REDRAWN = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Shuffling:
@@ -34,6 +37,7 @@ class Shuffling:
     scoring: Scoring
     cells: np.ndarray  # (n,): labels move only between rows of the same cell
     cv: CV  # for drawing each order's folds; None where the cells lie inside the same folds
+    whole: np.ndarray | None  # which cells hold one class each, and swap labels with one another
 
     def orders(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield batches of shuffles. Under each, row `order[i]` takes the label of row i."""
@@ -44,13 +48,12 @@ class Shuffling:
             orders[:, by_cell] = (self.cells + rng.random(orders.shape) / 2).argsort(axis=-1)
             yield orders
 
-    def scores(self, orders: np.ndarray, advance: Advance) -> np.ndarray:
+    def scores(self, orders: np.ndarray, rng: np.random.Generator, advance: Advance) -> np.ndarray:
         """Return the score under each order, of shape (P, [T]); `advance` counts the orders."""
         learner = Learner.of(self.model)
         recipe = learner.recipe if learner and not self.scoring.needs_models else None
         if self.cv is not None or recipe is None or is_sparse(self.rows.X):
-            codes = to_host(self.rows.codes)
-            shuffled = (self._relabelled(codes[order.argsort()]) for order in orders)
+            shuffled = (self._relabelled(order, rng) for order in orders)
             return np.array([self.score_of(*each, advance) for each in shuffled])
         rows = self.rows.off_device()
         X = rows.X if rows.axes else rows.X[None]
@@ -63,28 +66,36 @@ class Shuffling:
         found = np.concatenate(parts, axis=1)
         return found if rows.axes else found[:, 0]
 
-    def scores_by_group(
-        self, whole: np.ndarray, orders: np.ndarray, rng: np.random.Generator, advance: Advance
-    ) -> np.ndarray:
-        """Return the same, where the cells `whole` hold one class each and also swap labels."""
-        codes = to_host(self.rows.codes)
-        labels = np.empty(len(whole), codes.dtype)
-        labels[self.cells] = codes
-        found: list[np.ndarray] = []
-        while len(found) < len(orders):
-            labels[whole] = rng.permutation(labels[whole])
-            within = codes[orders[len(found)].argsort()]
-            shuffled = np.where(whole[self.cells], labels[self.cells], within)
-            rows, folds = self._relabelled(shuffled)
-            # A splitter may leave a fold one class to train on. The true labels did not.
-            if all(np.ptp(shuffled[folds.train(f)]) for f in range(folds.count)):
-                found.append(self.score_of(rows, folds, advance))
-        return np.array(found)
+    def _relabelled(self, order: np.ndarray, rng: np.random.Generator) -> tuple[Rows, Folds]:
+        """Return the rows with shuffled labels, and their folds.
 
-    def _relabelled(self, codes: np.ndarray) -> tuple[Rows, Folds]:
-        """Return the rows with other labels, and their folds."""
-        rows = replace(self.rows, codes=like(codes, self.rows.codes))
-        return rows, self.folds if self.cv is None else make_folds(self.cv, rows, self.folds.groups)
+        A shuffle that leaves some fold one class to train on is drawn again. The true labels
+        passed the same check, so the test stays exact.
+        """
+        for _ in range(_MOST_REDRAWN):
+            codes = self._shuffled(order, rng)
+            rows = replace(self.rows, codes=like(codes, self.rows.codes))
+            if self.cv is None:  # every fold has kept its class counts
+                return rows, self.folds
+            folds = make_folds(self.cv, rows, self.folds.groups)
+            if _can_train(folds, codes, len(rows.classes)):
+                return rows, folds
+            order = next(self.orders(1, rng))[0]
+        raise ValueError(
+            f"{_MOST_REDRAWN:,} shuffles in a row left some fold a single class to train on. Use "
+            "folds with more training rows, or a stratified splitter."
+        )
+
+    def _shuffled(self, order: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return the codes of the labels under an order, once the whole cells have swapped."""
+        codes = to_host(self.rows.codes)
+        within = codes[order.argsort()]
+        if self.whole is None:
+            return within
+        labels = np.empty(len(self.whole), codes.dtype)
+        labels[self.cells] = codes
+        labels[self.whole] = rng.permutation(labels[self.whole])
+        return np.where(self.whole[self.cells], labels[self.cells], within)
 
     def score_of(self, rows: Rows, folds: Folds, advance: Advance) -> np.ndarray:
         """Cross-validate."""
@@ -138,6 +149,14 @@ class Shuffling:
 
         size = max(1, BATCH_CELLS // (2 * T * K * (n + p + K)))
         return np.concatenate(parallel_map(work, spans(len(orders), size)))
+
+
+def _can_train(folds: Folds, codes: np.ndarray, classes: int) -> bool:
+    """Tell whether every fold has two classes or more to train on."""
+    if folds.trains is not None:
+        return all(np.ptp(codes[train]) for train in folds.trains)
+    held = folds.tabulate(codes, classes, None)
+    return bool(np.count_nonzero(held < held.sum(axis=0), axis=1).min() > 1)
 
 
 def _scaled(advance: Advance, factor: float) -> Advance:
