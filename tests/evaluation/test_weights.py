@@ -4,12 +4,19 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import LeaveOneOut, StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    LeaveOneOut,
+    StratifiedKFold,
+    cross_val_score,
+)
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from discrim import LDA, QDA, SVC, DiscriminantCV, analyze, evaluate
 
@@ -57,9 +64,8 @@ def test_tuning_text_and_precomputed_kernels():
     text = pd.DataFrame(CELLS[:, 1:]).astype(str)
     coded = make_pipeline(OneHotEncoder(), LogisticRegression())
     assert evaluate(coded, text, y, sample_weight=COUNTS).accuracy == expected
-    assert (
-        evaluate(SVC(kernel="precomputed"), X @ X.T, y, sample_weight=COUNTS).accuracy == expected
-    )
+    kernel = X @ X.T
+    assert evaluate(SVC(kernel="precomputed"), kernel, y, sample_weight=COUNTS).accuracy == expected
 
 
 def test_a_table_of_a_whole_population():
@@ -132,3 +138,53 @@ def test_the_report_of_a_survey_counts_its_rows_and_not_their_weights():
     held_out = report["accuracy"].row(0, named=True)
     assert held_out["accuracy_low"] < 0.5 < held_out["accuracy_high"]
     assert any("held out with all its weight" in caution for caution in report.cautions)
+
+
+def test_one_coincidence_does_not_make_a_table_of_a_few_heavy_rows():
+    rows, labels = measured("continuous"), np.arange(100) % 2
+    rows[1] = rows[0]
+    weights = np.ones(100)
+    weights[10:18] = 500
+    assert_array_equal(evaluate(QDA(), rows, labels, 5, None, weights).rows, np.arange(100))
+
+
+def test_a_table_of_a_few_large_cells_and_many_single_cases():
+    rng = np.random.default_rng(0)
+    labels = np.arange(600) % 2
+    cases = 1.0 * (rng.random((600, 30)) < 0.03 + 0.02 * labels[:, None])
+    cells, counts = np.unique(np.c_[labels, cases], axis=0, return_counts=True)
+    result = evaluate(LDA(), cells[:, 1:], cells[:, 0], "loo", None, counts)
+    assert result.accuracy == pytest.approx(evaluate(LDA(), cases, labels, "loo").accuracy)
+
+
+def scaled_lda(shrinkage=None):
+    return make_pipeline(StandardScaler(), LDA("equal", shrinkage, target="identity"))
+
+
+def tuned_by_hand(rows, labels, groups, weights, values):
+    def fit(value, at):
+        own = {"standardscaler__sample_weight": weights[at], "lda__sample_weight": weights[at]}
+        return scaled_lda(value).fit(rows[at], labels[at], **own)
+
+    def score(value):
+        folds = GroupKFold(3).split(rows, labels, groups)
+        return sum(fit(value, a).score(rows[b], labels[b], weights[b]) for a, b in folds)
+
+    return fit(max(values, key=score), slice(None))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("wrap", [lambda search: search, make_pipeline])
+def test_a_search_of_a_pipeline_fits_and_scores_with_the_weights(wrap, routing):
+    rng, values = np.random.default_rng(0), [0.01, 0.3, 0.6, 1.0]
+    labels, groups = np.arange(120) % 2, np.arange(120) // 10
+    rows = rng.normal(size=(120, 5)) @ rng.normal(size=(5, 5)) + 0.3 * labels[:, None]
+    weights = rng.lognormal(size=120)
+    search = GridSearchCV(scaled_lda(), {"lda__shrinkage": values}, cv=GroupKFold(3))
+    with sklearn.config_context(enable_metadata_routing=routing):
+        result = evaluate(wrap(search), rows, labels, 4, groups, weights)
+    assert type(search.estimator) is Pipeline
+    for f in range(4):
+        own = result.fold == f
+        fit = tuned_by_hand(rows[~own], labels[~own], groups[~own], weights[~own], values)
+        assert_allclose(result.posterior[own], fit.predict_proba(rows[own]))

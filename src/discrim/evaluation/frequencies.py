@@ -32,14 +32,16 @@ def is_frequency_table(rows: Rows) -> bool:
     if (weights % 1).any() or not (weights > 1).any():
         return False
     n = len(weights)
-    fewest_shared = _SHARED * np.count_nonzero(weights > 1)
+    heavy = weights > 1  # only these rows could be parted, so only they are evidence
     pattern = np.zeros(n, np.intp)  # the same for rows with the same values
     combinations = 1.0
     for column in _columns(rows.X):
         levels, codes = np.unique(column[live], return_inverse=True)
-        patterns, pattern = np.unique(pattern * len(levels) + codes, return_inverse=True)
+        pattern = np.unique(pattern * len(levels) + codes, return_inverse=True)[1]
         combinations *= len(levels) if 2 * len(levels) <= n else np.inf  # values must recur
-        if n - len(patterns) < fewest_shared and n < _FILLED * combinations:
+        alike = np.bincount(pattern)[pattern[heavy]]
+        repeats = np.mean(1 - 1 / alike)  # of m rows that are alike, m - 1 repeat the first
+        if repeats < _SHARED and n < _FILLED * combinations:
             return False  # further columns could only part more rows
     cells = pattern * len(rows.classes) + to_host(rows.codes)[live]
     if len(np.unique(cells)) == n:  # a table lists each cell once

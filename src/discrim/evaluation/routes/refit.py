@@ -25,6 +25,7 @@ from discrim.evaluation.folds import Folds, naming_fold, require_trainable
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.proportions import in_proportion, lean_against
 from discrim.evaluation.scoring import call_scorer
+from discrim.evaluation.searches import let_searches_take_weights
 
 
 def by_refitting(model: BaseEstimator, data: Rows, folds: Folds, advance: Advance) -> Predictions:
@@ -72,6 +73,8 @@ def _fits(
     pairwise = get_tags(model).input_tags.pairwise
     decision = whole_decision(model, classes, data.counts)
     all_weights = off_device(data.weights)
+    if all_weights is not None:
+        let_searches_take_weights(model)
     trimmed = is_held_by_rows(model) and lean_against(folds, data)
     for f, place in enumerate(folds.places):
         train, weights = folds.training(f, all_weights)
