@@ -11,9 +11,11 @@ from scipy.special import logsumexp
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from work import counting, refitted
 
 from discrim import (
@@ -228,3 +230,26 @@ def test_auc_pools_folds_that_mostly_hold_one_class():
     labels[0] = 1
     result = evaluate(LDA(shrinkage=0.9), rows, labels, "loo", run)
     assert result.auc == pytest.approx(metrics.roc_auc_score(labels, result.posterior[:, 1]))
+
+
+def test_auc_counts_a_class_that_never_shares_a_fold():
+    subject = np.arange(90) // 10
+    labels = np.where(subject < 3, 0, 1 + np.arange(90) % 2)
+    rows = np.random.default_rng(0).normal(size=(90, 3)) + 2 * (labels == 0)[:, None]
+    result = evaluate(LDA(), rows, labels, "loo", subject)
+    expected = metrics.roc_auc_score(labels, result.posterior, multi_class="ovr")
+    assert result.auc == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: GridSearchCV(model, {"ddof": [1]}),
+        lambda model: make_pipeline(GridSearchCV(make_pipeline(model), {})),
+        lambda model: FrozenEstimator(clone(model).fit(X, y)),
+        lambda model: make_pipeline(FrozenEstimator(clone(model).fit(X, y))),
+    ],
+)
+def test_costs_are_found_inside_a_search_or_a_frozen_model(wrap):
+    result = evaluate(wrap(LDA(costs=2 * COSTS)), X, y)  # no error costs 1, as it does by default
+    assert result.score("cost") == pytest.approx(2 * mean_cost(y, result.predicted))

@@ -18,6 +18,7 @@ from discrim.estimators.protocol import layers, whole_decision
 from discrim.evaluation import scores
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.searches import is_search
 
 # A name, or a function of (fitted model, X, y) that is high for a good model.
 Scorer: TypeAlias = str | Callable[..., float]
@@ -32,13 +33,21 @@ _AUC = ("auc", "roc_auc", "roc_auc_ovr")
 
 def cost_for(model: BaseEstimator, classes: np.ndarray, counts: np.ndarray) -> OfConfusion:
     """Return the expected cost under a model's `costs`, and its `priors` if it was given any."""
-    model = model.estimator if isinstance(model, FrozenEstimator) else model
-    decision = whole_decision(model, classes, counts)
+    classifier = _classifier_in(model)
+    decision = whole_decision(classifier, classes, counts)
     if decision is None:
         return scores.expected_cost
-    proportional = getattr(layers(model)[-1], "priors", None) is None
+    proportional = getattr(classifier, "priors", None) is None
     priors = None if proportional else decision.priors
     return partial(scores.expected_cost, costs=decision.costs, priors=priors)
+
+
+def _classifier_in(model: BaseEstimator) -> BaseEstimator:
+    """Look also inside a frozen model, and a search of scikit-learn's that is not fitted."""
+    final = layers(model)[-1]
+    if isinstance(final, FrozenEstimator) or is_search(final):
+        return _classifier_in(final.estimator)
+    return final
 
 
 def needs_models(scorer: Scorer) -> bool:
@@ -187,12 +196,13 @@ class FromRanks(Scoring):
         return scores.mean_where_defined(np.moveaxis(each, 0, -1))
 
     def within_folds(self, truth: np.ndarray, weights: RowWeights, folds: Folds) -> bool:
-        """Tell whether at most one class has most of its rows in folds that hold no other."""
+        """Tell whether every class meets another in some fold, and all but one mostly do."""
         if folds.single_rows:
             return False
         counts = self._class_counts(truth, weights, folds)
-        alone = counts[np.count_nonzero(counts, axis=1) < 2].sum(axis=0)
-        return bool(np.count_nonzero(2 * alone > counts.sum(axis=0)) < 2)
+        mixed = np.count_nonzero(counts, axis=1) > 1
+        shares = scores.ratio(counts[mixed].sum(axis=0), counts.sum(axis=0))
+        return bool(np.count_nonzero(shares < 0.5) < 2 and not (shares == 0).any())
 
 
 class ByScorer(Scoring):
