@@ -14,10 +14,11 @@ from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Data, Labels
 from discrim.evaluation.data import read_rows
-from discrim.evaluation.folds import CV, Folds, make_folds
+from discrim.evaluation.folds import CV, Folds
 from discrim.evaluation.result import Score, plain
 from discrim.evaluation.routes.shuffling import Shuffling
 from discrim.evaluation.scoring import LOSSES, Scorer, Scoring, cost_for, needs_models
+from discrim.evaluation.splitting import make_folds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,13 +136,11 @@ def permutation_test(
         whole = _whole_groups(rows, folds)
         cells, inside_folds = _cells(rows, folds) if whole is None else (folds.groups, False)
         assert cells is not None
-        shuffling = Shuffling(model, rows, folds, rule, cells, None if inside_folds else cv)
+        redrawn = None if inside_folds else cv
+        shuffling = Shuffling(model, rows, folds, rule, cells, redrawn, whole)
         score = shuffling.score_of(rows, folds, advance)
         batches = shuffling.orders(n_permutations, rng)
-        if whole is None:
-            null = [shuffling.scores(orders, advance) for orders in batches]
-        else:
-            null = [shuffling.scores_by_group(whole, orders, rng, advance) for orders in batches]
+        null = [shuffling.scores(orders, rng, advance) for orders in batches]
     return PermutationTest(plain(np.asarray(score)), np.concatenate(null), rule.name, rows.axes)
 
 
