@@ -6,9 +6,12 @@ import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from discrim import LDA, QDA, LeastSquaresClassifier, NaiveBayes, evaluate, summarize
+from discrim import LDA, QDA, LeastSquaresClassifier, NaiveBayes, Standardized, evaluate, summarize
 
 
 def in_batches(size):
@@ -58,6 +61,50 @@ def test_no_size_of_code_gives_a_wrong_model(code):
             LDA().fit(X, y)
     else:
         assert_allclose(LDA().fit(X, y).coef_[0], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_coded_row_of_a_wide_table_is_refused(route):
+    X, y = blobs((20, 20), p=100)
+    X[17] = 999_999_999
+    with pytest.raises(ValueError, match="huge values in columns 0, 1"):
+        ROUTES[route](X, y)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_code_in_columns_of_rare_ones_is_refused(seed):
+    X, y = blobs((500, 500), p=4)
+    X[:, :2] = np.random.default_rng(seed).random((1000, 2)) < 0.03
+    X[7, :2] = 999_999_999
+    with pytest.raises(ValueError, match="huge values in columns 0, 1"):
+        LDA().fit(X, y)
+
+
+@pytest.mark.parametrize("model", [Standardized(LDA()), make_pipeline(StandardScaler(), LDA())])
+def test_standardising_does_not_hide_a_code(model):
+    X, y = blobs((100, 100), p=4)
+    X[7, :2] = 999_999_999
+    with pytest.raises(ValueError, match="huge values in columns 0, 1"):
+        model.fit(X, y)
+
+
+def test_a_code_in_the_first_small_batch_is_refused():
+    X, y = blobs((200, 200), p=4)
+    order = np.random.default_rng(0).permutation(400)
+    X, y = X[order], y[order]
+    X[0, :2] = 999_999_999
+    with pytest.raises(ValueError, match="huge values in columns 0, 1"):
+        in_batches(3)(X, y)
+
+
+def test_real_outliers_and_sharp_probabilities_are_no_code():
+    rng = np.random.default_rng(0)
+    y = np.arange(30_000) % 3
+    probabilities = softmax(40.0 * (y[:, None] == [0, 1, 2]) + rng.normal(size=(30_000, 3)), axis=1)
+    assert LDA().fit(probabilities, rng.permutation(y)).ignored_features_.tolist() == [2]
+    heavy = rng.normal(size=(30, 500))
+    heavy[4, :50] *= 1e9
+    assert LDA().fit(heavy, y[:30]).ignored_features_.size == 0
 
 
 def test_what_rounding_does_not_lose_is_fitted():

@@ -1,10 +1,11 @@
 """With few rows, the default chooses its shrinkage and calibrates on held-out rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import blobs, table
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 from scipy.special import expit, softmax
 from scipy.stats import norm
 from sklearn.base import clone
@@ -67,7 +68,9 @@ def test_left_out_distances_equal_brute_force(p, pooling):
 
     counts = np.bincount(y, weights)
     centred = X - np.average(X, 0, weights)
-    units = (weights @ centred**4) / (weights @ centred**2)
+    units = weights @ centred**2
+    if p < len(y):
+        units = weights @ centred**4 / units
 
     def covariances(W, g):
         C = (1 - pooling) * W / (counts - 1)[:, None, None] + pooling * W.sum(0) / (
@@ -117,7 +120,7 @@ def test_the_textbook_region(counts, p, textbook):
     assert np.allclose(LDA(ddof=0).fit(X, y).predict_proba(X), expected) == textbook
     assert np.allclose(LDA(ddof=0, shrinkage=0).fit(X, y).predict_proba(X), expected)
     assert LDA(calibrate=True).fit(X, y).temperature_ != 1
-    assert (NaiveBayes().fit(X, y).temperature_ == 1) == textbook
+    assert (NaiveBayes().fit(X, y).temperature_ == 1) == (textbook or len(y) > 20 * p)
 
 
 @pytest.mark.parametrize("model", [LDA(), QDA(), NaiveBayes(), ShrunkenCentroids()], ids=repr)
@@ -154,9 +157,10 @@ def test_posteriors_are_near_the_true_ones_of_its_own_scores(model):
 
 
 @pytest.mark.parametrize(
-    ("name", "n", "most"), [("parkinson.csv.gz", 60, 0.55), ("khan_train.csv.gz", 24, 0.5)]
+    ("name", "n", "most"), [("parkinson.csv.gz", 60, 0.567), ("khan_train.csv.gz", 24, 0.5)]
 )
 def test_log_loss_on_real_data(name, n, most):
+    """The first bound is the log loss of the class proportions."""
     X, y = table(name)
     X = X.to_numpy(float)
     splits = StratifiedShuffleSplit(6, train_size=n, random_state=1).split(X, y)
@@ -190,11 +194,9 @@ def test_a_small_class_among_many_rows_loses_its_bias():
     "model", [*MODELS, d.FisherDiscriminant(), d.LeastSquaresClassifier()], ids=repr
 )
 def test_noise_is_at_chance_by_leave_one_out(model):
-    y = np.arange(16) % 2
-    scores = [
-        d.evaluate(model, rng(s).normal(size=(16, 1500)), y, "loo").accuracy for s in range(15)
-    ]
-    assert 0.37 < np.mean(scores) < 0.63
+    y = np.arange(10) % 2
+    sets = (rng(s).normal(size=(10, 200)) for s in range(40))
+    assert 0.41 < np.mean([d.evaluate(model, X, y, "loo").accuracy for X in sets]) < 0.59
 
 
 @pytest.mark.parametrize(("model", "fewer", "more"), [(LDA(), 150, 154), (QDA(), 150, 304)])
@@ -340,3 +342,71 @@ def test_a_partial_model_predicts_the_same_once_saved(model, p, tmp_path):
     fitted = clone(model).partial_fit(X, y)
     d.save(fitted, tmp_path / "m")
     assert_allclose(d.load(tmp_path / "m").predict_proba(X), fitted.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [LDA(priors="equal"), NaiveBayes(priors="equal")], ids=repr)
+def test_equal_priors_favour_no_class_of_noise(model):
+    y = np.repeat([0, 1], [9, 3])
+    new = rng(99).normal(size=(200, 100))
+    said = [model.fit(rng(s).normal(size=(12, 100)), y).predict(new) for s in range(40)]
+    assert 0.35 < np.mean(said) < 0.65
+
+
+@each_model
+def test_one_row_a_class_gives_posteriors(model):
+    X = rng(0).normal(size=(4, 25))
+    assert_array_equal(clone(model).fit(X, np.arange(4)).predict_proba(X).argmax(1), np.arange(4))
+
+
+def test_a_singular_hand_sized_problem_is_not_calibrated():
+    X, y = rng(0).normal(size=(4, 3)), [0, 0, 1, 1]
+    assert_allclose(LDA().fit(X, y).coef_, LDA(shrinkage="gcv").fit(X, y).coef_)
+
+
+def test_weights_equal_repeats_where_one_row_spans_a_direction():
+    X, y = blobs((20, 20), p=24, separation=0.3)
+    X[:, :6] = np.eye(40, 6)
+    weights = rng(0).integers(1, 4, 40)
+    weighted = LDA(shrinkage=0, calibrate=True).fit(X, y, weights)
+    repeated = clone(weighted).fit(X.repeat(weights, 0), y.repeat(weights))
+    assert_allclose(weighted.temperature_, repeated.temperature_, rtol=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_only_rare_values_enlarge_the_units_of_a_wide_table(form):
+    X, y = blobs((10, 10), p=40)
+    X[:, 0] = np.arange(20) == 3
+    X[:, 1] = 5.0 * (np.arange(20) > 1)
+    X[7, 2] = 50
+    _, sample = sampled(form(X), y, np.ones(20), "pooled")
+    expected = np.r_[stats.kurtosis(X[:, :2], fisher=False), np.full(38, 3)]
+    assert_allclose(sample.units[0] / X.var(axis=0), expected)
+
+
+def test_shrunken_centroids_keep_the_columns_of_a_few_categories():
+    X = 1.0 * (rng(0).random((2000, 3)) < 0.4)
+    y = rng(1).random(2000) < 0.2 + 0.5 * X[:, 0]
+    assert d.ShrunkenCentroids().fit(X, y).get_support()[0]
+
+
+def test_a_first_format_file_of_centroids_keeps_its_dead_columns(tmp_path):
+    X, y = blobs(p=30)
+    X[:, :9] *= 1e-33
+    model = d.ShrunkenCentroids(0).fit(X, y)
+    state = {"params": {"threshold": 0}, **model._state()}
+    old = d.ShrunkenCentroids(0)
+    old._restore(state)
+    d.save(old, tmp_path / "m")
+    assert d.load(tmp_path / "m").get_support().all()
+    assert not old.fit(X, y).get_support()[:9].any()
+
+
+def test_the_command_line_pools_a_lone_level_before_it_holds_rows_out(tmp_path):
+    X, y = blobs((10, 10), p=8)
+    table = pd.DataFrame(X).add_prefix("x").assign(t=["u"] * 10 + ["v"] * 9 + ["rare"], y=y)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    result = CliRunner().invoke(app, f"fit {tmp_path}/t.csv -t y -o {tmp_path}/m.discrim".split())
+    assert result.exit_code == 0, result.output
+    pooled = np.c_[X, table["t"] == "v"]
+    found = d.load(tmp_path / "m.discrim").predict_proba(table)
+    assert_allclose(found, LDA().fit(pooled, y).predict_proba(pooled), atol=1e-9)

@@ -125,7 +125,8 @@ def test_log_posteriors_keep_their_digits(model, recipe, case):
 @pytest.mark.parametrize("rows_per_column", [0.7, 1.1, 2.5])
 def test_the_default_is_about_as_good_as_the_better_of_plain_and_shrunk(load, rows_per_column):
     X, y = load(return_X_y=True)
-    n, scores = int(rows_per_column * X.shape[1]), []
+    n = max(int(rows_per_column * X.shape[1]), 14)  # with fewer, chance proportions outweigh it
+    scores = []
     models = LDA(), LinearDiscriminantAnalysis(), LinearDiscriminantAnalysis("lsqr", "auto")
     for seed in range(10):
         train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [n])

@@ -73,7 +73,7 @@ def test_a_column_that_marks_one_class_leaves_the_others_to_the_rest():
 
 def test_few_rows_are_shrunk_with_one_warning_that_gives_the_value():
     X, y = blobs(p=30)
-    with pytest.warns(DiscrimWarning, match="shrinkage=0") as caught:
+    with pytest.warns(DiscrimWarning, match="pass a number as shrinkage") as caught:
         model = LDA().fit(X, y)
     model.predict(X)
     assert len(caught) == 1

@@ -118,6 +118,19 @@ def test_rows_with_the_same_moments_give_the_same_file(name, form):
         assert_allclose(one, other, atol=1e-8)
 
 
+@pytest.mark.parametrize("name", ["lda", "qda", "rda", "standardized"])
+def test_a_wide_file_holds_no_higher_moments(name):
+    """With one for each column, they could be solved for the rows."""
+    X, y, weights = wide(31, 124)
+    files = [
+        arrays_of(MODELS[name]().fit(*each)) for each in [(X, y, weights), twins(X, y, weights)]
+    ]
+    by_column = [[a for a in arrays if a.shape[-2:] in [(124,), (1, 124)]] for arrays in files]
+    assert by_column[0]
+    for one, other in zip(*by_column, strict=True):
+        assert_allclose(one, other, atol=1e-8)
+
+
 def test_a_pooled_scatter_hides_a_class_of_two_rows():
     X, y, _ = wide()
     y[:2] = 2

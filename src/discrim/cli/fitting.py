@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from discrim.cli.console import say
 from discrim.core.errors import listed, name_columns, prefixing_errors
 from discrim.core.inputs import Matrix
-from discrim.core.notes import warn
+from discrim.core.notes import collecting_notes, warn
 from discrim.core.progress import progress
 from discrim.core.rows import Rows
 from discrim.core.types import Kind
@@ -77,7 +77,7 @@ def fit_files(
         require_features(read.schema)
     if isinstance(read, Summary):
         small = read.tally.used * len(read.schema.features) <= _MOST_REREAD
-        rows = partial(_rows, paths, read.schema, options)
+        rows = partial(_rows, paths, schema, options, pooled=read.schema is not schema)
         _fit_moments(model, read.moments, shard, rows if small else None)
     else:
         X, y, weights = read.training()
@@ -91,9 +91,13 @@ def _read(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Table:
     return read_sources((open_table(path, expected, options) for path in paths), schema)
 
 
-def _rows(paths: Sequence[Path], schema: Schema, options: ReadOptions) -> Rows:
+def _rows(paths: Sequence[Path], schema: Schema, options: ReadOptions, pooled: bool) -> Rows:
     """Read the files again, for a model that finds its rows so few that it holds some out."""
-    return Rows.read(*_read(paths, schema, options).training()).without_weightless_classes()
+    table = _read(paths, schema, options)
+    if pooled:
+        with collecting_notes():  # The summary has given them.
+            table = pool_table(table)
+    return Rows.read(*table.training()).without_weightless_classes()
 
 
 def _summarize(paths: Sequence[Path], schema: Schema, kind: Kind, options: ReadOptions) -> Summary:
@@ -186,7 +190,7 @@ def merge(
         warn(
             "pooled shards",
             f"Where a shard had one row of {levels}, that row counts as the shard's commonest "
-            "level. For exactly the model of one fit, make the shards with --no-pool.",
+            "level. To keep such levels, make the shards with --no-pool.",
         )
     if pool and stores_products(merged):
         total = pool_summary(total)

@@ -4,7 +4,10 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import namespace, on_host, zeros
+from discrim.core.threads import parallel_map
 from discrim.core.types import Array
+
+_LARGE = 48  # columns; a smaller matrix is not worth a thread
 
 
 def diagonal(matrices: Array) -> Array:
@@ -29,8 +32,18 @@ def outer_scaled(matrices: Array, scale: Array) -> Array:
 def eigen(matrices: Array) -> tuple[Array, Array]:
     """Decompose symmetric matrices. An eigenvalue that is rounding alone becomes zero."""
     xp = namespace(matrices)
-    values, vectors = xp.linalg.eigh(matrices)
+    values, vectors = _eigh(matrices)
     return xp.where(values > tolerances.RANK * values[..., -1:], values, 0.0), vectors
+
+
+def _eigh(matrices: Array) -> tuple[Array, Array]:
+    """Give each thread whole matrices, since LAPACK gains little from sharing one."""
+    p = matrices.shape[-1]
+    if not on_host(matrices) or p < _LARGE or matrices.size <= p * p:
+        return namespace(matrices).linalg.eigh(matrices)
+    parts = parallel_map(np.linalg.eigh, matrices.reshape(-1, p, p))
+    values, vectors = map(np.stack, zip(*parts, strict=True))
+    return values.reshape(matrices.shape[:-1]), vectors.reshape(matrices.shape)
 
 
 def inverse_cholesky(matrices: Array) -> Array:

@@ -86,7 +86,7 @@ class FisherDiscriminant(Projection, LinearClassifier):
     def _fit(self, rows: Rows) -> None:
         super()._fit(rows)
         if self.cut == "min_error":
-            rows = rows if rows.weights is None else rows.take(rows.weighted())
+            rows = rows.with_weight()
             projection = replace(self._form, constant=np.zeros((1, 1)))
             scores = apply_form(projection, rows.X, rows.names, lambda z: z[:, 0], precise=True)
             factors = self._proportions(rows.counts) * rows.counts.sum() / rows.counts

@@ -86,9 +86,10 @@ class GaussianClassifier(FromMoments, Calibrating):
     def partial_fit(
         self, X: Data, y: Labels, classes: Labels | None = None, sample_weight: Weights = None
     ) -> Self:
-        """Add a batch of rows. The model then equals one `fit` on all the rows so far.
+        """Add a batch of rows. The moments then equal those of one `fit` on all the rows so far.
 
-        Only the moments are updated; the model is solved when it is next used.
+        So does the model, unless it holds out rows, for which it then has to use Gaussian draws.
+        It is solved when it is next used.
 
         Parameters
         ----------

@@ -10,6 +10,7 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array, Costs, Finish, Grid, Kind, Names, Priors, State
 from discrim.estimators.calibrating import Calibrating
 from discrim.estimators.from_moments import FromMoments
+from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Form, apply_form
 from discrim.gaussian.learning.sample import Source
@@ -56,7 +57,7 @@ class ShrunkenCentroids(FromMoments, Calibrating):
     """
 
     stored = ("moments_", "threshold_")
-    optional = ("thresholds_", "cv_scores_")
+    optional = ("thresholds_", "cv_scores_", "first_format_")
     _scatter = "diagonal"
 
     def __init__(
@@ -92,23 +93,29 @@ class ShrunkenCentroids(FromMoments, Calibrating):
 
     def _path(self, moments: Moments, values: list[float], source: Source) -> PathScores:
         path = threshold_path(Centroids.of(moments), values)
+        found = self._calibrations(moments, np.array(values, float), source)
+        return (lambda X: found[0](path(X))) if found else path
+
+    def _calibrations(
+        self, moments: Moments, thresholds: np.ndarray, source: Source
+    ) -> tuple[Calibration, np.ndarray] | None:
         if not self._calibrates(moments):
-            return path
-        calibration, _ = calibrate_thresholds(_rows(source), moments, np.array(values, float))
-        return lambda X: calibration(path(X))
+            return None
+        return calibrate_thresholds(_rows(source), moments, thresholds)
 
     def _calibrates(self, moments: Moments) -> bool:
         if self.calibrate != "auto":
             return bool(self.calibrate)
-        columns = np.count_nonzero(screen(moments).keep) if self.threshold == "auto" else 0
-        return not is_textbook(moments.counts, columns)
+        if self.threshold != "auto":
+            return False
+        return not is_textbook(moments.counts, np.count_nonzero(screen(moments).keep))
 
     def _fit_knowing(self, moments: Moments, source: Source) -> None:
         chooses = self.threshold == "auto"
         thresholds = Centroids.of(moments).thresholds() if chooses else np.array([self.threshold])
         calibrations, scores = None, np.zeros(1)
-        if self._calibrates(moments):
-            calibrations, scores = calibrate_thresholds(_rows(source), moments, thresholds)
+        if found := self._calibrations(moments, thresholds, source):
+            calibrations, scores = found
         elif chooses:
             path = partial(_forms, thresholds)
             scores = brier_scores(_rows(source), moments, path, sharpness=(1, 3, 9, 27))
@@ -121,7 +128,7 @@ class ShrunkenCentroids(FromMoments, Calibrating):
             self.cv_scores_ = scores
 
     def _shrink(self, threshold: float) -> None:
-        centroids = Centroids.of(self.moments_)
+        centroids = Centroids.of(self.moments_, keep_dead="first_format_" in vars(self))
         self.threshold_ = threshold
         self._gaussians = centroids.gaussians(threshold)
         self._support = centroids.support(threshold)
@@ -130,6 +137,8 @@ class ShrunkenCentroids(FromMoments, Calibrating):
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
+        if "calibrate" not in state["params"]:  # format version 1, whose dead columns count
+            self.first_format_ = True
         self._shrink(self.threshold_)
         if "decision_" not in state["fitted"]:
             self._fit_classes(self.moments_.classes, self.moments_.counts)

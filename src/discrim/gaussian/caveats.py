@@ -36,8 +36,7 @@ def notes_on(
             "shrinkage",
             f"{moments.counts.sum():.10g} rows are few for {p} columns, "
             f"so the covariance was shrunk towards its {recipe.target} target by "
-            f"{shrinkage.max():.3g}. Pass shrinkage=0 for the textbook estimate, or a number of "
-            "your own.",
+            f"{shrinkage.max():.3g}. To choose for yourself, pass a number as shrinkage.",
         )
     borrowing = (pooling > recipe.pooling) & (moments.counts > 0)
     if recipe.borrowed is not None:  # held-out rows may favour it even for a large class

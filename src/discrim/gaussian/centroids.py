@@ -32,9 +32,9 @@ class Centroids:
     noise: np.ndarray  # (p,): s_j / (s_j + s_0), the standard error of a gap
 
     @classmethod
-    def of(cls, moments: Moments) -> Self:
+    def of(cls, moments: Moments, keep_dead: bool = False) -> Self:
         """Standardise the class means."""
-        columns = screen(moments)
+        columns = screen(moments, keep_dead)
         counts = moments.counts[:, None]
         s = np.sqrt(columns.squares / require_freedom(moments, columns, 1) + columns.floor)
         deviations = (s + np.median(s[columns.keep])) * columns.keep if s.any() else s

@@ -9,7 +9,7 @@ from discrim.core.types import Array, Kind
 from discrim.gaussian.calibration import Calibration
 
 # With this few columns, the textbook estimate is trusted whenever it exists.
-_HAND_SIZED = 3
+HAND_SIZED = 3
 # Up to this many, three degrees of freedom for each are enough; with more, it takes `AMPLE`.
 _NARROW = 20
 AMPLE = 20
@@ -73,7 +73,7 @@ class Recipe:
     def too_few_rows(self, freedom: Array, columns: Array) -> Array:
         """Tell where a covariance with so many degrees of freedom needs help."""
         applies = self.adapts and self.enough > 0
-        return applies & (columns > _HAND_SIZED) & (freedom < self.enough * columns)
+        return applies & (columns > HAND_SIZED) & (freedom < self.enough * columns)
 
     def target_of(self, variances: Array, used: np.ndarray) -> Array:
         """Return the diagonal of T, from the variances and a mask of the columns in use."""
@@ -87,7 +87,7 @@ class Recipe:
 def is_textbook(counts: np.ndarray, columns: Array, without: float = 0) -> Array:
     """Tell whether classes of these sizes are enough for the default to be the plain formula."""
     v = total(counts) - np.count_nonzero(counts) - without
-    narrow = (columns <= _HAND_SIZED) | ((columns <= _NARROW) & (v >= 3 * columns))
+    narrow = (columns <= HAND_SIZED) | ((columns <= _NARROW) & (v >= 3 * columns))
     if narrow is np.True_:  # spare the smallest fits the rest
         return narrow
     return narrow | ((v >= AMPLE * columns) & (counts[counts > 0].min() - without >= columns))

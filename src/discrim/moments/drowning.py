@@ -4,6 +4,8 @@ A row with 99999999 in two columns makes them equal but for a share of 1e-13 of 
 sums of products cannot hold what all the other rows say of their difference, so nothing later can.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from discrim.core import tolerances
@@ -14,56 +16,86 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array, Names
 from discrim.moments.scatter import Scatter
 
-# Sums of squares under this hold no code, which spares small fits the search.
+# Sums of squares under this hold no code, which spares small batches the search.
 SUSPECT = 1e4
 _GLANCE, _SAMPLE = 8, 1000  # rows
+_MOST = 4  # columns of a wide table; more could outnumber its rows
+_ALIKE = 1e-6
+_LEAST_CODE = 99
+_FLAG = 1.0  # the step taken for a column in which a glance sees none
 
 
 def require_undrowned_rows(rows: Rows, scatter: Scatter) -> None:
     """Refuse rows of which a few have swamped the scatter of the others, and name one."""
-    if scatter.kind == "diagonal" or scatter.kept_as_rows:
+    if scatter.kind == "diagonal":
         return
     spread = np.sqrt(np.abs(to_host(total(scatter.squares, -2))) / rows.counts.sum())
-    live = None if rows.weights is None else to_host(rows.weighted())
-    steps = np.abs(np.diff(_sample(rows.X, live, _GLANCE), axis=-2))
-    suspect = (steps > 0) & (steps < tolerances.DROWNED * spread)
+    steps = np.abs(np.diff(to_host(as_float(_sample(rows.X, None, _GLANCE))), axis=-2))
+    least = steps.min(axis=-2, where=steps > 0, initial=np.inf)
+    least[np.isinf(least)] = _FLAG  # a glance may miss the few ones of a 0/1 column
+    suspect = least < tolerances.DROWNED * spread[..., 0, :]
     if not suspect.any():
         return
-    sample, matrices = (
-        _sample(rows.X, live, _SAMPLE),
-        to_host(scatter.as_pooled().as_dense().matrices),
-    )
-    for at in map(tuple, np.argwhere(suspect.any(axis=(-2, -1)))):
-        centre = np.median(sample[at], axis=0)
-        D = sample[at] - centre
-        usual = np.abs(D) < tolerances.DROWNED**0.5 * spread[at]
-        columns = np.flatnonzero((2 * usual.sum(axis=0) > len(D)) & (D * usual).any(axis=0))
-        D = D[usual[:, columns].all(axis=1)][:, columns]
-        if _is_lost(D.T @ D, matrices[at][0][np.ix_(columns, columns)]):
-            values = to_host(as_float(take(rows.X, columns[:1], -1)))[at][:, 0]
-            far = np.where(rows.frequencies > 0, np.abs(values - centre[columns[0]]), 0).argmax()
-            raise _drowned(columns, rows.names, f", such as {values[far]:.10g},")
+    live = None if rows.weights is None else to_host(rows.weighted())
+    for at in map(tuple, np.argwhere(suspect.any(axis=-1))):
+        some = np.arange(rows.X.shape[-1])
+        if scatter.kept_as_rows:
+            some = _coded_alike(suspect[at], spread[at][0])
+        sample = to_host(as_float(take(_sample(rows.X, live, _SAMPLE), some, -1)))[at]
+        centre = np.median(sample, axis=0)
+        D = sample - centre
+        usual = np.abs(D) < tolerances.DROWNED**0.5 * spread[at][:, some]
+        swamped = (2 * usual.sum(axis=0) > len(D)) & (D * usual).any(axis=0)
+        D = D[usual[:, swamped].all(axis=1)][:, swamped]
+        columns = some[swamped]
+        if len(columns) > 1 and _is_lost(D.T @ D, _matrix(scatter, columns, at)):
+            values = to_host(as_float(take(rows.X, columns, -1)))[at]
+            gaps = np.abs(values[:, 0] - centre[swamped][0])
+            far = values[np.where(rows.frequencies > 0, gaps, 0).argmax()]
+            if _may_be_a_code(far):
+                raise _drowned(columns, rows.names, f", such as {far[0]:.10g},")
 
 
-def require_undrowned_sum(part: Scatter, whole: Scatter, names: Names) -> None:
-    """Refuse a sum in which the other part has swamped this one."""
-    if whole.kind == "diagonal" or whole.kept_as_rows:
+def _may_be_a_code(row: np.ndarray) -> bool:
+    """Tell a code from a 1 among probabilities near 0. Once standardised, its cells are equal."""
+    size = abs(row[0])
+    return bool(size >= _LEAST_CODE or (size > 2 and np.ptp(row) < _ALIKE * size))
+
+
+def require_undrowned_sum(parts: Iterable[Scatter], whole: Scatter, names: Names) -> None:
+    """Refuse a sum in which one part has swamped another."""
+    if whole.kind == "diagonal":
         return
-    before, after = (to_host(total(each.squares, -2))[..., 0, :] for each in (part, whole))
-    swamped = (before > 0) & (before < tolerances.DROWNED**2 * after)
-    if not swamped.any():
-        return
-    for at in map(tuple, np.argwhere(swamped.any(axis=-1))):
-        columns = np.flatnonzero(swamped[at])
-        pair = (each.as_pooled().select(columns).as_dense().matrices for each in (part, whole))
-        if _is_lost(*(to_host(matrices)[at][0] for matrices in pair)):
-            raise _drowned(columns, names)
+    after = to_host(total(whole.squares, -2))[..., 0, :]
+    for part in parts:
+        before = to_host(total(part.squares, -2))[..., 0, :]
+        swamped = (before > 0) & (before < tolerances.DROWNED**2 * after) & (after > SUSPECT)
+        for at in map(tuple, np.argwhere(swamped.any(axis=-1))):
+            columns = np.flatnonzero(swamped[at])
+            if whole.kept_as_rows:
+                columns = _coded_alike(swamped[at], np.sqrt(np.abs(after[at])))
+            if len(columns) > 1 and _is_lost(*(_matrix(s, columns, at) for s in (part, whole))):
+                raise _drowned(columns, names)
 
 
-def _sample(X: Array, live: np.ndarray | None, count: int) -> np.ndarray:
+def _coded_alike(suspect: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Return a few suspect columns of equal spread, as one code in the same rows makes them.
+
+    Among very many columns some have real outliers as large, and shrinkage copes with those.
+    """
+    order = np.flatnonzero(suspect)[spread[suspect].argsort()]
+    twins = np.flatnonzero(np.diff(spread[order]) < _ALIKE * spread[order[1:]])
+    return np.union1d(order[twins], order[twins + 1])[:_MOST]
+
+
+def _matrix(scatter: Scatter, columns: np.ndarray, at: tuple[int, ...]) -> np.ndarray:
+    return to_host(scatter.as_pooled().select(columns).as_dense().matrices)[at][0]
+
+
+def _sample(X: Array, live: np.ndarray | None, count: int) -> Array:
     n = X.shape[-2] if live is None else len(live)
     positions = np.arange(0, n, 1 + n // count)
-    return to_host(as_float(take(X, positions if live is None else live[positions], -2)))
+    return take(X, positions if live is None else live[positions], -2)
 
 
 def _is_lost(usual: np.ndarray, whole: np.ndarray) -> bool:

@@ -78,7 +78,7 @@ class Moments(Caching):
         if not isfinite(size):
             require_finite(rows.X, rows.names, rows.weights)
             _require_squarable(scatter, rows.names)
-        if size > SUSPECT:
+        if n > 2:
             require_undrowned_rows(rows, scatter)
         if not (scatter.kept_as_rows and is_sparse(rows.X)):  # or they would be filled in
             origin, offset, scatter = _recentred(origin, offset, scatter)
@@ -244,8 +244,7 @@ class Moments(Caching):
         if not isfinite(size):
             _require_squarable(scatter, names)
         if size > SUSPECT:
-            larger = a if total(a.counts) >= total(b.counts) else b
-            require_undrowned_sum(larger.scatter, scatter, names)
+            require_undrowned_sum((a.scatter, b.scatter), scatter, names)
         if not scatter.kept_as_rows:
             origin, offset, scatter = _recentred(origin, offset, scatter)
         precision = max(a.precision, b.precision)

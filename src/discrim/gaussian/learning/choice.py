@@ -11,7 +11,7 @@ from discrim.gaussian.estimate import Estimate, blend_of, estimate, examine
 from discrim.gaussian.learning.left_out import LeftOut, Spectral, diagonal
 from discrim.gaussian.learning.sample import BatchError, Sample, Source
 from discrim.gaussian.learning.temperature import calibration_of, least_loss
-from discrim.gaussian.recipe import AMPLE, Recipe, is_textbook
+from discrim.gaussian.recipe import AMPLE, HAND_SIZED, Recipe, is_textbook
 from discrim.gaussian.screening import Columns
 from discrim.moments.moments import Moments
 
@@ -20,9 +20,7 @@ _LOG_ODDS = np.array([-10, -10, -8, -6, -5, -4, *np.arange(-3, 2, 0.5), 2])
 _GRID = np.array([0, *(1 / (1 + 10 ** -_LOG_ODDS[1:-1])), 1])
 # A few rows can favour any value by chance, so each tenfold step away from p / N costs so much log
 # loss. Drawn rows are Gaussian, and flatter a model that nearly interpolates the real ones.
-_STEP, _STEP_IF_DRAWN = 1, 6
-# With so many rows and `AMPLE` degrees of freedom, only the bias of a small class needs mending.
-_MANY_ROWS = 10_000
+_STEP, _STEP_IF_DRAWN = 2, 6
 
 
 def settle(moments: Moments, recipe: Recipe, source: Source = None) -> tuple[Recipe, Estimate]:
@@ -30,24 +28,30 @@ def settle(moments: Moments, recipe: Recipe, source: Source = None) -> tuple[Rec
     counts = moments.counts
     if not recipe.learns(counts, moments.n_features):
         plain = estimate(moments, recipe)
-        if not (recipe.may_learn and np.count_nonzero(plain.columns.too_few_rows)):
+        if not (recipe.may_learn and np.count_nonzero(_lacks_rows(plain))):
             return recipe, plain
     moments = moments.pooled() if recipe.pooling == 1 else moments
     columns = examine(moments, recipe)
     p = columns.keep.sum(axis=-1)
-    scarce = _agreed(~is_textbook(counts, p))
-    ample = counts.sum() > _MANY_ROWS and _agreed(moments.degrees_of_freedom() >= AMPLE * p)
-    given = None
-    if recipe.method != "auto" or ample or not scarce:
-        given = estimate(moments, recipe)
-        if _agreed(given.columns.too_few_rows):  # as when a few rows have large weights
-            given = None if recipe.method == "auto" else given
-        elif not recipe.always_calibrates and (ample or not scarce):
-            return (_less_bias(recipe, given, counts) if scarce else recipe), given
+    textbook = _agreed(is_textbook(counts, p))
+    enough = textbook or _agreed(moments.degrees_of_freedom() >= AMPLE * p)
+    chooses = recipe.method == "auto"
+    start: Estimate | Columns = columns
+    if enough or not chooses:
+        plain = estimate(moments, recipe)
+        singular = _agreed(_lacks_rows(plain))
+        if enough and not singular and not recipe.always_calibrates:
+            return (recipe if textbook else _less_bias(recipe, plain, counts)), plain
+        start = columns if chooses and singular else plain
     sample = Sample.of(moments, columns, source)
     if _agreed(sample.held.weights.any(axis=-1) & columns.squares.any(axis=-1)):
-        recipe = learned(moments, recipe, given or columns, sample)
+        recipe = learned(moments, recipe, start, sample)
     return recipe, estimate(moments, recipe)  # with no row to hold out, by the formula of "gcv"
+
+
+def _lacks_rows(plain: Estimate) -> Array:
+    """Tell where the counts mislead, as when a few rows have large weights."""
+    return plain.columns.too_few_rows & (plain.columns.keep.sum(axis=-1) > HAND_SIZED)
 
 
 def _agreed(mask: Array) -> bool:

@@ -20,6 +20,9 @@ from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.learning.sample import Sample
 from discrim.moments.moments import Moments
 
+# Unshrunk, a row that alone spans a direction leaves none of it, and rounding would decide.
+_LEAST_LEFT = 1e-9
+
 
 class LeftOut(NamedTuple):
     """The evidence on V candidate models."""
@@ -73,7 +76,9 @@ class Spectral:
             measured = self._measure(j, g[..., j, None], classes)
             distances[..., classes, :], logdet[..., j, :] = measured
         distances, logdet = np.moveaxis(distances, -3, 0), np.moveaxis(logdet, -3, 0)
-        return _unbiased(distances + logdet, _trace(held.own(distances), held), held)
+        trace = _trace(held.own(distances), held)
+        distances += logdet
+        return _unbiased(distances, trace, held)
 
     def _measure(self, j: int, g: np.ndarray, classes: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances from the classes that use covariance j, and its log determinant."""
@@ -83,13 +88,14 @@ class Spectral:
         H = reciprocal(eigenvalues)  # (..., V, r)
         length = H @ (d * d).mT
         c = (1 - g) * self.losses[..., j, None, :]
-        left = np.maximum(1 - c * length, tolerances.EPSILON)
-        own = held.stretch[..., None, :] ** 2 * length / left
+        left = np.maximum(1 - c * length, np.where(g > 0, tolerances.EPSILON, _LEAST_LEFT))
+        gain = c / left  # by Sherman-Morrison
+        own = held.stretch[..., None, :] ** 2 * length * (1 + gain * length)
 
         # A row of class a lies at d + m_a - m_k from the mean of class k.
         slopes = H[..., None, :] * means[..., None, classes, :]  # (..., V, k, r)
         along = (length + H @ (d * means[..., codes, :]).mT)[..., None, :] - _times(slopes, d.mT)
-        other = along * (c / left)[..., None, :]  # by Sherman-Morrison
+        other = along * gain[..., None, :]
         other += 2
         other *= along
         other -= length[..., None, :]
@@ -181,7 +187,9 @@ def _trace_by_class(optimism: np.ndarray, variances: np.ndarray, held: HeldOut) 
 
 
 def _unbiased(distances: np.ndarray, trace: np.ndarray, held: HeldOut) -> LeftOut:
-    scores = (trace[..., None] * held.noise - distances) / 2
+    scores = trace[..., None] * held.noise
+    scores -= distances
+    scores /= 2
     return LeftOut(scores, trace * reciprocal(held.effective) / 2)
 
 

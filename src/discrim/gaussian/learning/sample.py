@@ -20,6 +20,10 @@ from discrim.moments.moments import Moments
 Source: TypeAlias = Callable[[], Rows] | None
 Residuals: TypeAlias = Callable[[slice], Array]
 
+_NORMAL = 3.0  # kurtosis
+_TIED = 1e-8  # values so many standard deviations apart are equal
+_MOST = 0.501  # of the rows; clear of a half, so that rounding cannot decide
+
 
 class BatchError(ValueError):
     """The tables of a batch must be fitted one by one."""
@@ -31,6 +35,9 @@ class Sample:
 
     A unit is the total variance times the kurtosis. It ignores the labels, so it favours no column
     that fits them by chance, and it is large for a column whose variance rests on a few rows.
+
+    Units are saved, and a wide table's fourth moments would be enough equations to solve for its
+    rows. So there only a column of rare values, which its mean betrays anyway, has its own.
     """
 
     held: HeldOut
@@ -50,13 +57,42 @@ class Sample:
         profile = Profile.of(rows, moments.grand_mean, variances)
         held = HeldOut.of(rows, profile)
         residuals = residuals_of(held.pick(rows.X), held, moments)
-        return cls(held, residuals, variances * profile.kurtosis, in_scatter=kept is not None)
+        kurtosis = profile.kurtosis
+        wide = (held.distinct <= moments.n_features)[..., None]
+        if wide.any():
+            kurtosis = np.where(wide & ~_mostly_one_value(rows, variances), _NORMAL, kurtosis)
+        return cls(held, residuals, variances * kurtosis, in_scatter=kept is not None)
 
 
 def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
     """Subtract the class means from the held-out rows X."""
     means = moments.means
     return lambda some: like(as_float(block(X, some)), means) - take(means, held.codes[some], -2)
+
+
+def _mostly_one_value(rows: Rows, variances: np.ndarray) -> np.ndarray:
+    """Tell in which columns most rows hold the least value, or the largest: (..., 1, p)."""
+    shares = rows.frequencies / rows.counts.sum()
+    close = _TIED * np.sqrt(variances)
+    if is_sparse(rows.X):
+        X = rows.X
+        ends = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
+        tied = [_sparse_share(X, shares, end, close[0])[None] for end in ends]
+    else:
+        X = to_host(as_float(rows.X))
+        tied = [
+            shares[None] @ (X.min(axis=-2, keepdims=True) + close >= X),
+            shares[None] @ (X.max(axis=-2, keepdims=True) - close <= X),
+        ]
+    return np.maximum(*tied) > _MOST
+
+
+def _sparse_share(X: Array, shares: np.ndarray, values: np.ndarray, close: np.ndarray) -> Array:
+    """Return the share of each column at some value: that of zero, and what the entries change."""
+    at_zero = 1.0 * (np.abs(values) <= close)
+    at_value = np.abs(X.data - values[X.indices]) <= close[X.indices]
+    change = type(X)((at_value - at_zero[X.indices], X.indices, X.indptr), shape=X.shape)
+    return at_zero + shares @ change
 
 
 def _kept_rows(moments: Moments) -> Rows | None:

@@ -16,10 +16,8 @@ from discrim.gaussian.learning.left_out import LeftOut
 
 _OFFSET_STEPS = 3
 _FAR = 1e6  # in usual margins; a larger score could overflow
-# With this many rows the prior counts double: they are too few to show the outliers to come.
+# Up to this many rows the prior counts double: they are too few to show the outliers to come.
 _FEW = 20
-# Each class counts as having this many more rows, divided by the number of all the rows.
-_EVEN = 80
 # The precision of the prior on each class's offset, in log odds.
 _OFFSET_RIDGE = 3.0
 
@@ -43,7 +41,7 @@ def _fit_factor(
     unit = np.where(margin > 0, reciprocal(margin), 1)
     S = (S * unit[..., None]).clip(-_FAR, _FAR).astype(dtype)
     weights = held.weights.astype(dtype)
-    doubt = 1 + _FEW / total(held.weights, -1)
+    doubt = 1 + _FEW / np.maximum(total(held.weights, -1), _FEW)
 
     def summed(values: np.ndarray) -> np.ndarray:
         return np.vecdot(values, weights)[..., None]
@@ -67,17 +65,15 @@ def _fit_factor(
     return (t * unit)[..., 0], loss[..., 0]
 
 
-def calibration_of(evidence: LeftOut, held: HeldOut) -> Calibration:
-    """Return the best factor, and as offsets the bias plus what the rows still show."""
-    factor = _fit_factor(evidence.scores, held)[0][..., None, None]
+def calibration_of(evidence: LeftOut, held: HeldOut, most: float = np.inf) -> Calibration:
+    """Return the best factor up to `most`, and as offsets the bias plus what rows still show."""
+    factor = np.minimum(_fit_factor(evidence.scores, held)[0], most)[..., None, None]
     extra = np.zeros(evidence.bias.shape)
     scores = factor * evidence.scores + _log_priors(held)
     for _ in range(_OFFSET_STEPS if held.complete else 0):
         P, _ = _posterior(scores + extra[..., None])
         excess = np.vecdot(held.member - P, held.weights[..., None, :]) - _OFFSET_RIDGE * extra
         extra += excess / (2 * np.vecdot(P * (1 - P), held.weights[..., None, :]) + _OFFSET_RIDGE)
-    # The proportions of a handful of rows are mostly chance, and must not outweigh a timid factor.
-    extra += np.log1p(_EVEN / np.maximum(held.size, _FEW / 2) * reciprocal(held.effective))
     return Calibration(factor, factor * evidence.bias[..., None, :] + extra[..., None, :])
 
 

@@ -9,6 +9,7 @@ from discrim.core.blocks import block, block_size, spans
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows, class_order
 from discrim.gaussian.densities import Form, apply_form
+from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.recipe import is_textbook
 from discrim.moments.gather import add_up, all_but_each
 from discrim.moments.moments import Moments
@@ -18,6 +19,8 @@ _FOLDS = 5
 _MOST_SCORED = 4000
 # Brier scores this close count as equal.
 _CLOSE = 1e-3
+# With so many separate cases for each distinct row, no case has much of a part in its own score.
+_CASES = 3
 
 
 def brier_scores(
@@ -48,7 +51,11 @@ def brier_scores(
 
 def inner_folds(rows: Rows, moments: Moments) -> Iterator[tuple[np.ndarray, Moments]]:
     """Yield the positions of each fold's rows, and the moments of the other rows."""
-    folds = _folds(rows, moments)
+    order, distinct = _in_order(rows, moments)
+    many = _CASES * distinct[-1]
+    if moments.counts.sum() > many and HeldOut.among(rows.with_weight(), moments).size > many:
+        return iter([(order, moments)])  # a fold would take a category's every case with it
+    folds = [order[distinct % _FOLDS == f] for f in np.unique(distinct % _FOLDS)]
     parts = [Moments.of(rows.take(np.sort(fold)), moments.kind) for fold in folds]
     return zip(folds, all_but_each(parts, add_up) if len(parts) > 1 else parts, strict=True)
 
@@ -59,12 +66,12 @@ def largest_good(grid: np.ndarray, risk: np.ndarray) -> np.ndarray:
     return (good * grid).max(axis=-1)
 
 
-def _folds(rows: Rows, moments: Moments) -> list[np.ndarray]:
-    """Order each class's rows by a key made of their values, and give them to the folds in turn.
+def _in_order(rows: Rows, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+    """Order each class's rows by a key made of their values, and count the distinct ones so far.
 
-    The folds then depend on neither the order nor the units of the data, and equal rows share a
-    fold, so weights still equal repeats. Where rows are few the choice of folds shows, so the key
-    is then a row's length, which ignores the order of the columns too.
+    Folds dealt in turn then depend on neither the order nor the units of the data, and equal rows
+    share a fold, so weights still equal repeats. Where rows are few the choice of folds shows, so
+    the key is then a row's length, which ignores the order of the columns too.
     """
     xp = namespace(moments.origin)
     n, p = rows.X.shape
@@ -81,5 +88,4 @@ def _folds(rows: Rows, moments: Moments) -> list[np.ndarray]:
     order = to_host(rows.weighted())
     order = order[key[order].argsort()]
     order = order[class_order(to_host(rows.codes)[order], len(rows.classes))]
-    fold = np.cumsum(np.diff(key[order], prepend=np.inf) != 0) % _FOLDS
-    return [order[fold == f] for f in np.unique(fold)]
+    return order, np.cumsum(np.diff(key[order], prepend=np.inf) != 0)
