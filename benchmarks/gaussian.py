@@ -59,3 +59,16 @@ for model, target in ((LDA, 2.5), (QDA, 3), (NaiveBayes, 8)):
     CASES[f"{model.__name__} predict_proba, one row"] = partial(
         predict, model, "predict_proba", 1, 4, 3, 4
     )
+
+# Outside the textbook region the default also tunes and calibrates, which the peers do not.
+for model, n, p, K in [
+    (LDA, 300, 64, 2),
+    (LDA, 2500, 256, 10),
+    (LDA, 10_000, 784, 10),
+    (LDA, 100, 2000, 2),
+    (QDA, 500, 30, 2),
+    (QDA, 2500, 256, 5),
+    (NaiveBayes, 400, 5000, 4),
+]:
+    name = f"Few rows: {model.__name__} fit, {n:,} x {p}, {K} classes"
+    CASES[name] = partial(fit, model, n, p, K, 2)
