@@ -16,6 +16,8 @@ def peers(model, n, p, shrinkage=None):
     if model is QDA:
         return {s: QuadraticDiscriminantAnalysis(solver=s) for s in ("eigen", "svd")}
     solvers = ["lsqr", "eigen"] if shrinkage else ["lsqr", "eigen", "svd"]
+    if p > n and not shrinkage:
+        solvers = ["svd"]
     return {s: LinearDiscriminantAnalysis(solver=s, shrinkage=shrinkage) for s in solvers}
 
 
@@ -25,6 +27,12 @@ def fit(model, n, p, K, target, dtype=np.float64, shrinkage=None):
     calls = {name: partial(peer.fit, X, y) for name, peer in peers(model, n, p, shrinkage).items()}
     flops = 3 * n * p if model is NaiveBayes else n * p * min(n, p)
     return Case(partial(ours.fit, X, y), calls, target, flops, X.nbytes)
+
+
+def beside_ledoit_wolf(n, p, K):
+    X, y = classes(n, p, K)
+    calls = {name: partial(peer.fit, X, y) for name, peer in peers(LDA, n, p, "auto").items()}
+    return Case(partial(LDA().fit, X, y), calls, 1)
 
 
 def predict(model, method, n, p, K, target, dtype=np.float64):
@@ -72,3 +80,5 @@ for model, n, p, K in [
 ]:
     name = f"Few rows: {model.__name__} fit, {n:,} x {p}, {K} classes"
     CASES[name] = partial(fit, model, n, p, K, 2)
+    if model is LDA:
+        CASES[f"{name}, beside Ledoit-Wolf"] = partial(beside_ledoit_wolf, n, p, K)

@@ -29,6 +29,9 @@ def notes_on(
             "is used. Check for a row that holds a huge code for missing values, such as "
             "999999999.",
         )
+    borrowing = pooling > recipe.pooling
+    if not (np.count_nonzero(shrinkage) or np.count_nonzero(borrowing)):
+        return
     p = columns.keep.sum(-1).max()
     few = recipe.too_few_rows(moments.degrees_of_freedom(), p) or columns.too_few_rows.any()
     if recipe.adapts and np.count_nonzero(shrinkage) and few:
@@ -38,7 +41,7 @@ def notes_on(
             f"so the covariance was shrunk towards its {recipe.target} target by "
             f"{shrinkage.max():.3g}. To choose for yourself, pass a number as shrinkage.",
         )
-    borrowing = (pooling > recipe.pooling) & (moments.counts > 0)
+    borrowing = borrowing & (moments.counts > 0)
     if recipe.borrowed is not None:  # held-out rows may favour it even for a large class
         borrowing &= recipe.too_few_rows(moments.counts - 1, p)
     if np.count_nonzero(borrowing):

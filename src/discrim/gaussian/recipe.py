@@ -73,7 +73,7 @@ class Recipe:
     def too_few_rows(self, freedom: Array, columns: Array) -> Array:
         """Tell where a covariance with so many degrees of freedom needs help."""
         applies = self.adapts and self.enough > 0
-        return applies & (columns > HAND_SIZED) & (freedom < self.enough * columns)
+        return (freedom < self.enough * columns) & (columns > (HAND_SIZED if applies else np.inf))
 
     def target_of(self, variances: Array, used: np.ndarray) -> Array:
         """Return the diagonal of T, from the variances and a mask of the columns in use."""

@@ -16,8 +16,8 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array, Names
 from discrim.moments.scatter import Scatter
 
-# Sums of squares under this hold no code, which spares small batches the search.
-SUSPECT = 1e4
+# Sums of squares under this hold no code, which spares small fits the search.
+SUSPECT = 5e3
 _GLANCE, _SAMPLE = 8, 1000  # rows
 _MOST = 4  # columns of a wide table; more could outnumber its rows
 _ALIKE = 1e-6
@@ -29,7 +29,12 @@ def require_undrowned_rows(rows: Rows, scatter: Scatter) -> None:
     """Refuse rows of which a few have swamped the scatter of the others, and name one."""
     if scatter.kind == "diagonal":
         return
-    spread = np.sqrt(np.abs(to_host(total(scatter.squares, -2))) / rows.counts.sum())
+    N = total(rows.counts)
+    squares = to_host(total(scatter.squares, -2))
+    most = squares.max()
+    if most < SUSPECT and not N / 2 < most <= N:  # a standardised code makes a variance of 1
+        return
+    spread = np.sqrt(np.abs(squares) / N)
     steps = np.abs(np.diff(to_host(as_float(_sample(rows.X, None, _GLANCE))), axis=-2))
     least = steps.min(axis=-2, where=steps > 0, initial=np.inf)
     least[np.isinf(least)] = _FLAG  # a glance may miss the few ones of a 0/1 column

@@ -28,7 +28,7 @@ def settle(moments: Moments, recipe: Recipe, source: Source = None) -> tuple[Rec
     counts = moments.counts
     if not recipe.learns(counts, moments.n_features):
         plain = estimate(moments, recipe)
-        if not (recipe.may_learn and np.count_nonzero(_lacks_rows(plain))):
+        if not (np.count_nonzero(plain.columns.too_few_rows) and recipe.may_learn):
             return recipe, plain
     moments = moments.pooled() if recipe.pooling == 1 else moments
     columns = examine(moments, recipe)
