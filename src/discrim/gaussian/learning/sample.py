@@ -13,6 +13,7 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array
 from discrim.gaussian.draws import drawn_residuals, root_of
 from discrim.gaussian.learning.held_out import HeldOut, Profile, most_rows
+from discrim.gaussian.learning.ties import mostly_one_value
 from discrim.gaussian.screening import Columns
 from discrim.moments.moments import Moments
 
@@ -21,8 +22,6 @@ Source: TypeAlias = Callable[[], Rows] | None
 Residuals: TypeAlias = Callable[[slice], Array]
 
 _NORMAL = 3.0  # kurtosis
-_TIED = 1e-8  # values so many standard deviations apart are equal
-_MOST = 0.501  # of the rows; clear of a half, so that rounding cannot decide
 
 
 class BatchError(ValueError):
@@ -60,7 +59,7 @@ class Sample:
         kurtosis = profile.kurtosis
         wide = (held.distinct <= moments.n_features)[..., None]
         if wide.any():
-            kurtosis = np.where(wide & ~_mostly_one_value(rows, variances), _NORMAL, kurtosis)
+            kurtosis = np.where(wide & ~mostly_one_value(rows, variances), _NORMAL, kurtosis)
         return cls(held, residuals, variances * kurtosis, in_scatter=kept is not None)
 
 
@@ -68,31 +67,6 @@ def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
     """Subtract the class means from the held-out rows X."""
     means = moments.means
     return lambda some: like(as_float(block(X, some)), means) - take(means, held.codes[some], -2)
-
-
-def _mostly_one_value(rows: Rows, variances: np.ndarray) -> np.ndarray:
-    """Tell in which columns most rows hold the least value, or the largest: (..., 1, p)."""
-    shares = rows.frequencies / rows.counts.sum()
-    close = _TIED * np.sqrt(variances)
-    if is_sparse(rows.X):
-        X = rows.X
-        ends = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
-        tied = [_sparse_share(X, shares, end, close[0])[None] for end in ends]
-    else:
-        X = to_host(as_float(rows.X))
-        tied = [
-            shares[None] @ (X.min(axis=-2, keepdims=True) + close >= X),
-            shares[None] @ (X.max(axis=-2, keepdims=True) - close <= X),
-        ]
-    return np.maximum(*tied) > _MOST
-
-
-def _sparse_share(X: Array, shares: np.ndarray, values: np.ndarray, close: np.ndarray) -> Array:
-    """Return the share of each column at some value: that of zero, and what the entries change."""
-    at_zero = 1.0 * (np.abs(values) <= close)
-    at_value = np.abs(X.data - values[X.indices]) <= close[X.indices]
-    change = type(X)((at_value - at_zero[X.indices], X.indices, X.indptr), shape=X.shape)
-    return at_zero + shares @ change
 
 
 def _kept_rows(moments: Moments) -> Rows | None:
