@@ -97,6 +97,29 @@ def test_a_code_in_the_first_small_batch_is_refused():
         in_batches(3)(X, y)
 
 
+@pytest.mark.parametrize("route", ["fit", "batches"])
+def test_codes_of_different_widths_are_refused(route):
+    X, y = blobs((300, 300), p=5)
+    X[[117, 340], 1:3] = 99_999_999, -9_999_999_999
+    with pytest.raises(ValueError, match="huge values in columns 1, 2"):
+        ROUTES[route](X, y)
+
+
+def test_codes_in_different_rows_are_refused_where_they_add_up():
+    X, y = blobs((300, 300), p=5)
+    X[7, [0, 1]] = X[9, [0, 2]] = 9_999_999_999
+    with pytest.raises(ValueError, match="huge values in columns 0, 1, 2"):
+        LDA().fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_skewed_amounts_beside_their_total_are_no_code(seed):
+    amounts = np.random.default_rng(seed).lognormal(0, 3, (2000, 2))
+    X, y = np.c_[amounts, amounts.sum(axis=1)], np.arange(2000) % 2
+    assert LDA().fit(X, y).ignored_features_.tolist() == [2]
+    in_batches(10)(X, y)
+
+
 def test_real_outliers_and_sharp_probabilities_are_no_code():
     rng = np.random.default_rng(0)
     y = np.arange(30_000) % 3

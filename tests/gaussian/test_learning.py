@@ -410,3 +410,15 @@ def test_the_command_line_pools_a_lone_level_before_it_holds_rows_out(tmp_path):
     pooled = np.c_[X, table["t"] == "v"]
     found = d.load(tmp_path / "m.discrim").predict_proba(table)
     assert_allclose(found, LDA().fit(pooled, y).predict_proba(pooled), atol=1e-9)
+
+
+def test_inner_folds_hold_out_rows_of_equal_length():
+    G, y = rng(0).normal(size=(40, 200)), np.arange(40) % 2
+    assert d.ShrunkenCentroids().fit(np.median(G, 0) < G, y).cv_scores_.min() > 0.15
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_inner_folds_of_rare_ones_ignore_the_order_of_columns(seed):
+    X, y = 1.0 * (rng(seed).random((150, 25)) < 0.1), np.arange(150) % 2
+    one, other = (d.ShrunkenCentroids().fit(Z, y).cv_scores_ for Z in (X, X[:, ::-1]))
+    assert_allclose(one, other)

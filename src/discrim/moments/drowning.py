@@ -19,9 +19,8 @@ from discrim.moments.scatter import Scatter
 # Sums of squares under this hold no code, which spares small fits the search.
 SUSPECT = 5e3
 _GLANCE, _SAMPLE = 8, 1000  # rows
-_MOST = 4  # columns of a wide table; more could outnumber its rows
+_MOST = 4  # columns; more could outnumber the rows
 _ALIKE = 1e-6
-_LEAST_CODE = 99
 _FLAG = 1.0  # the step taken for a column in which a glance sees none
 
 
@@ -45,26 +44,24 @@ def require_undrowned_rows(rows: Rows, scatter: Scatter) -> None:
     for at in map(tuple, np.argwhere(suspect.any(axis=-1))):
         some = np.arange(rows.X.shape[-1])
         if scatter.kept_as_rows:
-            some = _coded_alike(suspect[at], spread[at][0])
+            some = _coded_alike(suspect[at], spread[at][0])[:_MOST]
         sample = to_host(as_float(take(_sample(rows.X, live, _SAMPLE), some, -1)))[at]
-        centre = np.median(sample, axis=0)
-        D = sample - centre
+        D = sample - np.median(sample, axis=0)
         usual = np.abs(D) < tolerances.DROWNED**0.5 * spread[at][:, some]
         swamped = (2 * usual.sum(axis=0) > len(D)) & (D * usual).any(axis=0)
         D = D[usual[:, swamped].all(axis=1)][:, swamped]
+        D = D - D[:1]  # medians do not keep the relations between columns, but a row does
         columns = some[swamped]
         if len(columns) > 1 and _is_lost(D.T @ D, _matrix(scatter, columns, at)):
-            values = to_host(as_float(take(rows.X, columns, -1)))[at]
-            gaps = np.abs(values[:, 0] - centre[swamped][0])
-            far = values[np.where(rows.frequencies > 0, gaps, 0).argmax()]
-            if _may_be_a_code(far):
+            far = _farthest(rows, columns, at)
+            if len(_coded_alike(np.abs(far) > 2, np.abs(far))):  # not 1 among probabilities
                 raise _drowned(columns, rows.names, f", such as {far[0]:.10g},")
 
 
-def _may_be_a_code(row: np.ndarray) -> bool:
-    """Tell a code from a 1 among probabilities near 0. Once standardised, its cells are equal."""
-    size = abs(row[0])
-    return bool(size >= _LEAST_CODE or (size > 2 and np.ptp(row) < _ALIKE * size))
+def _farthest(rows: Rows, columns: np.ndarray, at: tuple[int, ...]) -> np.ndarray:
+    """Return the value of each column that is farthest from zero."""
+    values = to_host(as_float(take(rows.X, columns, -1)))[at][rows.frequencies > 0]
+    return values[np.abs(values).argmax(axis=0), np.arange(len(columns))]
 
 
 def require_undrowned_sum(parts: Iterable[Scatter], whole: Scatter, names: Names) -> None:
@@ -76,21 +73,21 @@ def require_undrowned_sum(parts: Iterable[Scatter], whole: Scatter, names: Names
         before = to_host(total(part.squares, -2))[..., 0, :]
         swamped = (before > 0) & (before < tolerances.DROWNED**2 * after) & (after > SUSPECT)
         for at in map(tuple, np.argwhere(swamped.any(axis=-1))):
-            columns = np.flatnonzero(swamped[at])
-            if whole.kept_as_rows:
-                columns = _coded_alike(swamped[at], np.sqrt(np.abs(after[at])))
+            columns = _coded_alike(swamped[at], np.sqrt(np.abs(after[at])))[:_MOST]
             if len(columns) > 1 and _is_lost(*(_matrix(s, columns, at) for s in (part, whole))):
                 raise _drowned(columns, names)
 
 
-def _coded_alike(suspect: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Return a few suspect columns of equal spread, as one code in the same rows makes them.
+def _coded_alike(suspect: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the suspect columns whose size has the same digits as another's.
 
-    Among very many columns some have real outliers as large, and shrinkage copes with those.
+    One code makes them so, and so do runs of nines of any length. Real outliers do not.
     """
-    order = np.flatnonzero(suspect)[spread[suspect].argsort()]
-    twins = np.flatnonzero(np.diff(spread[order]) < _ALIKE * spread[order[1:]])
-    return np.union1d(order[twins], order[twins + 1])[:_MOST]
+    candidates = np.flatnonzero(suspect)
+    digits = np.log10(sizes[candidates] / np.pi) % 1  # no round number lies at the wrap
+    order = digits.argsort()
+    twins = np.flatnonzero(np.diff(digits[order]) < _ALIKE)
+    return candidates[np.union1d(order[twins], order[twins + 1])]
 
 
 def _matrix(scatter: Scatter, columns: np.ndarray, at: tuple[int, ...]) -> np.ndarray:

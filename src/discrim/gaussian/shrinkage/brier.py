@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, to_host
+from discrim.core import tolerances
+from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, take, to_host
 from discrim.core.blocks import block, block_size, spans
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows, class_order
@@ -52,9 +53,10 @@ def brier_scores(
 def inner_folds(rows: Rows, moments: Moments) -> Iterator[tuple[np.ndarray, Moments]]:
     """Yield the positions of each fold's rows, and the moments of the other rows."""
     order, distinct = _in_order(rows, moments)
-    many = _CASES * distinct[-1]
-    if moments.counts.sum() > many and HeldOut.among(rows.with_weight(), moments).size > many:
-        return iter([(order, moments)])  # a fold would take a category's every case with it
+    if moments.counts.sum() > _CASES * distinct[-1]:
+        held = HeldOut.among(rows.with_weight(), moments)
+        if held.size > _CASES * held.distinct:  # a fold would take a category's every case with it
+            return iter([(order, moments)])
     folds = [order[distinct % _FOLDS == f] for f in np.unique(distinct % _FOLDS)]
     parts = [Moments.of(rows.take(np.sort(fold)), moments.kind) for fold in folds]
     return zip(folds, all_but_each(parts, add_up) if len(parts) > 1 else parts, strict=True)
@@ -71,7 +73,7 @@ def _in_order(rows: Rows, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
 
     Folds dealt in turn then depend on neither the order nor the units of the data, and equal rows
     share a fold, so weights still equal repeats. Where rows are few the choice of folds shows, so
-    the key is then a row's length, which ignores the order of the columns too.
+    the key is then a row's distance from a point, which ignores the order of the columns too.
     """
     xp = namespace(moments.origin)
     n, p = rows.X.shape
@@ -81,11 +83,16 @@ def _in_order(rows: Rows, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
 
     def keys(span: slice) -> np.ndarray:
         D = as_float(block(rows.X, span)) - moments.grand_mean
-        return to_host(xp.sum(D * direction if many else (D * scale) ** 2, axis=-1))
+        if many:
+            return to_host(xp.sum(D * direction, axis=-1))
+        # All 0/1 rows may be equally far from the grand mean, and two rows are from their own.
+        D = D - take(moments.centred_means, rows.codes[span], -2) / np.pi
+        return to_host(xp.sum((D * scale) ** 2, axis=-1))
 
     with np.errstate(all="ignore"):  # a row without weight may hold anything
         key = np.concatenate([keys(span) for span in spans(n, block_size(rows.X, p))])
     order = to_host(rows.weighted())
     order = order[key[order].argsort()]
     order = order[class_order(to_host(rows.codes)[order], len(rows.classes))]
-    return order, np.cumsum(np.diff(key[order], prepend=np.inf) != 0)
+    gaps = np.abs(np.diff(key[order], prepend=np.inf))
+    return order, np.cumsum(gaps > (0 if many else tolerances.TIE * key[order]))
