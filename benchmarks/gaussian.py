@@ -16,6 +16,8 @@ def peers(model, n, p, shrinkage=None):
     if model is QDA:
         return {s: QuadraticDiscriminantAnalysis(solver=s) for s in ("eigen", "svd")}
     solvers = ["lsqr", "eigen"] if shrinkage else ["lsqr", "eigen", "svd"]
+    if p > n and not shrinkage:
+        solvers = ["svd"]
     return {s: LinearDiscriminantAnalysis(solver=s, shrinkage=shrinkage) for s in solvers}
 
 
@@ -25,6 +27,12 @@ def fit(model, n, p, K, target, dtype=np.float64, shrinkage=None):
     calls = {name: partial(peer.fit, X, y) for name, peer in peers(model, n, p, shrinkage).items()}
     flops = 3 * n * p if model is NaiveBayes else n * p * min(n, p)
     return Case(partial(ours.fit, X, y), calls, target, flops, X.nbytes)
+
+
+def beside_ledoit_wolf(n, p, K):
+    X, y = classes(n, p, K)
+    calls = {name: partial(peer.fit, X, y) for name, peer in peers(LDA, n, p, "auto").items()}
+    return Case(partial(LDA().fit, X, y), calls, 1)
 
 
 def predict(model, method, n, p, K, target, dtype=np.float64):
@@ -59,3 +67,18 @@ for model, target in ((LDA, 2.5), (QDA, 3), (NaiveBayes, 8)):
     CASES[f"{model.__name__} predict_proba, one row"] = partial(
         predict, model, "predict_proba", 1, 4, 3, 4
     )
+
+# Outside the textbook region the default also tunes and calibrates, which the peers do not.
+for model, n, p, K in [
+    (LDA, 300, 64, 2),
+    (LDA, 2500, 256, 10),
+    (LDA, 10_000, 784, 10),
+    (LDA, 100, 2000, 2),
+    (QDA, 500, 30, 2),
+    (QDA, 2500, 256, 5),
+    (NaiveBayes, 400, 5000, 4),
+]:
+    name = f"Few rows: {model.__name__} fit, {n:,} x {p}, {K} classes"
+    CASES[name] = partial(fit, model, n, p, K, 2)
+    if model is LDA:
+        CASES[f"{name}, beside Ledoit-Wolf"] = partial(beside_ledoit_wolf, n, p, K)

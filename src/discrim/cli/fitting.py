@@ -237,7 +237,7 @@ def merge(
         warn(
             "pooled shards",
             f"Where a shard had one row of {levels}, that row counts as the shard's commonest "
-            "level. For exactly the model of one fit, make the shards with --no-pool.",
+            "level. To keep such levels, make the shards with --no-pool.",
         )
     if pool and stores_products(merged):
         total = pool_summary(total)

@@ -13,12 +13,15 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array
 from discrim.gaussian.draws import drawn_residuals, root_of
 from discrim.gaussian.learning.held_out import HeldOut, Profile, most_rows
+from discrim.gaussian.learning.ties import mostly_one_value
 from discrim.gaussian.screening import Columns
 from discrim.moments.moments import Moments
 
 # Gives the training rows. It is called only if they are needed, as it may have to copy them.
 Source: TypeAlias = Callable[[], Rows] | None
 Residuals: TypeAlias = Callable[[slice], Array]
+
+_NORMAL = 3.0  # kurtosis
 
 
 class BatchError(ValueError):
@@ -31,6 +34,9 @@ class Sample:
 
     A unit is the total variance times the kurtosis. It ignores the labels, so it favours no column
     that fits them by chance, and it is large for a column whose variance rests on a few rows.
+
+    Units are saved, and a wide table's fourth moments would be enough equations to solve for its
+    rows. So there only a column of rare values, which its mean betrays anyway, has its own.
     """
 
     held: HeldOut
@@ -50,7 +56,11 @@ class Sample:
         profile = Profile.of(rows, moments.grand_mean, variances)
         held = HeldOut.of(rows, profile)
         residuals = residuals_of(held.pick(rows.X), held, moments)
-        return cls(held, residuals, variances * profile.kurtosis, in_scatter=kept is not None)
+        kurtosis = profile.kurtosis
+        wide = (held.distinct <= moments.n_features)[..., None]
+        if wide.any():
+            kurtosis = np.where(wide & ~mostly_one_value(rows, variances), _NORMAL, kurtosis)
+        return cls(held, residuals, variances * kurtosis, in_scatter=kept is not None)
 
 
 def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
