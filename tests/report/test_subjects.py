@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 
 from discrim import analyze
 from discrim.cli import app
+from discrim.evaluation.scores import wilson
+from discrim.stats.clusters import effective_rows
 
 RANDOM = np.random.default_rng(1)
 BIRD = np.repeat(np.arange(12), 20)
@@ -87,3 +89,46 @@ def test_compare_and_fit(tmp_path):
     assert result["models"][0]["accuracy"] == pytest.approx(BY_BIRD)
     said = CliRunner().invoke(app, ["fit", *words, "-o", str(tmp_path / "m")]).stderr
     assert "8 features" in said
+
+
+@pytest.mark.parametrize(
+    "other",
+    [BIRD % 2, BIRD // 6, np.tile(np.arange(20), 12), np.arange(240) // 5],
+    ids=["class", "two values", "crossed", "nested"],
+)
+def test_a_second_id_does_not_displace_the_subjects(other):
+    report = analyze(BIRDS.assign(other_id=other, bird_id=BIRD), "sex")
+    assert held_out(report)["accuracy"] == pytest.approx(BY_BIRD)
+
+
+def test_two_crossed_ids_are_ambiguous():
+    table = trees().assign(shop_id=np.arange(90) % 5, item_id=np.arange(90) % 7)
+    with pytest.raises(ValueError, match=r"'shop_id', 'item_id' all repeat.*--groups"):
+        analyze(table, "kind")
+
+
+def test_the_index_of_a_frame_may_name_the_subjects():
+    report = analyze(BIRDS.set_axis(pd.Index(BIRD, name="subject")), "sex")
+    assert held_out(report)["accuracy"] == pytest.approx(BY_BIRD)
+
+
+@pytest.mark.parametrize("count", [3, 5, 15])
+def test_the_interval_by_subjects_covers(count):
+    rng = np.random.default_rng(count)
+    subjects = np.repeat(np.arange(count), 100)
+    covered = []
+    for _ in range(600):
+        correct = rng.random(len(subjects)) < rng.beta(6, 2, count)[subjects]
+        low, high = wilson(correct.mean(), effective_rows(correct, None, subjects))
+        covered.append(low < 0.75 < high)
+    assert np.mean(covered) > 0.92
+
+
+def test_the_interval_of_a_test_table_counts_its_subjects():
+    table = BIRDS.assign(bird=BIRD)
+    by_rows, by_birds = (
+        analyze(table[:160], "sex", test=table[160:], **option)["accuracy"].row(1, named=True)
+        for option in ({"exclude": "bird"}, {"groups": "bird"})
+    )
+    widths = [each["accuracy_high"] - each["accuracy_low"] for each in (by_rows, by_birds)]
+    assert widths[1] > 2 * widths[0]

@@ -176,3 +176,22 @@ def test_a_folder_of_parquet_files(tmp_path):
     trees().drop(columns=["x2", "kind"]).to_parquet(tmp_path / f"kind={KINDS[-1]}" / "z.parquet")
     with pytest.raises(TableError, match=r"z\.parquet lacks the columns 'x2'"):
         read_table(tmp_path, "kind")
+
+
+@pytest.mark.parametrize(("rows", "spread"), [(1500, 11_000), (5000, 35_000), (20_000, 200_000)])
+def test_a_long_column_with_the_ties_of_a_measurement_stays(rows, spread):
+    income = np.random.default_rng(rows).normal(10**6, spread, rows).round()
+    table = read_table(pd.DataFrame({"income": income, "kind": np.arange(rows) % 2}), "kind")
+    assert table.schema.columns == ("income",)
+
+
+@pytest.mark.parametrize("dress", ["USD {}", "{} ± 3", "{} (3)", "ca. {}.5"])
+def test_dressed_whole_numbers_are_refused_by_name(dress):
+    with pytest.raises(TableError, match="row 1, column 'v'"):
+        read_table(trees().assign(v=[dress.format(400 + 7 * i) for i in range(90)]), "kind")
+
+
+@pytest.mark.parametrize("slip", ["1-2", "<5"])
+def test_one_odd_cell_does_not_make_counts_a_factor(slip):
+    with pytest.raises(TableError, match="row 90, column 'v'"):
+        read_table(trees().assign(v=[*(str(5 + i % 8) for i in range(89)), slip]), "kind")

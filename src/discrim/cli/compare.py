@@ -121,7 +121,7 @@ def _score(
     for note in notes.values():
         say_warning(f"{name}: {note.text}")
     scores = {key: getattr(result, key) for key in SCORES}
-    scores["accuracy_low"], scores["accuracy_high"] = interval(result, subjects)
+    scores["accuracy_low"], scores["accuracy_high"] = interval(result, groups)
     return {key: value if math.isfinite(value) else None for key, value in scores.items()}
 
 

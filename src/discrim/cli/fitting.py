@@ -1,7 +1,6 @@
 """Fitting a model on files, and merging models that were fitted on shards."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import compress
 from operator import add
@@ -27,13 +26,21 @@ from discrim.moments.moments import Moments
 from discrim.persist.disclosure import stores_products
 from discrim.tables.formats import open_table
 from discrim.tables.infer import infer_schema
+from discrim.tables.missing_codes import overturned
 from discrim.tables.names import TableError
 from discrim.tables.pooling import pool_summary, pool_table, require_features
 from discrim.tables.roles import Roles
-from discrim.tables.schema import Schema
+from discrim.tables.schema import LeftOut, Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file
-from discrim.tables.table import Table, Tally, check_classes, read_sources
+from discrim.tables.table import (
+    Table,
+    Tally,
+    check_classes,
+    check_references,
+    read_sources,
+    with_one_verdict,
+)
 
 _MOST_REREAD = 2**25  # numbers; a larger table is fitted from its moments alone, in flat memory
 
@@ -62,9 +69,9 @@ def fit_files(
     if selector and shard:
         raise ValueError("--stepwise needs all the rows, so it cannot be used with --shard.")
     schema = infer_schema(open_table(paths[0], [roles.target], options), roles)
-    schema = replace(schema, groups=None)  # Nothing is scored here, so they need not be read.
     name = f"{paths[0]} and the other files" if len(paths) > 1 else str(paths[0])
-    read = _read_for(scatter, paths, schema, options, scheduler)
+    read_for = partial(_read_for, paths, options, scheduler)
+    read = with_one_verdict(partial(read_for, scatter), schema)
     schema = read.schema
     if not (shard and read.tally.used):
         check_classes(name, schema, read.tally)
@@ -82,7 +89,7 @@ def fit_files(
     if selector:
         # A model of variances alone has not gathered the products that selection needs.
         lacks_products = scatter == "diagonal"
-        whole = _read_for("pooled", paths, schema, options, scheduler) if lacks_products else read
+        whole = read_for("pooled", schema) if lacks_products else read
         final = _selected(selector, whole)
     if isinstance(read, Summary):
         moments = read.moments
@@ -99,11 +106,11 @@ def fit_files(
 
 
 def _read_for(
-    scatter: Kind | None,
     paths: Sequence[Path],
-    schema: Schema,
     options: ReadOptions,
     scheduler: str | None,
+    scatter: Kind | None,
+    schema: Schema,
 ) -> Summary | Table:
     """Summarise the files in flat memory or, for a model that needs the rows, read them whole."""
     if not scatter:
@@ -222,7 +229,7 @@ def merge(
             _require_alike(first, model)
             require_estimated(model.moments_)
             schema = schema_of(model) if hasattr(model, "schema_") else None
-            if schema and len(schema.features) > model.n_features_in_:
+            if schema and _is_selected(schema, model):
                 raise ValueError("Its variables were selected stepwise.")
             part = Summary(schema, model.moments_) if schema else model.moments_
             total = part if total is None else total + part
@@ -232,6 +239,13 @@ def merge(
     if not isinstance(total, Summary):
         _fit_moments(merged, total, shard)
         return merged
+    if codes := overturned(total.schema.verdicts, total.schema.nines):
+        raise ValueError(
+            f"Only some of the shards took {listed(codes)} as missing. Fit them all again with "
+            f"--missing {codes[0]!r} or, if the value is real, with the column in --numeric."
+        )
+    if not shard:
+        check_references("The shards", total.schema)
     if pooled:
         levels = listed(sorted(f"{column}={level}" for column, level in pooled))
         warn(
@@ -246,6 +260,11 @@ def merge(
     _fit_moments(merged, total.moments, shard)
     merged.schema_ = total.schema
     return merged
+
+
+def _is_selected(schema: Schema, model: BaseEstimator) -> bool:
+    lacks_columns = LeftOut.NOT_SELECTED in schema.left_out.values()
+    return lacks_columns or len(schema.features) > model.n_features_in_
 
 
 def _require_alike(a: BaseEstimator, b: BaseEstimator) -> None:

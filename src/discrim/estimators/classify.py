@@ -15,7 +15,7 @@ from discrim.tables.formats import open_table
 from discrim.tables.names import TableError
 from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions, Source
-from discrim.tables.table import Table, batches
+from discrim.tables.table import Table, batches, open_like
 
 
 def classify(
@@ -78,7 +78,7 @@ def open_for(
 ) -> tuple[Source, Schema]:
     """Open a table whose rows a model is to classify, and give the schema to read it with."""
     schema = schema_of(model)
-    source = open_table(table, schema.columns if schema else (), options)
+    source = open_like(table, schema, options) if schema else open_table(table, (), options)
     names = source.header.names
     id_column = id and names[source.header.find(id)]
     if schema is None:

@@ -22,13 +22,14 @@ from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import closed_form
 from discrim.moments.moments import Moments
 from discrim.report.exhibit import distinct
+from discrim.report.validation import interval
 from discrim.stats.box import BoxM
 from discrim.stats.outliers import left_out_typicality
 from discrim.stats.significance import FTest, UndefinedError
 from discrim.stats.terms import columns_by_term, f_to_remove
 from discrim.stats.textbook import Textbook
 from discrim.stats.univariate import equality_of_means
-from discrim.tables.subjects import Subjects
+from discrim.tables.subjects import Subjects, subject_codes
 from discrim.tables.table import Table
 
 SIGNIFICANT = 0.05
@@ -243,6 +244,14 @@ class Study:
             return None
         outcome = self.classify(self.test, self.test.complete)
         return outcome._take(np.flatnonzero(outcome.true_codes >= 0))
+
+    def interval(self, outcome: Outcome) -> tuple[float, float]:
+        """Give the 95% interval of the cross-validated or the test accuracy."""
+        if self.subjects is None:
+            return interval(outcome, None)
+        if self.test is None or outcome is not self.tested:
+            return interval(outcome, self.subjects.codes)
+        return interval(outcome, subject_codes(self.test, self.test.complete & self.test.labelled))
 
     def classify(self, table: Table, which: np.ndarray) -> Outcome:
         """Classify some complete rows of a table. Their labels may be new to the model."""

@@ -9,7 +9,7 @@ from discrim.evaluation.result import Outcome
 from discrim.report.sections.cases import ATYPICAL
 from discrim.report.sections.data import strength
 from discrim.report.study import SIGNIFICANT, Study
-from discrim.report.validation import held_together, interval, method
+from discrim.report.validation import held_together, method
 from discrim.report.wording import cited, count, joined, percent, shuffling, written
 from discrim.stats.manova import manova
 from discrim.stats.textbook import Textbook
@@ -102,7 +102,7 @@ def _calibration(study: Study) -> Iterator[str]:
 
 def _score(study: Study, outcome: Outcome) -> str:
     counts = f"{written(outcome.correct, 'count')} of {written(outcome.count, 'count')}"
-    low, high = map(percent, interval(outcome, study.subjects))
+    low, high = map(percent, study.interval(outcome))
     return (
         f"{percent(outcome.accuracy)} correctly ({counts}), with a 95% interval of {low} to {high}"
     )
@@ -239,7 +239,7 @@ def _about_accuracy(study: Study) -> Iterator[str]:
     if not isinstance(held_out, Outcome):
         yield f"Cross-validation failed, so accuracy on new rows is unknown. {held_out}"
         return
-    if interval(held_out, study.subjects)[0] > held_out.chance:
+    if study.interval(held_out)[0] > held_out.chance:
         missed = study.rows.classes[held_out.recall < 0.5].tolist()
         yield from _naming("Most rows of {} are misclassified.", missed)
     else:

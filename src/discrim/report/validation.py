@@ -1,5 +1,7 @@
 """What the report and `compare` both say of a cross-validation, by rows or by subjects."""
 
+import numpy as np
+
 from discrim.evaluation.result import Evaluation, Outcome
 from discrim.evaluation.scores import wilson
 from discrim.stats.clusters import effective_rows
@@ -12,12 +14,13 @@ def method(folds: int | str, subjects: Subjects | None) -> str:
     return f"{name} cross-validation" + (f" by {subjects.column}" if subjects else "")
 
 
-def interval(outcome: Outcome, subjects: Subjects | None) -> tuple[float, float]:
-    """Give the accuracy's 95% interval. The held-out rows of one subject tend to err together."""
-    if subjects is None or not isinstance(outcome, Evaluation):
+def interval(outcome: Outcome, subjects: np.ndarray | None) -> tuple[float, float]:
+    """Give the accuracy's 95% interval, given the subject of each row. Its rows err together."""
+    if subjects is None:
         return outcome._interval()
+    subjects = subjects[outcome.rows] if isinstance(outcome, Evaluation) else subjects
     correct = outcome.predictions.codes == outcome.true_codes
-    rows = effective_rows(correct, outcome.weights, subjects.codes[outcome.rows])
+    rows = effective_rows(correct, outcome.weights, subjects)
     return wilson(outcome.accuracy, min(rows, outcome._independent_trials()))
 
 

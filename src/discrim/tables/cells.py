@@ -46,7 +46,8 @@ def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) ->
         if rest:
             values[:, rest] = numbers(cells[:, rest], decimal)
     if missing:
-        marks = pl.Series(list(missing)).cast(pl.Float64, strict=False)
+        marks = pl.Series(list(missing)).str.replace(decimal, ".", literal=True)
+        marks = marks.cast(pl.Float64, strict=False)
         values = np.where(np.isin(values, marks), np.nan, values)
     return values
 

@@ -22,9 +22,10 @@ class Identifier(IntEnum):
 
 
 _SUBJECTS = "subject|subj|participant|patient|person|individual|respondent|speaker|donor|animal"
-_THINGS = "sample|specimen|case|record|user|customer|client|student|pat|study|site|u|uu|gu"
+_PEOPLE = "user|customer|client|student"  # Alone, each of these may say whether a row is one.
+_THINGS = f"sample|specimen|case|record|{_PEOPLE}|pat|study|site|u|uu|gu"
 _NUMBER = r"(no|nr|num|number|#)"
-_SUBJECT_NAME = re.compile(rf"({_SUBJECTS}) ?(id|code|name|{_NUMBER})?")
+_SUBJECT_NAME = re.compile(rf"({_SUBJECTS}) ?(id|code|name|{_NUMBER})?|({_PEOPLE}) ?id")
 _KEY_NAME = re.compile(
     rf"(.* )?id|id .*|id{_NUMBER}|({_THINGS})id|(case|sample|specimen) ?{_NUMBER}"
 )
@@ -37,6 +38,7 @@ _SHORT_COUNT = 12
 _LONG_COUNT = 30  # More consecutive numbers than this are a count, whatever their name.
 # So many pairs of rows would tie in a measurement, that a column without ties is none.
 _TIES_IF_NAMED, _TIES_UNNAMED = 12, 30
+_CLEARLY = 10
 _FEW_WORDS, _FEW_SUBJECTS = 20, 7  # Up to so many words are the levels of a factor.
 
 
@@ -65,6 +67,8 @@ def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
     consecutive = 2 * np.count_nonzero(np.diff(ordered) == 1) >= len(values)
     rising = (values == ordered).all()
     expected_ties = len(values) ** 2 / (2 * (ordered[-1] - ordered[0] + 1))
+    if _CLEARLY * (len(values) - len(np.unique(values))) > expected_ties:
+        expected_ties = 0  # It has about as many as a measurement would.
     if _COUNTER_NAME.fullmatch(words) or name == "X":  # R's name for row names that it saved.
         is_id = rising or consecutive or expected_ties > _TIES_IF_NAMED
     elif are_years or _QUANTITY_NAME.fullmatch(words):

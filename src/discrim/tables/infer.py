@@ -9,14 +9,18 @@ from discrim.tables.cells import word
 from discrim.tables.identifiers import Identifier
 from discrim.tables.kinds import Kind, Kinds, Use
 from discrim.tables.names import Header, TableError, fold
+from discrim.tables.repeats import implied_groups
 from discrim.tables.roles import Roles, marks, pick, references
 from discrim.tables.schema import LeftOut, Schema
 from discrim.tables.source import Source
 from discrim.tables.value_labels import distinct_labels
 
 
-def infer_schema(source: Source, roles: Roles) -> Schema:
-    """Give each column its role. The levels and classes are added as the rows are read."""
+def infer_schema(source: Source, roles: Roles, scored: bool = False) -> Schema:
+    """Give each column its role. The levels and classes are added as the rows are read.
+
+    Only rows that are to be `scored` need their subjects.
+    """
     header = source.header
     names = header.names
     chosen = pick(header, roles.features)
@@ -48,11 +52,16 @@ def infer_schema(source: Source, roles: Roles) -> Schema:
 
     _warn_of_filter(source, special)
     ids = _ids(header, kinds)
-    if "groups" not in special:
+    if not scored:
+        special.pop("groups", None)
+    elif "groups" not in special:
         # A subject's id still ties its rows together where other columns are chosen.
         others = set(range(len(names))) - {*kinds, *excluded, *special.values()}
         unchosen = {i: judged.of(i) for i in sorted(others) if identifiers.by_name(names[i])}
-        special |= _implied_groups(source, ids | _ids(header, unchosen), special.get("id"))
+        every = ids | _ids(header, unchosen)
+        implied = implied_groups(source, every, special.get("id"), special["target"])
+        if implied is not None:
+            special["groups"] = implied
     if ids:
         special.setdefault("id", min(ids))
     column_of = {role: names[i] for role, i in special.items()}
@@ -127,20 +136,6 @@ def _ids(header: Header, kinds: dict[int, Kind]) -> dict[int, Identifier]:
     """Keep the ids that a name can find again."""
     ids = {i: kind for i, kind in kinds.items() if isinstance(kind, Identifier)}
     return {i: kind for i, kind in ids.items() if len(header.matches(header.names[i])) == 1}
-
-
-def _implied_groups(source: Source, ids: dict[int, Identifier], id: int | None) -> dict[str, int]:
-    """Choose the id whose rows belong together: one that repeats, and a subject before a site."""
-    ranks = {i: int(kind) for i, kind in ids.items() if kind != Identifier.ROW}
-    if id is not None:
-        ranks[id] = 0
-
-    def preference(i: int) -> tuple[bool, int, int]:
-        values = source.sample.to_series(i).drop_nulls()
-        distinct = values.n_unique()
-        return distinct == len(values), ranks[i], distinct
-
-    return {"groups": min(ranks, key=preference)} if ranks else {}
 
 
 def _logarithms(header: Header, roles: Roles, kinds: dict[int, Kind]) -> tuple[str, ...]:

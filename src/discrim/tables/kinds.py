@@ -30,13 +30,17 @@ _DRESSED = (
     r"(\s?(%|\p{Sc}|°?[\p{L}/²³]{1,6}))?[-+)\]*]{0,3}$"
 )
 # A number with decimals and anything after it, as in "12.5 ± 0.3", or a currency's code before.
-_ANNOTATED = r"^(\p{Lu}{3} |[^\p{L}\d]{0,3})\d+[.,·]\d+($|[^\d.,])"
+# A whole number must be plainer about it, since ids too hold those.
+_ANNOTATED = (
+    r"^(\p{L}{1,6}\.? |[^\p{L}\d]{0,3})\d+[.,·]\d+($|[^\d.,])"
+    r"|^\d+ ?(±|\+/-|\(\d|/100?$)|^(USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|ca\.) \d"
+)
 # A whole number, a range of them, or an open end such as "4+".
 _BAND = (
     r"(?i)^([<>≤≥]=?\s?)?\d+(\s?(-|\u{2013}|to)\s?\d+|\s?(\+|plus))?$"
     r"|^(\d+\s?(or |and )?)?(more|over|above|less|fewer)( than)?( \d+)?$"
 )
-_MOST_BANDS = 15
+_MOST_BANDS, _MOST_PLAIN_BANDS = 15, 10
 
 
 class Kinds:
@@ -134,16 +138,20 @@ class Kinds:
             return identifier
         if _most(distinct.str.contains(_DATE)):
             return Use.TEXT if chosen else LeftOut.DATES
-        has_levels = has_levels or dtype in (pl.Categorical, pl.Enum) or _are_bands(distinct)
+        has_levels = (
+            has_levels or dtype in (pl.Categorical, pl.Enum) or _are_bands(values, distinct)
+        )
         if not has_levels and _is_meant_as_numbers(values, distinct, source.decimal):
             return Use.NUMBER  # Reading it will then name the cell that is not a number.
         return Use.TEXT if chosen else _kind_of_text(len(column), len(values), len(distinct))
 
 
-def _are_bands(distinct: pl.Series) -> bool:
-    """Recognise categories such as 1, 2, 3, 4+."""
-    are_plain = distinct.str.contains(r"^\d+$").all()
-    return len(distinct) <= _MOST_BANDS and not are_plain and distinct.str.contains(_BAND).all()
+def _are_bands(values: pl.Series, distinct: pl.Series) -> bool:
+    """Recognise categories such as 1, 2, 3, 4+. One odd cell among counts is a slip."""
+    if len(distinct) > _MOST_BANDS or not distinct.str.contains(_BAND).all():
+        return False
+    plain = values.filter(values.str.contains(r"^\d+$"))
+    return plain.n_unique() <= _MOST_PLAIN_BANDS and len(values) - len(plain) > 1
 
 
 def _text_identifier(header: Header, position: int, distinct: pl.Series) -> Identifier | None:

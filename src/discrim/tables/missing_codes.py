@@ -1,6 +1,6 @@
 """Numbers that stand for a missing value, though nothing declares them so: -999, 99, 9999.9."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from discrim.core.notes import warn
 
 # For each numeric column, the sizes from which negative and positive runs of nines are codes.
 Limits = dict[str, tuple[float, float]]
+# A column, a run of nines in it, and whether that was taken as missing.
+Verdict = tuple[str, float, bool]
 
 _WRITTEN = [float("9" * whole + "." + "9" * part) for whole in range(2, 12) for part in range(3)]
 # A file of single precision holds 99.9 as another number.
@@ -16,6 +18,7 @@ _NINES = np.unique([*_WRITTEN, *(np.float32(run) for run in _WRITTEN if run < 10
 _LEAST_VALUES = 8  # Fewer do not show how far a column reaches.
 # A code is so many times the size of any other value, or so many that of any of its own sign.
 _FAR, _FAR_IN_SIGN = 2, 10
+_FAR_FROM_FEW = 25  # Doses of 0, 5 and 100 are nearer.
 _WIDE = 50
 _SAMPLE_CELLS, _SAMPLE_ROWS = 1 << 18, 200
 
@@ -26,6 +29,7 @@ class Nines:
     def __init__(self, names: list[str], limits: Limits) -> None:
         self.names = names
         self.limits = limits
+        self.verdicts: set[Verdict] = set()  # Those that later rows could overturn.
         unknown = (np.nan, np.nan)
         self._sizes = np.array([limits.get(name, unknown) for name in names]).reshape(-1, 2).T
 
@@ -37,6 +41,9 @@ class Nines:
             others = X[np.isfinite(X[:, j]) & ~_are_nines(X[:, j]), j]
             reach[:, j] = -others.min(initial=0), others.max(initial=0)
             counts[j] = len(others)
+            if counts[j] < _LEAST_VALUES and np.isnan(self._sizes[0, j]):
+                kept = np.unique(X[_are_nines(X[:, j]), j]).tolist()
+                self.verdicts |= {(self.names[j], code, False) for code in kept}
         if len(low) > _WIDE:  # Among pixels or counts, some rarely used column has a real 99.
             reach = np.maximum(reach, np.quantile(reach, 0.75, axis=1, keepdims=True))
         far = np.minimum(_FAR * reach.max(axis=0), _FAR_IN_SIGN * reach)
@@ -58,6 +65,7 @@ class Nines:
             column = X[:, j]
             beyond = np.unique(column[(column <= -below[j]) | (column >= above[j])])
             for code in beyond[_are_nines(beyond)]:
+                self.verdicts.add((self.names[j], float(code), True))
                 yield int(j), float(code), column == code
 
 
@@ -78,14 +86,27 @@ def widest(one: Limits, other: Limits) -> Limits:
     )
 
 
+def overturned(verdicts: Iterable[Verdict], limits: Limits) -> list[str]:
+    """Name the runs of nines that were judged otherwise than the final limits would have it."""
+    wrong = set()
+    for name, code, taken in verdicts:
+        below, above = limits.get(name, (np.inf, np.inf))
+        if taken == (-below < code < above):
+            wrong.add(f"{name}={written(code)}")
+    return sorted(wrong)
+
+
 def written(value: float) -> str:
     """Write a code as a file would, without the stray digits of single precision."""
     return f"{value:.6g}" if value == np.float32(value) and value % 1 else f"{value:.15g}"
 
 
-def warn_of_nines(codes: set[tuple[str, float]]) -> None:
+def warn_of_nines(verdicts: Iterable[Verdict]) -> None:
     """Say which codes are taken as missing in which columns."""
-    found = listed(sorted(f"{name}={written(code)}" for name, code in codes))
+    codes = sorted(f"{name}={written(code)}" for name, code, taken in verdicts if taken)
+    if not codes:
+        return
+    found = listed(codes)
     warn(
         f"nines {found}",
         f"Taken as missing, being nines far outside the other values: {found}. If they are real, "
@@ -106,7 +127,9 @@ def warn_of_far_values(X: np.ndarray, names: list[str]) -> None:
         values, counts = np.unique(ordered[~np.isnan(ordered[:, j]), j], return_counts=True)
         upper = values > ordered[gaps[:, j].argmax(), j]
         far = upper if 2 * upper.sum() < len(values) else ~upper
-        if far.sum() <= 3 and (~far).sum() >= 4:
+        # Two or three values say little of a column's range, so the gap must then be wider.
+        is_wide = widest_gap[j] > _FAR_FROM_FEW * np.ptp(values[~far]) > 0
+        if far.sum() <= 3 and ((~far).sum() >= 4 or is_wide):
             found += [f"{names[j]}={written(value)}" for value in values[far & (counts > 1)]]
     if found:
         warn(

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from discrim.tables.cells import SPREADSHEET_ERROR, Words, as_text, numbers, present, renamed, words
-from discrim.tables.missing_codes import Limits, Nines, warn_of_far_values, warn_of_nines, written
+from discrim.tables.missing_codes import Limits, Nines, Verdict, warn_of_far_values, written
 from discrim.tables.names import ROW, TableError, fold
 from discrim.tables.schema import LeftOut, Schema, SpellingError
 from discrim.tables.source import Source
@@ -40,10 +40,11 @@ class Parsed(Cases):
     numbers: np.ndarray
     words: dict[str, Words]
     nines: Limits  # Those of the schema, moved outward by the rows so far.
+    verdicts: frozenset[Verdict]
 
     def extend_schema(self, schema: Schema) -> Schema:
         """Add to a schema the levels and classes of the rows that a model can be fitted on."""
-        schema = replace(schema, nines=self.nines)
+        schema = replace(schema, nines=self.nines).with_verdicts(self.verdicts)
         assert schema.target is not None
         used = self.complete & (self.words[schema.target][1] >= 0)
         if self.weights is not None:
@@ -119,8 +120,6 @@ def parse(source: Source, schema: Schema, *, training: bool) -> Iterator[Parsed]
             reader.at_start = False
     if reader.at_start:
         raise TableError(f"{source.name} has a header but no rows.")
-    if reader.codes and training:
-        warn_of_nines(reader.codes)
 
 
 def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -173,7 +172,6 @@ class _Reader:
         logs = set(schema.log)
         self.logs = [j for j, name in enumerate(self.names) if name in logs]
         self.nines = Nines(self.names, schema.nines)
-        self.codes: set[tuple[str, float]] = set()  # The nines found, with their columns.
         self.text = {name: position[name] for name in schema.levels if name in position}
         self.text |= {str(schema.target): i for i in optional(schema.target, training)}
         self.weights = optional(schema.weights, needed=training)
@@ -209,6 +207,7 @@ class _Reader:
             numbers=X,
             words=text,
             nines=self.nines.limits,
+            verdicts=frozenset(self.nines.verdicts),
             ids=ids[self.id[0]] if self.id else None,
             groups=ids[self.groups[0]] if self.groups else None,
             weights=self._weights(frame, rows) if self.weights else None,
@@ -242,7 +241,6 @@ class _Reader:
             X = np.require(X, requirements="W")
             X[which, j] = np.nan
             left_out.add(which, f"{names[j]} is {written(code)}, which is taken as missing")
-            self.codes.add((names[j], code))
         for j in suspect:
             left_out.add(np.isnan(X[:, j]), f"{names[j]} is missing")
         if self.training and self.at_start:
@@ -274,9 +272,10 @@ class _Reader:
         labels = source.declared.labels.get(position)
         if saved:
             read = words(text, source.decimal, marks)
-            labels = (
-                distinct_labels(source, position) if labels else for_plain_cells(read[0], saved)
-            )
+            if labels:
+                labels = distinct_labels(source, position)
+            else:
+                labels = for_plain_cells(source, position, saved)
         elif labels:  # The schema knows nothing of the codes, so only the labels can be marks.
             read = words(text, source.decimal, ())
         else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from discrim.core.errors import listed
 from discrim.tables.cells import MISSING
-from discrim.tables.missing_codes import Limits, widest
+from discrim.tables.missing_codes import Limits, Verdict, widest
 from discrim.tables.names import TableError, fold
 
 MAX_LEVELS = 2_000
@@ -65,6 +65,7 @@ class Schema:
     own_missing: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Marks of one column.
     verbatim: tuple[str, ...] = ()  # Columns in which "NA" and the like are values.
     nines: Limits = field(default_factory=dict)  # From what size on -999 and the like are missing.
+    verdicts: tuple[Verdict, ...] = ()  # How the training rows' nines were read.
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # The label of each code.
     reference: dict[str, str] = field(default_factory=dict)  # The level to put first.
     log: tuple[str, ...] = ()  # Columns whose natural logarithm is the feature.
@@ -163,6 +164,10 @@ class Schema:
             )
         return replace(self, levels=levels)
 
+    def with_verdicts(self, verdicts: Iterable[Verdict]) -> "Schema":
+        """Record how more runs of nines were read."""
+        return replace(self, verdicts=tuple(sorted({*self.verdicts, *verdicts})))
+
     def in_order(self, column: str, values: Iterable[str]) -> tuple[str, ...]:
         """Put a column's reference level first, then its value labels by code, then the rest."""
         first = [*self.value_labels.get(column, {}).values()]
@@ -184,8 +189,13 @@ class Schema:
         ):
             if unshared:
                 raise TableError(f"Only one of them {what} the columns {listed(sorted(unshared))}.")
+        for name in self.reference.keys() & other.reference:
+            one, another = self.reference[name], other.reference[name]
+            if self.spelling(name, one) != self.spelling(name, another):
+                raise TableError(f"The references of {name!r} differ: {one!r} and {another!r}.")
         united = replace(
-            self,
+            self.with_verdicts(other.verdicts),
+            missing=tuple(dict.fromkeys(self.missing + other.missing)),
             own_missing=other.own_missing | self.own_missing,
             verbatim=tuple(dict.fromkeys(self.verbatim + other.verbatim)),
             nines=widest(self.nines, other.nines),

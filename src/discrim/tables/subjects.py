@@ -28,14 +28,14 @@ class Subjects:
         implied = table.schema.left_out.get(column) != LeftOut.SUBJECTS
         if implied and table.groups.n_unique() == len(table.groups):
             return None
-        codes = _names(table)[1][table.used]
+        codes = subject_codes(table, table.used)
+        assert codes is not None
         unnamed = codes < 0
         if unnamed.any() and not implied:
             raise TableError(
                 f"{table.name}, row {table.rows[table.used][unnamed][0]}, column {column!r}: "
                 "the subject is missing. With --groups, every row needs one."
             )
-        codes[unnamed] = -1 - np.arange(unnamed.sum())  # Each is a subject of its own.
         subjects = cls(column, np.unique(codes, return_inverse=True)[1], implied)
         if implied:
             return subjects if subjects._are_repeated(table.codes[table.used]) else None
@@ -59,6 +59,14 @@ class Subjects:
         """Tell repeated subjects from ids of single rows, a yes or no, and a code for the class."""
         pairs = len(np.unique(classes.astype(np.int64) * self.count + self.codes))
         return 2 < self.count < len(self.codes) and pairs > len(np.unique(classes))
+
+
+def subject_codes(table: Table, which: np.ndarray) -> np.ndarray | None:
+    """Give the subjects of some rows. A row without one gets a negative number of its own."""
+    if table.groups is None:
+        return None
+    codes = _names(table)[1][which]
+    return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
 
 def shared_subjects(training: Table, test: Table) -> int:

@@ -2,10 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,22 @@ from discrim.core.memory import require_memory
 from discrim.core.types import Advance, Data
 from discrim.tables.formats import open_table
 from discrim.tables.infer import infer_schema
-from discrim.tables.names import TableError
+from discrim.tables.missing_codes import overturned, warn_of_nines
+from discrim.tables.names import Header, TableError, plain_name
 from discrim.tables.parse import Cases, Parsed, parse
 from discrim.tables.roles import Roles
 from discrim.tables.schema import Schema, typed
 from discrim.tables.source import ReadOptions, Source
 
 BATCH_CELLS = 1 << 22
+
+
+class _HasSchema(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+
+
+Read = TypeVar("Read", bound=_HasSchema)
 
 
 @dataclass(frozen=True)
@@ -100,9 +109,37 @@ def read_table(
 ) -> Table:
     """Read a table to fit a model on. The `roles` are the other fields of `Roles`."""
     source = open_table(table, [str(target)], options)
-    whole = read_sources([source], infer_schema(source, Roles(target, **roles)))
+    schema = infer_schema(source, Roles(target, **roles), scored=True)
+    whole = with_one_verdict(partial(read_sources, [source]), schema)
     check_classes(whole.name, whole.schema, whole.tally)
     return whole
+
+
+def with_one_verdict(read: Callable[[Schema], Read], schema: Schema) -> Read:
+    """Read training rows, and again if later rows show that earlier nines were misjudged."""
+    result = read(schema)
+    if overturned(result.schema.verdicts, result.schema.nines):
+        result = read(replace(schema, nines=result.schema.nines))
+    warn_of_nines(result.schema.verdicts)
+    return result
+
+
+def open_like(table: Data, schema: Schema, options: ReadOptions | None) -> Source:
+    """Open new rows. Without a header, only their width can show which columns they have."""
+    source = open_table(table, schema.columns, options)
+    known = {*schema.columns, *schema.left_out, schema.target, schema.id, schema.weights} - {None}
+    names = [plain_name(j) for j in range(len(known))]
+    width = len(source.header.names)
+    if not source.header.is_made_up or known != set(names) or width == len(names):
+        return source
+    if width != len(names) - 1:
+        raise TableError(
+            f"{source.name} has no header and {width} columns. It needs the {len(names)} of the "
+            "training table, or all of those but the target."
+        )
+    names.remove(str(schema.target))
+    source.header = Header(source.name, names, is_made_up=True)
+    return source
 
 
 def read_sources(sources: Iterable[Source], schema: Schema) -> Table:
@@ -117,7 +154,7 @@ def read_sources(sources: Iterable[Source], schema: Schema) -> Table:
 
 def read_like(table: Data, schema: Schema, options: ReadOptions | None = None) -> Table:
     """Read new rows through a model's schema. The target, id and weights may be absent."""
-    source = open_table(table, schema.columns, options)
+    source = open_like(table, schema, options)
     return tabulate(Parsed.join(list(parse(source, schema, training=False))), schema)
 
 
@@ -213,6 +250,16 @@ def _number_classes(part: Parsed, schema: Schema) -> tuple[np.ndarray, np.ndarra
     return classes, index[codes]
 
 
+def check_references(name: str, schema: Schema) -> None:
+    """Refuse a reference level that no row has."""
+    for column, level in schema.reference.items():
+        if _lookup(schema, column, [level])[0] < 0:
+            raise TableError(
+                f"{name}: column {column!r} has no level {level!r} to be its --reference. Its "
+                f"levels are {listed(schema.levels[column])}."
+            )
+
+
 def check_classes(name: str, schema: Schema, tally: Tally) -> None:
     """Refuse rows that give nothing to tell apart, or whose target does not hold classes."""
     target = schema.target
@@ -224,12 +271,7 @@ def check_classes(name: str, schema: Schema, tally: Tally) -> None:
         raise TableError(f"{name} has no row to fit on. Of {tally.rows:,} rows: {'; '.join(why)}.")
     if not schema.features:
         raise TableError(f"{name} has no column to classify by: each has one value only.")
-    for column, level in schema.reference.items():
-        if _lookup(schema, column, [level])[0] < 0:
-            raise TableError(
-                f"{name}: column {column!r} has no level {level!r} to be its --reference. Its "
-                f"levels are {listed(schema.levels[column])}."
-            )
+    check_references(name, schema)
     if target in schema.categorical or schema.weights:
         return
     single = sum(count == 1 for count in counts.values())

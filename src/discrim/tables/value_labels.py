@@ -4,7 +4,9 @@ from collections import Counter
 
 import polars as pl
 
-from discrim.tables.cells import words
+from discrim.core.errors import listed
+from discrim.tables.cells import as_text, words
+from discrim.tables.names import TableError
 from discrim.tables.source import Source
 
 
@@ -19,12 +21,22 @@ def distinct_labels(source: Source, position: int) -> dict[str, str]:
     }
 
 
-def for_plain_cells(values: list[str], labels: dict[str, str]) -> dict[str, str]:
-    """Give the labels to apply to a file without any, whose cells may be codes or labels.
+def for_plain_cells(source: Source, position: int, labels: dict[str, str]) -> dict[str, str]:
+    """Give the labels to apply to a column without any, whose cells may be codes or labels.
 
-    A cell such as "1" may be both. It is a code if all the cells are codes, and not all labels.
+    A cell such as "1" may be both. The other cells of the first rows must then show which it is.
     """
     known = set(labels.values())
-    if labels.keys() >= set(values) and not known >= set(values):
+    both = {code for code in labels.keys() & known if labels[code] != code}
+    if not both:
         return labels
-    return {code: label for code, label in labels.items() if code not in known}
+    cells = set(words(as_text(source.sample.to_series(position)), source.decimal, ())[0])
+    has_codes = bool(cells & labels.keys() - known)
+    has_labels = bool(cells & known - labels.keys())
+    if has_codes == has_labels and cells & both:
+        raise TableError(
+            f"{source.name}: in column {source.header.names[position]!r}, "
+            f"{listed(sorted(cells & both))} could be codes or value labels, which differ. Use a "
+            "file that keeps the value labels."
+        )
+    return labels if has_codes else {code: labels[code] for code in labels.keys() - both}

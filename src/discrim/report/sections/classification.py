@@ -9,7 +9,7 @@ from discrim.evaluation.result import Outcome
 from discrim.report.exhibit import Column, Exhibit, matrix
 from discrim.report.sections.data import row_counts
 from discrim.report.study import Study
-from discrim.report.validation import interval, method
+from discrim.report.validation import method
 from discrim.report.wording import shuffling
 from discrim.stats.significance import UndefinedError
 
@@ -59,7 +59,7 @@ def scores_of(stub: str, named: dict[str, Outcome]) -> list[Column]:
 def _intervals(study: Study, named: dict[str, Outcome]) -> list[Column]:
     """Give the accuracy's 95% interval. The training rows say too little of new ones for one."""
     bounds = [
-        (np.nan, np.nan) if name == "resubstitution" else interval(each, study.subjects)
+        (np.nan, np.nan) if name == "resubstitution" else study.interval(each)
         for name, each in named.items()
     ]
     low, high = np.transpose(bounds)

@@ -17,6 +17,7 @@ from discrim.tables.schema import LeftOut
 from discrim.tables.source import Declared, ReadOptions, Source
 
 BATCH_CELLS = 1 << 21
+_NO_DATA = [".", "_", "README", "readme", "LICENSE"]  # How the other files of a folder begin.
 
 
 class _Arrow(Source):
@@ -89,7 +90,9 @@ class ParquetFolder(_Arrow):
     def _schema(self) -> pa.Schema:
         from pyarrow.dataset import dataset
 
-        self.dataset = dataset(self.path, format="parquet", partitioning="hive")
+        self.dataset = dataset(
+            self.path, format="parquet", partitioning="hive", ignore_prefixes=_NO_DATA
+        )
         if not self.dataset.files:
             raise TableError(f"{self.path} is a folder without Parquet files.")
         return self.dataset.schema
@@ -104,6 +107,8 @@ class ParquetFolder(_Arrow):
             with _open_parquet(part.path) as file:
                 if lacking := set(names) - {*keys, *file.schema_arrow.names}:
                     raise TableError(f"{part.path} lacks the columns {listed(sorted(lacking))}.")
+                if extra := sorted(set(file.schema_arrow.names) - set(names)):
+                    raise TableError(f"{parts[0].path} lacks the columns {listed(extra)}.")
                 for batch in file.iter_batches(self.batch_rows):
                     columns = {key: pa.repeat(keys[key], len(batch)) for key in keys}
                     columns |= dict(zip(batch.schema.names, batch.columns, strict=True))
@@ -171,5 +176,6 @@ def _is_plain(dtype: pa.DataType) -> bool:
     if types.is_dictionary(dtype):
         return _is_plain(dtype.value_type)
     is_text = dtype in (pa.string(), pa.large_string(), pa.string_view())
+    is_text |= dtype in (pa.binary(), pa.large_binary(), pa.binary_view())
     is_simple = types.is_primitive(dtype) or types.is_decimal128(dtype) or types.is_null(dtype)
     return is_text or (is_simple and not types.is_interval(dtype))

@@ -6,6 +6,7 @@ import narwhals.dependencies as nw
 import polars as pl
 
 from discrim.core.types import Data
+from discrim.tables.identifiers import by_name
 from discrim.tables.names import ROW, Header
 from discrim.tables.source import ReadOptions, Source
 
@@ -41,10 +42,16 @@ def _from_columns(table: Data) -> tuple[list[object], pl.DataFrame]:
     return list(frame.columns), frame
 
 
+def _is_id(name: object) -> bool:
+    return isinstance(name, str) and by_name(name) is not None
+
+
 def _from_pandas(table: Data) -> tuple[list[object], pl.DataFrame]:
     index = table.index
     if index.inferred_type == "string" and index.is_unique and index.name not in table.columns:
         table = table.reset_index()  # Row names, which can then serve as ids.
+    elif ids := [name for name in index.names if _is_id(name) and name not in table.columns]:
+        table = table.reset_index(ids)  # They may name subjects.
     columns = {}
     for i, (_, column) in enumerate(table.items()):
         if column.dtype.name == "category":

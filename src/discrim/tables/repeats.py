@@ -1,0 +1,49 @@
+"""Choosing, among the ids that repeat, the one whose rows belong together."""
+
+import polars as pl
+
+from discrim.core.errors import listed
+from discrim.tables.identifiers import Identifier
+from discrim.tables.names import TableError
+from discrim.tables.source import Source
+
+_NAMED = 0  # The rank of the id that a user gave, before that of any `Identifier`.
+
+
+def implied_groups(
+    source: Source, ids: dict[int, Identifier], id: int | None, target: int
+) -> int | None:
+    """Give the position of that id. A subject comes before any other."""
+    ranks = {i: int(kind) for i, kind in ids.items() if kind != Identifier.ROW}
+    if id is not None:
+        ranks[id] = _NAMED
+    if len(ranks) < 2:
+        return next(iter(ranks), None)
+    sample = source.sample
+    repeating = [i for i in ranks if _repeats(sample, i, target)]
+    if not repeating:  # Later rows may yet repeat one.
+        return min(ranks, key=ranks.__getitem__)
+    first = min(ranks[i] for i in repeating)
+    rivals = [i for i in repeating if ranks[i] == first]
+    # An id with one class is the one that leaks, and holding out a coarse id holds out finer ones.
+    rivals = [i for i in rivals if _determines(sample, i, target)] or rivals
+    for coarse in rivals:
+        if all(_determines(sample, i, coarse) for i in rivals):
+            return coarse
+    names = listed(source.header.names[i] for i in rivals)
+    raise TableError(
+        f"{source.name}: the ids {names} all repeat. Pass the one that names the subjects to "
+        "--groups or, if the rows are independent, pass them all to --exclude."
+    )
+
+
+def _repeats(sample: pl.DataFrame, i: int, target: int) -> bool:
+    """Tell repeated subjects from ids of single rows, a yes or no, and a code for the class."""
+    values = sample.to_series(i).drop_nulls()
+    return 2 < values.n_unique() < len(values) and not _determines(sample, target, i)
+
+
+def _determines(sample: pl.DataFrame, one: int, other: int) -> bool:
+    """Tell whether the rows that share a value of one column share that of the other."""
+    pairs = pl.DataFrame({"one": sample.to_series(one), "other": sample.to_series(other)})
+    return pairs.drop_nulls().unique()["one"].is_unique().all()

@@ -1,0 +1,108 @@
+"""A table means the same however its rows are parted, ordered or cut."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from trees import KINDS, trees
+from typer.testing import CliRunner
+
+from discrim import classify, load
+from discrim.cli import app
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(app, line.split())
+    assert result.exit_code == status, result.output
+    return " ".join(result.output.split())
+
+
+RANDOM = np.random.default_rng(0)
+PAIRS = {  # A column in two files, and the rows that should be used.
+    "codes alone at first": (np.full(90, -999), RANDOM.integers(150, 250, 90), 90),
+    "a real 99": (np.r_[[99] * 10, RANDOM.integers(10, 45, 80)], RANDOM.integers(60, 130, 90), 180),
+}
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_nines_do_not_depend_on_the_order_of_files(pair):
+    one, other, used = PAIRS[pair]
+    for name, values in ("a", one), ("b", other):
+        trees().assign(chol=values).to_csv(f"{name}.csv", index=False)
+        run(f"fit {name}.csv -t kind --shard -o {name}.discrim")
+    for files in "a.csv b.csv", "b.csv a.csv":
+        said = run(f"fit {files} -t kind -o m.discrim")
+        assert load("m.discrim").class_counts_.sum() == used
+        assert ("Taken as missing" in said) == (used < 180)
+    assert "--missing 'chol=" in run("merge a.discrim b.discrim -o m.discrim", 1)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "error"),
+    [
+        ("--stepwise", "--stepwise", "selected stepwise"),
+        ("--shard --reference s=f", "--shard --reference s=m", "references of 's' differ"),
+        ("--shard --reference s=male", "--shard", "no level 'male'"),
+    ],
+)
+def test_merge_refuses_options_that_do_not_add_up(one, other, error):
+    trees().assign(s=["f", "m"] * 45).to_csv("t.csv", index=False)
+    run(f"fit t.csv -t kind -o a.discrim {one}")
+    run(f"fit t.csv -t kind -o b.discrim {other}")
+    assert error in run("merge a.discrim b.discrim -o m.discrim", 1)
+
+
+def test_rows_without_a_header_may_lack_the_target():
+    table = trees()[["kind", "x1", "x2", "x3"]]
+    for name, start in ("whole", 0), ("new", 1), ("short", 2):
+        table.iloc[:, start:].to_csv(f"{name}.csv", header=False, index=False)
+    run("fit whole.csv -t column_1 --exclude column_4 -o m.discrim")
+    model = load("m.discrim")
+    whole, new = (classify(model, f"{name}.csv")["predicted"] for name in ("whole", "new"))
+    assert_array_equal(whole, new)
+    assert np.mean(new.to_numpy() == KINDS) > 0.7
+    with pytest.raises(ValueError, match="no header and 2 columns"):
+        classify(model, "short.csv")
+
+
+def test_cells_that_could_be_codes_or_labels_are_refused():
+    labels = {"kids": {1: "0", 2: "1", 3: "2", 4: "3+"}}
+    table = trees().assign(kids=1.0 + np.arange(90) % 4)
+    pyreadstat.write_sav(table, "t.sav", variable_value_labels=labels)
+    run("fit t.sav -t kind -o m.discrim")
+    model = load("m.discrim")
+    assert_allclose(model.predict_proba(table[:4]), model.predict_proba("t.sav")[:4])
+    with pytest.raises(ValueError, match="could be codes or value labels"):
+        model.predict_proba(table[:2])
+
+
+def test_a_mark_may_have_a_decimal_comma():
+    table = trees()
+    table.loc[3, "x2"] = -9.5
+    table.to_csv("t.csv", sep=";", decimal=",", index=False)
+    assert "Used 89 of 90" in run("fit t.csv -t kind --missing x2=-9,5 -o m.discrim")
+
+
+def test_a_far_code_in_a_yes_or_no_column_gets_a_caution():
+    trees().assign(smoker=[0, 1, -77] * 30).to_csv("t.csv", index=False)
+    assert "--missing 'smoker=-77'" in run("fit t.csv -t kind -o m.discrim")
+
+
+def test_a_folder_may_hold_a_readme_but_no_file_that_lacks_a_column(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/README.md").write_text("Trees")
+    trees().to_parquet("parts/b.parquet")
+    assert "Used 90 of 90" in run("fit parts -t kind -o m.discrim")
+    trees().drop(columns="x3").to_parquet("parts/a.parquet")
+    assert "a.parquet lacks the columns 'x3'" in run("fit parts -t kind -o m.discrim", 1)
+
+
+def test_binary_strings_can_be_categories():
+    pd.DataFrame(trees().assign(b=[b"u", b"v"] * 45)).to_parquet("t.parquet")
+    assert "4 features" in run("fit t.parquet -t kind --categorical b -o m.discrim")
