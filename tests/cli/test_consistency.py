@@ -1,9 +1,12 @@
 """A table means the same however its rows are parted, ordered or cut."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+import xlsxwriter
 from numpy.testing import assert_allclose, assert_array_equal
 from trees import KINDS, trees
 from typer.testing import CliRunner
@@ -106,3 +109,24 @@ def test_a_folder_may_hold_a_readme_but_no_file_that_lacks_a_column(tmp_path):
 def test_binary_strings_can_be_categories():
     pd.DataFrame(trees().assign(b=[b"u", b"v"] * 45)).to_parquet("t.parquet")
     assert "4 features" in run("fit t.parquet -t kind --categorical b -o m.discrim")
+
+
+def test_rows_may_be_spaced_under_a_header_of_tabs(tmp_path):
+    rows = (f'{a}   {b}   {c}\t"{kind}"\n' for a, b, c, kind in trees().to_numpy())
+    (tmp_path / "t.data").write_text("x1\tx2\tx3\tkind\n" + "".join(rows))
+    assert "Used 90 of 90 rows: 3 classes, 3 features" in run("fit t.data -t kind -o m.discrim")
+
+
+@pytest.mark.parametrize("order", [("trees", "notes"), ("notes", "trees")])
+def test_a_sheet_that_cannot_be_read_matters_only_if_it_comes_first(order):
+    with xlsxwriter.Workbook("sound.xlsx") as book:
+        sheets = {name: book.add_worksheet(name) for name in order}
+        for i, row in enumerate([trees().columns, *trees().to_numpy()]):
+            sheets["trees"].write_row(i, 0, row)
+        sheets["notes"].write(0, 0, 424242)
+    with zipfile.ZipFile("sound.xlsx") as sound, zipfile.ZipFile("t.xlsx", "w") as spoilt:
+        for name in sound.namelist():
+            spoilt.writestr(name, sound.read(name).replace(b"><v>424242", b' t="n"><v> 41'))
+    said = run("fit t.xlsx -t kind -o m.discrim", status=order.index("trees"))
+    assert "sheet 'notes' cannot be read" in said
+    assert ("Used 90" if order[0] == "trees" else "--sheet") in said

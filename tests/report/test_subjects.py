@@ -132,3 +132,19 @@ def test_the_interval_of_a_test_table_counts_its_subjects():
     )
     widths = [each["accuracy_high"] - each["accuracy_low"] for each in (by_rows, by_birds)]
     assert widths[1] > 2 * widths[0]
+
+
+@pytest.mark.parametrize("numbers", [BIRD, 4601 + BIRD**2])
+def test_subjects_are_known_by_their_numbering_under_any_name(numbers):
+    report = analyze(BIRDS.assign(pig=numbers), "sex")
+    assert held_out(report)["accuracy"] == pytest.approx(BY_BIRD)
+
+
+def test_a_measurement_of_each_subject_is_no_id():
+    mass = RANDOM.permutation(900)[:12][BIRD]
+    assert len(analyze(BIRDS.assign(mass=mass, hour=np.arange(240) % 20), "sex")["means"]) == 10
+
+
+def test_the_gaps_of_an_id_are_no_subjects():
+    report = analyze(trees().assign(city_id=[1, 2, None] * 30), "kind")
+    assert "leave-one-out cross-validation, LDA" in report.summary[2]

@@ -22,10 +22,13 @@ class Identifier(IntEnum):
 
 
 _SUBJECTS = "subject|subj|participant|patient|person|individual|respondent|speaker|donor|animal"
+_TRIAL_IDS = "usubjid|ptid|pidnum"  # Those of clinical trials.
 _PEOPLE = "user|customer|client|student"  # Alone, each of these may say whether a row is one.
 _THINGS = f"sample|specimen|case|record|{_PEOPLE}|pat|study|site|u|uu|gu"
 _NUMBER = r"(no|nr|num|number|#)"
-_SUBJECT_NAME = re.compile(rf"({_SUBJECTS}) ?(id|code|name|{_NUMBER})?|({_PEOPLE}) ?id")
+_SUBJECT_NAME = re.compile(
+    rf"({_SUBJECTS}) ?(id|code|name|{_NUMBER})?|({_PEOPLE}) ?id|{_TRIAL_IDS}"
+)
 _KEY_NAME = re.compile(
     rf"(.* )?id|id .*|id{_NUMBER}|({_THINGS})id|(case|sample|specimen) ?{_NUMBER}"
 )
@@ -39,6 +42,7 @@ _LONG_COUNT = 30  # More consecutive numbers than this are a count, whatever the
 # So many pairs of rows would tie in a measurement, that a column without ties is none.
 _TIES_IF_NAMED, _TIES_UNNAMED = 12, 30
 _CLEARLY = 10
+_IN_ORDER = 0.9
 _FEW_WORDS, _FEW_SUBJECTS = 20, 7  # Up to so many words are the levels of a factor.
 
 
@@ -63,15 +67,14 @@ def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
     if not are_distinct(values):
         return None
     ordered = np.sort(values)
-    are_years = ordered[0] >= 1800 and ordered[-1] <= 2100
-    consecutive = 2 * np.count_nonzero(np.diff(ordered) == 1) >= len(values)
+    consecutive = _are_consecutive(ordered)
     rising = (values == ordered).all()
     expected_ties = len(values) ** 2 / (2 * (ordered[-1] - ordered[0] + 1))
     if _CLEARLY * (len(values) - len(np.unique(values))) > expected_ties:
         expected_ties = 0  # It has about as many as a measurement would.
     if _COUNTER_NAME.fullmatch(words) or name == "X":  # R's name for row names that it saved.
         is_id = rising or consecutive or expected_ties > _TIES_IF_NAMED
-    elif are_years or _QUANTITY_NAME.fullmatch(words):
+    elif _is_quantity(name, ordered):
         is_id = False
     else:
         # A short count is one under a word such as "plant", but a letter names a variable.
@@ -79,6 +82,26 @@ def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
         is_count = consecutive and (len(values) > _LONG_COUNT or (from_one and rising))
         is_id = is_count or expected_ties > _TIES_UNNAMED
     return Identifier.ROW if is_id else None
+
+
+def number_subjects(name: str, values: np.ndarray) -> bool:
+    """Tell whether numbers go as those of subjects do: in order, and with so many rows each."""
+    ordered, first, counts = np.unique(values, return_index=True, return_counts=True)
+    if len(ordered) < _SHORT_COUNT or (ordered % 1 > 0).any() or _is_quantity(name, ordered):
+        return False
+    usual = np.bincount(counts).argmax()
+    rising = np.diff(values[np.sort(first)]) > 0  # They may start again in each class.
+    in_order = rising.mean() > _IN_ORDER or _are_consecutive(ordered)
+    return bool(usual > 1 and 2 * np.sum(counts == usual) > len(counts) and in_order)
+
+
+def _is_quantity(name: str, ordered: np.ndarray) -> bool:
+    are_years = ordered[0] >= 1800 and ordered[-1] <= 2100
+    return bool(are_years or _QUANTITY_NAME.fullmatch(_words(name)))
+
+
+def _are_consecutive(ordered: np.ndarray) -> bool:
+    return bool(2 * np.count_nonzero(np.diff(ordered) == 1) >= len(ordered))
 
 
 def are_distinct(values: np.ndarray) -> bool:

@@ -15,6 +15,8 @@ from discrim.tables.schema import LeftOut, Schema
 from discrim.tables.source import Source
 from discrim.tables.value_labels import distinct_labels
 
+_LEADING = 30  # So many columns are searched for subjects whose name does not give them away.
+
 
 def infer_schema(source: Source, roles: Roles, scored: bool = False) -> Schema:
     """Give each column its role. The levels and classes are added as the rows are read.
@@ -43,6 +45,10 @@ def infer_schema(source: Source, roles: Roles, scored: bool = False) -> Schema:
             kinds[i] = Use.TEXT if i in categorical else Use.NUMBER
         else:
             kinds[i] = judged.of(i, chosen.get(i, False))
+    unasked = [i for i in kinds if not (chosen.get(i) or i in numeric)]
+    for i in unasked[:_LEADING]:
+        if kinds[i] == Use.NUMBER and judged.numbers_subjects(i, special["target"]):
+            kinds[i] = Identifier.KEY
     used = [i for i, kind in kinds.items() if isinstance(kind, Use)]
     left_out = _reasons(header, kinds, special)
     if not used:

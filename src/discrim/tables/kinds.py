@@ -10,6 +10,7 @@ from discrim.tables import identifiers
 from discrim.tables.cells import MISSING, numbers, present, words
 from discrim.tables.identifiers import Identifier
 from discrim.tables.names import Header, TableError, fold
+from discrim.tables.repeats import determines, repeats
 from discrim.tables.schema import LeftOut
 from discrim.tables.source import Source
 
@@ -69,6 +70,19 @@ class Kinds:
         if position in self.heads and not has_levels:
             return Use.NUMBER if chosen else self._of_numbers(position)
         return self._of_others(position, has_levels, chosen)
+
+    def numbers_subjects(self, position: int, target: int) -> bool:
+        """Tell whether a column numbers subjects that each have several rows, all of one class."""
+        head = self.heads.get(position)
+        if head is None or (head % 1 > 0).any():
+            return False
+        source = self.source
+        column, classes = (source.sample.to_series(i) for i in (position, target))
+        values = numbers(column.to_frame(), source.decimal, self._marks(position))[:, 0]
+        name = source.header.names[position]
+        if not identifiers.number_subjects(name, values[np.isfinite(values)]):
+            return False
+        return classes.n_unique() > 1 and determines(column, classes) and repeats(column, classes)
 
     def holds_words(self, position: int) -> bool:
         """Tell whether a column has a value that is not a number."""

@@ -19,16 +19,16 @@ def implied_groups(
         ranks[id] = _NAMED
     if len(ranks) < 2:
         return next(iter(ranks), None)
-    sample = source.sample
-    repeating = [i for i in ranks if _repeats(sample, i, target)]
+    column = source.sample.to_series
+    repeating = [i for i in ranks if repeats(column(i), column(target))]
     if not repeating:  # Later rows may yet repeat one.
         return min(ranks, key=ranks.__getitem__)
     first = min(ranks[i] for i in repeating)
     rivals = [i for i in repeating if ranks[i] == first]
     # An id with one class is the one that leaks, and holding out a coarse id holds out finer ones.
-    rivals = [i for i in rivals if _determines(sample, i, target)] or rivals
+    rivals = [i for i in rivals if determines(column(i), column(target))] or rivals
     for coarse in rivals:
-        if all(_determines(sample, i, coarse) for i in rivals):
+        if all(determines(column(i), column(coarse)) for i in rivals):
             return coarse
     names = listed(source.header.names[i] for i in rivals)
     raise TableError(
@@ -37,13 +37,13 @@ def implied_groups(
     )
 
 
-def _repeats(sample: pl.DataFrame, i: int, target: int) -> bool:
+def repeats(ids: pl.Series, classes: pl.Series) -> bool:
     """Tell repeated subjects from ids of single rows, a yes or no, and a code for the class."""
-    values = sample.to_series(i).drop_nulls()
-    return 2 < values.n_unique() < len(values) and not _determines(sample, target, i)
+    values = ids.drop_nulls()
+    return 2 < values.n_unique() < len(values) and not determines(classes, ids)
 
 
-def _determines(sample: pl.DataFrame, one: int, other: int) -> bool:
+def determines(one: pl.Series, other: pl.Series) -> bool:
     """Tell whether the rows that share a value of one column share that of the other."""
-    pairs = pl.DataFrame({"one": sample.to_series(one), "other": sample.to_series(other)})
+    pairs = pl.DataFrame({"one": one, "other": other})
     return pairs.drop_nulls().unique()["one"].is_unique().all()

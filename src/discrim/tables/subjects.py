@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from discrim.tables.cells import Words, renamed, words
 from discrim.tables.names import TableError, fold
+from discrim.tables.repeats import repeats
 from discrim.tables.schema import LeftOut
 from discrim.tables.table import Table
 
@@ -38,7 +40,8 @@ class Subjects:
             )
         subjects = cls(column, np.unique(codes, return_inverse=True)[1], implied)
         if implied:
-            return subjects if subjects._are_repeated(table.codes[table.used]) else None
+            ids, classes = pl.Series(codes[~unnamed]), pl.Series(table.codes[table.used][~unnamed])
+            return subjects if repeats(ids, classes) else None
         if subjects.count < 2:
             raise TableError(
                 f"{table.name}: column {column!r} has one value only, so --groups would leave "
@@ -54,11 +57,6 @@ class Subjects:
     def folds(self, asked: int | str) -> int | str:
         """Give the `cv` to use. No more folds can be had than one for each subject."""
         return "loo" if isinstance(asked, str) or asked >= self.count else asked
-
-    def _are_repeated(self, classes: np.ndarray) -> bool:
-        """Tell repeated subjects from ids of single rows, a yes or no, and a code for the class."""
-        pairs = len(np.unique(classes.astype(np.int64) * self.count + self.codes))
-        return 2 < self.count < len(self.codes) and pairs > len(np.unique(classes))
 
 
 def subject_codes(table: Table, which: np.ndarray) -> np.ndarray | None:

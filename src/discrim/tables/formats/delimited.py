@@ -199,19 +199,22 @@ class _Layout(NamedTuple):
     width: int
     regular: int  # The rows as wide as the header, or as R's row names make them.
 
+    @property
+    def is_regular(self) -> bool:
+        return 2 * self.regular > sum(map(bool, self.rows))
+
 
 def _best_layout(top: list[bytes], expected: Collection[str]) -> _Layout:
     lines = [line.decode() for line in top]
     layouts = [_layout(lines, separator, expected) for separator in ",;\t|"]
     best = max(layouts, key=lambda each: (each.found, each.width > 1, each.regular, each.width))
-    if best.width > 1 and best.found == len(expected):
+    if best.width > 1 and best.found == len(expected) and best.is_regular:
         return best
     # Names and values may hold spaces, so these separate only where nothing else does.
     tabbed = [b"\t".join(cells(line)).decode() + "\n" for line in top]
     spaced = _layout(tabbed, "\t", expected)._replace(is_spaced=True)
-    is_better = (spaced.found, spaced.width > 1) > (best.found, best.width > 1)
-    is_regular = 2 * spaced.regular > sum(map(bool, spaced.rows))
-    return spaced if is_better and (is_regular or best.width == 1) else best
+    merits = [(each.found, each.width > 1, each.is_regular) for each in (spaced, best)]
+    return spaced if merits[0] > merits[1] and (spaced.is_regular or best.width == 1) else best
 
 
 def _layout(lines: list[str], separator: str, expected: Collection[str]) -> _Layout:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from discrim.core.errors import listed
+from discrim.core.notes import warn
 from discrim.tables.cells import decimal_mark, is_blank, is_trailing
 from discrim.tables.formats.frames import numbered
 from discrim.tables.formats.top import TOP_ROWS, has_numbers, read_top
@@ -140,7 +141,14 @@ def _choose(
     best = None
     fits = {}
     for name in candidates:
-        sheet = _load(path, book, name, asked=bool(options.sheet))
+        try:
+            sheet = _load(path, book, name, asked=bool(options.sheet))
+        except TableError as error:
+            if best is None or fits[best.name][0] < len(expected):
+                other = f" To read another sheet, see {option}." if len(candidates) > 1 else ""
+                raise TableError(f"{error}{other}") from None
+            warn("unread sheet", f"The sheet {name!r} cannot be read, so {best.name!r} is used.")
+            continue
         if sheet and any(map(any, sheet.top)):
             fits[name] = sheet.fit(expected, options.transpose)
             if best is None or fits[name] > fits[best.name]:
@@ -162,15 +170,14 @@ def _load(path: Path, book: "ExcelReader", name: str, asked: bool) -> _Sheet | N
     try:
         sheet = _Sheet(path, book, name)
     except CalamineError as error:  # It gives up on the newer errors, such as #SPILL!.
-        if not is_xlsx(path):
-            raise
-        if is_hidden(path, name) and not asked:
+        if is_xlsx(path) and is_hidden(path, name) and not asked:
             return None
-        for address, text in error_cells(path, name):
+        for address, text in error_cells(path, name) if is_xlsx(path) else ():
             if f"'{text}'" in str(error):
                 raise TableError(
                     f"{path}, sheet {name!r}, cell {address}: {text} is a spreadsheet error. "
                     "Fix or empty it."
                 ) from None
-        raise
+        cause = str(error).splitlines()[0]
+        raise TableError(f"{path}, sheet {name!r} cannot be read: {cause}.") from None
     return sheet if sheet.is_visible or asked else None
