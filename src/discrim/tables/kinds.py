@@ -17,7 +17,8 @@ from discrim.tables.source import Source
 Use = Enum("Use", ["NUMBER", "TEXT"])  # What a column that is used holds.
 Kind = Use | Identifier | str  # Text is the `LeftOut` reason.
 
-_QUICK_CELLS = 100_000
+_QUICK_CELLS, _QUICK_ROWS = 100_000, 500
+_EDGE = 500  # Farther from both ends of a table than this, numbers are measurements.
 # Text is no factor past the most levels, nor past the first limit with so few rows for each.
 _MANY_LEVELS, _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 200, 5
 _TEXT_TYPES = (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
@@ -78,11 +79,14 @@ class Kinds:
             return False
         source = self.source
         column, classes = (source.sample.to_series(i) for i in (position, target))
+        step = 1 + len(column) // _QUICK_ROWS  # Some rows rule out most columns.
+        if not determines(column[::step], classes[::step]) or classes.n_unique() < 2:
+            return False
         values = numbers(column.to_frame(), source.decimal, self._marks(position))[:, 0]
         name = source.header.names[position]
         if not identifiers.number_subjects(name, values[np.isfinite(values)]):
             return False
-        return classes.n_unique() > 1 and determines(column, classes) and repeats(column, classes)
+        return determines(column, classes) and repeats(column, classes)
 
     def holds_words(self, position: int) -> bool:
         """Tell whether a column has a value that is not a number."""
@@ -119,7 +123,8 @@ class Kinds:
         values = self.heads[position]
         if _is_serial_date(name, values):
             return LeftOut.DATES
-        if values[0] % 1 > 0 or (values % 1 > 0).any():
+        is_inner = _EDGE <= position < len(source.header.names) - _EDGE
+        if is_inner or values[0] % 1 > 0 or (values % 1 > 0).any():
             return Use.NUMBER
         if source.header.unnamed.issuperset(range(position + 1)):
             return Identifier.ROW  # That is how pandas and R save their row names.
