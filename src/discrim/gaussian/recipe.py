@@ -86,8 +86,8 @@ class Recipe:
 
 def is_textbook(counts: np.ndarray, columns: Array, without: float = 0) -> Array:
     """Tell whether classes of these sizes are enough for the default to be the plain formula."""
-    v = total(counts) - np.count_nonzero(counts) - without
+    v = float(total(counts)) - int(np.count_nonzero(counts)) - without
     narrow = (columns <= HAND_SIZED) | ((columns <= _NARROW) & (v >= 3 * columns))
-    if narrow is np.True_:  # spare the smallest fits the rest
-        return narrow
+    if narrow is True:  # spare the smallest fits the rest
+        return np.True_
     return narrow | ((v >= AMPLE * columns) & (counts[counts > 0].min() - without >= columns))

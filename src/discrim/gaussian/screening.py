@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import largest, like, reciprocal, squared_norms, to_host
+from discrim.core.arrays import largest, like, reciprocal, squared_norms, to_host, total
 from discrim.core.errors import name_columns
 from discrim.core.linalg import add_diagonal, inverse_cholesky, outer_scaled
 from discrim.gaussian.covariance import is_singular
@@ -36,7 +36,7 @@ def screen(moments: Moments, keep_dead: bool = False) -> Columns:
     squares = to_host(moments.squares)
     size = to_host(largest(abs(moments.origin), -2))[..., 0, :]
     reach = to_host(largest(abs(moments.centred_means), -2))[..., 0, :]
-    spread = np.sqrt(np.maximum(squares, 0) / moments.counts.sum())
+    spread = np.sqrt(np.maximum(squares, 0) / total(moments.counts))
     magnitude = np.maximum(size, spread)
     if not keep_dead and moments.n_features >= _CROWD:
         size = np.where(_is_dead(magnitude), np.inf, size)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from discrim.core.rows import class_sums
 from discrim.tables.table import Table
 
 _LEAST_ROWS = 20
@@ -48,7 +49,7 @@ def _errors(table: Table, X: np.ndarray, classes: np.ndarray) -> Iterator[tuple[
 def _most_different(X: np.ndarray, classes: np.ndarray) -> np.ndarray:
     centred = X - X.mean(axis=0)
     sizes = np.bincount(classes)
-    sums = np.add.reduceat(centred[classes.argsort()], sizes.cumsum() - sizes)
+    sums = class_sums(centred, classes, len(sizes))
     between = (sums**2 / sizes[:, None]).sum(axis=0)
     total = (centred**2).sum(axis=0)
     return np.argsort(-between / np.where(total > 0, total, 1))[:_TRIED]

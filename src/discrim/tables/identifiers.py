@@ -70,7 +70,7 @@ def of_numbers(name: str, values: np.ndarray) -> Identifier | None:
     consecutive = _are_consecutive(ordered)
     rising = (values == ordered).all()
     expected_ties = len(values) ** 2 / (2 * (ordered[-1] - ordered[0] + 1))
-    if _CLEARLY * (len(values) - len(np.unique(values))) > expected_ties:
+    if _CLEARLY * np.count_nonzero(np.diff(ordered) == 0) > expected_ties:
         expected_ties = 0  # It has about as many as a measurement would.
     if _COUNTER_NAME.fullmatch(words) or name == "X":  # R's name for row names that it saved.
         is_id = rising or consecutive or expected_ties > _TIES_IF_NAMED

@@ -77,14 +77,11 @@ class Kinds:
         head = self.heads.get(position)
         if head is None or (head % 1 > 0).any():
             return False
-        source = self.source
-        column, classes = (source.sample.to_series(i) for i in (position, target))
+        column, classes = (self.source.sample.to_series(i) for i in (position, target))
         step = 1 + len(column) // _QUICK_ROWS  # Some rows rule out most columns.
         if not determines(column[::step], classes[::step]) or classes.n_unique() < 2:
             return False
-        values = numbers(column.to_frame(), source.decimal, self._marks(position))[:, 0]
-        name = source.header.names[position]
-        if not identifiers.number_subjects(name, values[np.isfinite(values)]):
+        if not identifiers.number_subjects(self.source.header.names[position], self._all(position)):
             return False
         return determines(column, classes) and repeats(column, classes)
 
@@ -98,6 +95,12 @@ class Kinds:
 
     def _marks(self, position: int) -> list[str]:
         return [*self.shared, *self.own.get(position, ())]
+
+    def _all(self, position: int) -> np.ndarray:
+        """Give a column's numbers in the whole sample, without the gaps."""
+        column = self.source.sample.to_series(position).to_frame()
+        values = numbers(column, self.source.decimal, self._marks(position))[:, 0]
+        return values[np.isfinite(values)]
 
     def _clean(
         self, head: pl.DataFrame, positions: list[int], marks: Collection[str]
@@ -130,8 +133,7 @@ class Kinds:
             return Identifier.ROW  # That is how pandas and R save their row names.
         # A few rows of a long table cannot show whether its numbers lie close.
         if 5 * len(values) < source.sample.height and identifiers.are_distinct(values):
-            column = source.sample.to_series(position).to_frame()
-            values = numbers(column, source.decimal, self._marks(position))[:, 0]
+            values = self._all(position)
         return identifiers.of_numbers(name, values[np.isfinite(values)]) or Use.NUMBER
 
     def _of_others(self, position: int, has_levels: bool, chosen: bool) -> Kind:

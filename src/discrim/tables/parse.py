@@ -166,8 +166,8 @@ class _Reader:
         # With no id or label beside the features, only its position ties an answer to its row.
         others = set(range(len(header.names))) - header.unnamed - set(position.values())
         source.keep_empty = not training and not others
-        self.numeric = [position[name] for name in schema.numeric]
         self.names = schema.numeric
+        self.numeric = [position[name] for name in self.names]
         self.marked = [j for j, name in enumerate(self.names) if name in schema.own_missing]
         logs = set(schema.log)
         self.logs = [j for j, name in enumerate(self.names) if name in logs]

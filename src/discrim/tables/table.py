@@ -127,10 +127,12 @@ def with_one_verdict(read: Callable[[Schema], Read], schema: Schema) -> Read:
 def open_like(table: Data, schema: Schema, options: ReadOptions | None) -> Source:
     """Open new rows. Without a header, only their width can show which columns they have."""
     source = open_table(table, schema.columns, options)
+    if not source.header.is_made_up:
+        return source
     known = {*schema.columns, *schema.left_out, schema.target, schema.id, schema.weights} - {None}
     names = [plain_name(j) for j in range(len(known))]
     width = len(source.header.names)
-    if not source.header.is_made_up or known != set(names) or width == len(names):
+    if known != set(names) or width == len(names):
         return source
     if width != len(names) - 1:
         raise TableError(

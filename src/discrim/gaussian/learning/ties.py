@@ -15,9 +15,8 @@ def mostly_one_value(rows: Rows, variances: np.ndarray) -> np.ndarray:
     shares = rows.frequencies / rows.counts.sum()
     close = _TIED * np.sqrt(variances)
     if is_sparse(rows.X):
-        X = rows.X
-        ends = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
-        tied = [_sparse_share(X, shares, end, close[0])[None] for end in ends]
+        ends = rows.X.min(axis=0).toarray().ravel(), rows.X.max(axis=0).toarray().ravel()
+        tied = [_sparse_share(rows.X, shares, end, close[0])[None] for end in ends]
     else:
         X = to_host(as_float(rows.X))
         ends = X.min(axis=-2, keepdims=True), X.max(axis=-2, keepdims=True)

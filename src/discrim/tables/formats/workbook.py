@@ -170,9 +170,10 @@ def _load(path: Path, book: "ExcelReader", name: str, asked: bool) -> _Sheet | N
     try:
         sheet = _Sheet(path, book, name)
     except CalamineError as error:  # It gives up on the newer errors, such as #SPILL!.
-        if is_xlsx(path) and is_hidden(path, name) and not asked:
+        has_xml = is_xlsx(path)
+        if has_xml and is_hidden(path, name) and not asked:
             return None
-        for address, text in error_cells(path, name) if is_xlsx(path) else ():
+        for address, text in error_cells(path, name) if has_xml else ():
             if f"'{text}'" in str(error):
                 raise TableError(
                     f"{path}, sheet {name!r}, cell {address}: {text} is a spreadsheet error. "
