@@ -4,9 +4,10 @@ Nothing here depends on the labels, so one set of folds serves every shuffle of 
 the axes F of the folds, P of the labellings, A of the components and m of a fold's held-out rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from discrim.core import tolerances
 from discrim.core.arrays import dense, is_sparse, squared_norms
 from discrim.core.blocks import block_size, spans
 from discrim.core.rows import Rows
-from discrim.core.threads import parallel_map
+from discrim.core.threads import map_shares
 from discrim.core.types import Array
 from discrim.pls.components import STAGES, Components, Settings
 from discrim.pls.latent import Totals, most_components
@@ -28,7 +29,7 @@ _SQUARE = 600
 # A Gram matrix of so many rows costs about as much as one component's two passes over X.
 _ROWS_PER_COMPONENT = 12
 # So many scaled cells stay in the cache until their product is taken.
-_GRAM_CELLS = 2**17
+_GRAM_CELLS = 2**16
 
 
 class Centred(NamedTuple):
@@ -203,25 +204,34 @@ class Folds:
 class _Rotated(Folds):
     """Wide rows, turned into n coordinates by one Gram matrix a fold. PLS ignores a rotation."""
 
-    @cached_property
-    def _coordinates(self) -> np.ndarray:
-        X, scale, shares = self.rows.X, self.scale, self.training / self.sizes
+    def _grams(self) -> np.ndarray:
+        """Return ZZ' for each fold's scaling Z of the columns, (F, n, n)."""
+        X, scales = self.rows.X, self.scale
         n, p = X.shape
 
-        def of_fold(f: int) -> np.ndarray:
-            gram = np.zeros((n, n))
-            for some in spans(p, _GRAM_CELLS // n):
-                Z = X[:, some] * scale[f, some]
-                gram += Z @ Z.T
+        def of_columns(blocks: Iterator[slice]) -> np.ndarray:
+            grams = np.zeros((len(scales), n, n))
+            for some in blocks:
+                columns = np.ascontiguousarray(X[:, some])
+                for gram, scale in zip(grams, scales, strict=True):
+                    Z = columns * scale[some]
+                    gram += Z @ Z.T
+            return grams
+
+        # The threads share the columns, as seven folds would not go evenly between them.
+        return reduce(iadd, map_shares(of_columns, spans(p, _GRAM_CELLS // n)))
+
+    @cached_property
+    def _coordinates(self) -> np.ndarray:
+        grams, shares = self._grams(), self.training / self.sizes
+        below = np.tri(grams.shape[-1])
+        coordinates = np.zeros(grams.shape)
+        for f, gram in enumerate(grams):
             least = tolerances.EPSILON * (shares[f] @ gram.diagonal())
             lower, order, rank, _ = lapack.dpstrf(gram, least, lower=True)
-            coordinates = np.zeros(gram.shape)
-            coordinates[order - 1, :rank] = np.tril(lower)[:, :rank]
-            return coordinates - shares[f] @ coordinates
-
-        folds = range(len(self.held))
-        is_large = X.size > _FEW_CELLS // 8
-        return np.stack(parallel_map(of_fold, folds) if is_large else [*map(of_fold, folds)])
+            coordinates[f, order - 1, :rank] = lower[:, :rank] * below[:, :rank]
+        coordinates -= shares[:, None] @ coordinates
+        return coordinates
 
     @cached_property
     def _weighted(self) -> np.ndarray:
