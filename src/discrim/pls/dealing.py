@@ -54,20 +54,38 @@ def deal(rows: Rows, totals: Totals, groups: np.ndarray | None, blind: bool = Fa
     ranks[order] = np.cumsum(np.abs(np.diff(profile.keys[order], prepend=np.inf)) > tolerances.TIE)
     distinct = ranks.max()
     if groups is not None and are_several(groups):
-        groups = np.unique(groups, return_inverse=True)[1]
-        # The root keeps groups from tying, so that their names decide nothing.
-        means = np.bincount(groups, weights * np.sqrt(ranks)) / np.bincount(groups, weights)
-        ranks, singly = means.argsort(kind="stable").argsort()[groups], ranks
-        confined = in_one_cell(rows.codes, ranks % FOLDS, len(rows.classes))
-        for k in () if blind else np.flatnonzero(confined):
-            own = rows.codes == k
-            parts = ranks[own] if are_several(ranks[own]) else singly[own]
-            ranks[own] += np.unique(parts, return_inverse=True)[1]
+        ranks, singly = _ranks_of_groups(groups, ranks, weights), ranks
+        if not blind:
+            ranks = _spread(ranks, singly, rows.codes, len(rows.classes))
     elif distinct < 3 or (weights.sum() > _CASES * distinct and _are_cases(rows, profile)):
         return None
     folds = ranks % FOLDS
     held = [np.flatnonzero(folds == f) for f in np.unique(folds)]
     return Deal(held, weights * distinct / weights.sum())
+
+
+def _ranks_of_groups(groups: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give each row the rank of its group, by the ranks of its rows and not by its name."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    shares = weights / np.bincount(groups, weights)[groups]
+    # The means of the roots seldom tie, and the plain means then decide.
+    means = [np.bincount(groups, shares * each).round(9) for each in (ranks, np.sqrt(ranks))]
+    return np.lexsort(means).argsort()[groups]
+
+
+def _spread(groups: np.ndarray, singly: np.ndarray, codes: np.ndarray, classes: int) -> np.ndarray:
+    """Move whole groups until no class lies in one fold. Only a class of one group is parted."""
+    lone = in_one_cell(codes, groups, classes)
+    folds = np.arange(groups.max() + 1)
+    for _ in range(FOLDS):  # a group of several classes may confine one as it frees another
+        confined = in_one_cell(codes, folds[groups] % FOLDS, classes) & ~lone
+        for k in np.flatnonzero(confined):
+            own = np.unique(groups[codes == k])
+            folds[own] += np.arange(len(own))
+    folds = folds[groups]
+    for k in np.flatnonzero(lone):
+        folds[codes == k] += np.unique(singly[codes == k], return_inverse=True)[1]
+    return folds
 
 
 def _are_cases(rows: Rows, profile: Profile) -> bool:

@@ -166,9 +166,13 @@ class Folds:
             lengths[f, : len(held)] = (X * X) @ scale + offset
         return lengths
 
+    @property
+    def _column_rounding(self) -> np.ndarray:
+        return self.rows.totals.tolerance * self._squares * self.scale**2
+
     @cached_property
     def _rounding(self) -> np.ndarray:
-        return self.rows.totals.tolerance * self._squares * self.scale**2
+        return self._column_rounding
 
     def _class_sums(self, member: np.ndarray, counts: np.ndarray) -> np.ndarray:
         weights = member * self.training[:, None, None, :]
@@ -247,7 +251,8 @@ class _Rotated(Folds):
 
     @cached_property
     def _rounding(self) -> np.ndarray:
-        return super()._rounding.mean(axis=1, keepdims=True)
+        # Through super(), the columns' values would be cached first, for other threads to read.
+        return self._column_rounding.mean(axis=1, keepdims=True)
 
     @property
     def width(self) -> int:

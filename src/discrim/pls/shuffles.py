@@ -1,7 +1,7 @@
 """R2Y and Q2 under shuffled labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -47,18 +47,34 @@ class Shuffles:
         if validation is None:
             raise ValueError("The rows take too few distinct values for any to be held out.")
         refits = Refits.of(rows, rows.X[:1], totals, settings, validation)
-        used = int(validation.trial(rows.codes[None]).counts[0])
 
-        def measure(codes: np.ndarray) -> np.ndarray:
-            trial = validation.trial(codes, least=used)
+        def dealt_for(codes: np.ndarray) -> Validation:
+            """Return the folds of a fit on these labels."""
+            if not validation.confines(codes[None])[0]:
+                return validation
+            return Validation.of(replace(rows, codes=codes), totals, settings, groups) or validation
+
+        used = int(dealt_for(rows.codes).trial(rows.codes[None]).counts[0])
+
+        def measure(codes: np.ndarray, folds: Validation) -> np.ndarray:
+            trial = folds.trial(codes, least=used)
             r2y = refits.r2y(codes, max(used, trial.counts.max()))
             fixed, own = np.full(len(codes), used), trial.counts
             found = [_at(each, counts) for counts in (fixed, own) for each in (r2y, trial.q2)]
             return np.column_stack([(codes == rows.codes).mean(axis=1), *found])
 
+        def measure_batch(codes: np.ndarray) -> np.ndarray:
+            found = np.empty((len(codes), 5))
+            confined = validation.confines(codes)
+            if not confined.all():
+                found[~confined] = measure(codes[~confined], validation)
+            for i in np.flatnonzero(confined):
+                found[i] = measure(codes[i, None], dealt_for(codes[i]))
+            return found
+
         parts = []
         for labellings in _labellings(rows.codes, groups, count, rng):
-            parts += parallel_map(measure, refits.batches(labellings))
+            parts += parallel_map(measure_batch, refits.batches(labellings))
         table = np.concatenate(parts)
         return cls(table[:, 0], table[:, 1:3], table[:, 3:])
 

@@ -77,7 +77,9 @@ class Validation:
         if not self.grouped:
             return np.zeros(len(codes), bool)
         fold, K = self.folds.training.argmin(axis=0), codes.max() + 1
-        return np.array([in_one_cell(each, fold, K).any() for each in codes])
+        # A class of one row stays where it is.
+        sizes = [np.bincount(each, minlength=K)[in_one_cell(each, fold, K)] for each in codes]
+        return np.array([(each > 1).any() for each in sizes])
 
     def trial(self, codes: np.ndarray, least: int = 1) -> Trial:
         """Try the number of components that is given, or else at `least` so many and choose."""
