@@ -210,3 +210,36 @@ def test_the_stakes_of_a_frozen_model_are_its_own():
     model = FrozenEstimator(d.LDA(priors=[0.9, 0.1], costs=[[0, 1], [7, 0]]).fit(X, y))
     stakes = Stakes.of(model, Rows.read(X, y))
     assert (stakes.costs.tolist(), stakes.priors.tolist()) == ([[0, 1], [7, 0]], [0.9, 0.1])
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("X{}.nm", "nm"), ("{} cm-1", "cm-1"), ("{}", "Position in the spectrum")],
+)
+def test_the_axis_of_a_spectrum_comes_from_the_names(name, label):
+    at = range(1700, 1100, -10)
+    spectra = pd.DataFrame(X.cumsum(axis=1), columns=[name.format(each) for each in at])
+    ax = d.plot.component_loadings(PLSDA(2).fit(spectra, y), spectra, ax=axes())
+    assert ax.get_xlabel() == label
+    assert_array_equal(ax.lines[1].get_xdata(), at)
+
+
+@pytest.mark.parametrize("columns", [2, 60])
+def test_the_legend_hides_no_loading(columns):
+    ax = d.plot.component_loadings(PLSDA(2).fit(X[:, :columns], y), X[:, :columns], ax=axes())
+    ax.figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    assert not any(legend.overlaps(bar.get_window_extent()) for bar in ax.patches)
+
+
+def test_the_s_plot_names_both_ends():
+    shifted = X + np.outer(y, np.r_[[2] * 8, [-1.5] * 3, [0] * 49])
+    ax = d.plot.s_plot(PLSDA(2, "pareto", orthogonal=True).fit(shifted, y), ax=axes())
+    assert {text.get_text() for text in ax.texts if text.xy[0] < 0} == {"x8", "x9", "x10"}
+    assert len(ax.texts) == 6
+
+
+def test_the_terminal_lists_every_component_in_order():
+    report = d.analyze(TABLE[:30], "kind", model=PLSDA(18), cv=2, permutations=1)
+    lines = report.to_text().partition("R2 and Q2 by component")[2].splitlines()
+    assert [line.split()[0] for line in lines[3:21]] == [str(a) for a in range(1, 19)]

@@ -19,6 +19,7 @@ from discrim.plot.style import INK, PALETTE
 
 _LEAST_SPECTRUM = 30  # columns
 _MOST_BARS = 15
+_NO_UNITS = ("", "x", "v", "column")
 
 
 def component_loadings(model: BaseEstimator, X: Data, *, ax: Axes | None = None) -> Axes:
@@ -61,11 +62,13 @@ def component_loadings(model: BaseEstimator, X: Data, *, ax: Axes | None = None)
     for j, values in enumerate(loadings[best].T):
         ax.barh(at + height * (j - (len(names) - 1) / 2), values, height, color=PALETTE[j])
     ax.axvline(0, color=INK, lw=0.6)
-    ax.set_ylim(len(best) - 0.4, -0.6)
+    ax.set_ylim(1.2 * len(best) - 0.4, -0.6)  # with room for the legend
     style.name_ticks(ax.yaxis, at, [columns[j] for j in best])
     shown = f"The {len(best)} of {len(columns):,} with most VIP" if len(best) < len(columns) else ""
     style.name_axes(ax, "Loading", shown)
-    style.legend(ax, list(zip((Patch(color=c) for c in PALETTE), names, strict=False)))
+    style.legend(
+        ax, list(zip((Patch(color=c) for c in PALETTE), names, strict=False)), "lower right"
+    )
     return ax
 
 
@@ -82,14 +85,17 @@ def _is_smooth(model: PLSDA, X: Data) -> bool:
 
 def _axis_of(columns: list[str]) -> tuple[str, np.ndarray] | None:
     """Return the unit and the numbers in the names, if they are in order."""
-    parts = [re.fullmatch(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)", name) for name in columns]
-    units = {part and (part[1] + part[3]).strip(" _.") for part in parts}
-    unit = units.pop()
-    if unit is not None and not units:
-        at = np.array([float(part[2]) for part in parts if part])
-        if (np.diff(at) > 0).all() or (np.diff(at) < 0).all():
-            return ("Column" if unit.lower() in ("", "x", "v", "column") else unit), at
-    return None
+    parts = [re.fullmatch(r"(\D*?)(-?\d+(?:\.\d+)?)(.*)", name) for name in columns]
+    affixes = {part and (part[1].strip(" _."), part[3].strip(" _.")) for part in parts}
+    affix = affixes.pop()
+    if affix is None or affixes:
+        return None
+    at = np.array([float(part[2]) for part in parts if part])
+    if not ((np.diff(at) > 0).all() or (np.diff(at) < 0).all()):
+        return None
+    before, after = affix
+    unit = after or before  # R writes "900 nm" as "X900.nm"
+    return ("Position in the spectrum" if unit.lower() in _NO_UNITS else unit), at
 
 
 def s_plot(model: BaseEstimator, *, named: int = 6, ax: Axes | None = None) -> Axes:
@@ -102,7 +108,7 @@ def s_plot(model: BaseEstimator, *, named: int = 6, ax: Axes | None = None) -> A
     model : PLSDA
         Fitted, as a rule with `orthogonal=True` and `scale="pareto"`.
     named : int, default=6
-        How many columns at the ends to name.
+        How many columns to name, half at each end.
     ax : matplotlib.axes.Axes, optional
 
     Examples
@@ -124,7 +130,7 @@ def s_plot(model: BaseEstimator, *, named: int = 6, ax: Axes | None = None) -> A
     )
     ax.set_ylim(-1.05, 1.05)
     ax.set_xlim(np.array([-1.1, 1.1]) * (np.abs(covariance).max() or 1))
-    best = np.argsort(-covariance * correlation, kind="stable")[:named]
+    best = _ends(covariance, correlation)[:named]
     labels = dict(zip(best, style.shortened(np.take(_column_names(model), best), 24), strict=True))
     line = {"arrowstyle": "-", "color": "#777777", "lw": 0.5, "shrinkB": 2}
     for side in (-1, 1):  # the two corners that the S leaves empty have room for the names
@@ -132,7 +138,7 @@ def s_plot(model: BaseEstimator, *, named: int = 6, ax: Axes | None = None) -> A
             (j for j in best if side * covariance[j] > 0), key=lambda j: -abs(correlation[j])
         )
         for i, j in enumerate(own):
-            at = 0.5 - 0.03 * side, 0.5 + side * (0.45 - 0.055 * i)
+            at = 0.5 - 0.03 * side, 0.5 + side * (0.45 - min(0.055, 0.42 / len(own)) * i)
             look: dict = {"ha": "right" if side > 0 else "left", "va": "center", "size": "small"}
             arrow = line | {"relpos": (side > 0, 0.5)}
             point = covariance[j], correlation[j]
@@ -148,6 +154,15 @@ def s_plot(model: BaseEstimator, *, named: int = 6, ax: Axes | None = None) -> A
     score = "the predictive score" if model.orthogonal else "the first score"
     style.name_axes(ax, f"Covariance with {score}", f"Correlation with {score}")
     return ax
+
+
+def _ends(covariance: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+    """Order the columns from the two ends of the S inwards, taking each end in turn."""
+    order = np.argsort(-covariance * correlation, kind="stable")
+    order = order[covariance[order] != 0]
+    raised = covariance[order] > 0
+    places = np.where(raised, raised.cumsum(), (~raised).cumsum())
+    return order[places.argsort(kind="stable")]
 
 
 def _column_names(model: PLSDA) -> list[str]:

@@ -61,9 +61,7 @@ def _components(study: Study, model: PLSDA) -> Exhibit:
             " The first component predicts. The others explain none of the groups, but taking "
             "them out of the variables lets the first explain more."
         )
-    last_first = np.arange(model.n_components_, dtype=float)
-    title = "R2 and Q2 by component"
-    return Exhibit("components", title, columns, note, priority=last_first, chosen="the last")
+    return Exhibit("components", "R2 and Q2 by component", columns, note, whole=True)
 
 
 def _shuffles(study: Study, model: PLSDA) -> Exhibit:
