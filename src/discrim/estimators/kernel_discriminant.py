@@ -140,6 +140,8 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
     ) -> np.ndarray:
         """Return Fisher's axes for the features. Keep their centroids, and the calibration."""
         recipe = Recipe(shrinkage=float(self.shrinkage), target="identity", ddof=self.ddof)
+        if self.shrinkage:  # a settled recipe spares the search for features that others determine
+            recipe = replace(recipe, chosen=np.full(1, recipe.shrinkage), borrowed=np.ones(1))
         model = Model(moments, recipe)
         try:
             canonical = model.canonical

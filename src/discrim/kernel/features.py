@@ -1,7 +1,7 @@
 """Coordinates in a kernel's feature space, from the kernel values with some landmark rows.
 
-With k(L, L) = U diag(values) U', the map phi(x) = k(x, L) U diag(values)^-1/2 gives the projection
-of x on the span of the landmarks L. It is exact if they are all the rows, and else Nystroem's.
+With MM' the inverse of k(L, L), the map phi(x) = k(x, L) M gives the projection of x on the span of
+the landmarks L. It is exact if they are all the rows, and else Nystroem's.
 """
 
 from collections.abc import Callable
@@ -14,10 +14,12 @@ from scipy import sparse
 
 from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size, spans
+from discrim.core.linalg import inverse_cholesky
 from discrim.core.types import Array, Caching, Finish
 from discrim.kernel.functions import Kernel, against_fitted, score_in_blocks, shifted
 
 RANK_TOLERANCE = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
+_STRIP = 128  # columns of the matrix in one product
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +41,7 @@ class FeatureMap(Caching):
         """Return the map to orthonormal coordinates in the span of some rows of X."""
         landmarks = rows if kernel.name == "precomputed" else X[rows].astype(float)
         raw = cls(kernel, centre, landmarks, np.empty(0), np.empty(0))
-        K = raw._kernel_values(X[rows])
-        values, vectors = np.linalg.eigh(K)
-        kept = values > RANK_TOLERANCE * max(values[-1], 0.0)
-        matrix = vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(K), 1))
+        matrix = _inverse_root(raw._kernel_values(X[rows]))
         return replace(raw, matrix=matrix, constant=np.zeros(matrix.shape[1]))
 
     def then(self, matrix: np.ndarray, constant: np.ndarray) -> Self:
@@ -53,14 +52,36 @@ class FeatureMap(Caching):
     def apply(self, X: Array, finish: Finish, check: Callable[[], None]) -> np.ndarray:
         """Return `finish` of the mapped rows; `check` raises if X is not finite."""
         size = block_size(X, len(self.matrix), least=256)
-        maps = [lambda rows: self._kernel_values(rows) @ self.matrix + self.constant]
-        return score_in_blocks(self.kernel, X, size, maps, finish, check)
+        return score_in_blocks(self.kernel, X, size, [self._of_block], finish, check)
+
+    def _of_block(self, X: Array) -> np.ndarray:
+        values = self._kernel_values(X)
+        parts = [values[:, : len(strip)] @ strip for strip in self._strips]
+        return np.concatenate(parts, axis=1) + self.constant
+
+    @cached_property
+    def _strips(self) -> list[np.ndarray]:
+        """The matrix, cut off where its zeros begin. That halves the work of a triangular one."""
+        strips = [self.matrix[:, some] for some in spans(self.matrix.shape[1], _STRIP)]
+        return [strip[: 1 + np.flatnonzero(strip.any(axis=1)).max(initial=0)] for strip in strips]
 
     @cached_property
     def _kernel_values(self) -> Callable[[Array], Array]:
         if self.landmarks is None:
             return lambda X: shifted(X, self.centre)
         return against_fitted(self.kernel, self.landmarks, self.centre)
+
+
+def _inverse_root(K: np.ndarray) -> np.ndarray:
+    """Return M such that M'KM = I, in the directions whose eigenvalues are more than rounding."""
+    with np.errstate(all="ignore"):
+        triangle = inverse_cholesky(K).T
+        most_condition = np.linalg.norm(K) * np.sum(triangle**2)
+    if most_condition < 1 / RANK_TOLERANCE:  # no direction is lost, so no eigenvector is needed
+        return triangle
+    values, vectors = np.linalg.eigh(K)
+    kept = values > RANK_TOLERANCE * max(values[-1], 0.0)
+    return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(K), 1))
 
 
 def choose_landmarks(
