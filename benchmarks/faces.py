@@ -4,7 +4,7 @@ from functools import partial
 
 from sklearn import discriminant_analysis, naive_bayes, svm
 
-from benchmarks.harness import Case, classes
+from benchmarks.harness import Case, call, classes
 from discrim import sklearn as faces
 
 LDA = discriminant_analysis.LinearDiscriminantAnalysis
@@ -26,9 +26,7 @@ def case(theirs, shape, method):
     X, y = classes(*shape)
     params = {k: v for k, v in theirs.get_params().items() if v != "deprecated"}
     ours = getattr(faces, type(theirs).__name__)(**params)
-    data = (X, y) if method == "fit" else (X,)
-    our_call, their_call = (partial(getattr(m.fit(X, y), method), *data) for m in (ours, theirs))
-    return Case(our_call, {"scikit-learn": their_call}, 2)
+    return Case(call(ours, method, X, y), {"scikit-learn": call(theirs, method, X, y)}, 2)
 
 
 CASES = {

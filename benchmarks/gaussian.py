@@ -10,7 +10,7 @@ from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
-from benchmarks.harness import Case, classes
+from benchmarks.harness import Case, call, classes, fit_and_use
 from discrim import LDA, QDA, NaiveBayes
 
 
@@ -28,15 +28,16 @@ def peers(model, n, p, shrinkage=None):
 def fit(model, n, p, K, target, dtype=np.float64, shrinkage=None):
     X, y = classes(n, p, K, dtype)
     ours = model(shrinkage=shrinkage) if shrinkage else model()
-    calls = {name: partial(peer.fit, X, y) for name, peer in peers(model, n, p, shrinkage).items()}
+    theirs = peers(model, n, p, shrinkage)
+    calls = {name: fit_and_use(peer, X, y) for name, peer in theirs.items()}
     flops = 3 * n * p if model is NaiveBayes else n * p * min(n, p)
-    return Case(partial(ours.fit, X, y), calls, target, flops, X.nbytes)
+    return Case(fit_and_use(ours, X, y), calls, target, flops, X.nbytes)
 
 
 def beside_ledoit_wolf(n, p, K):
     X, y = classes(n, p, K)
-    calls = {name: partial(peer.fit, X, y) for name, peer in peers(LDA, n, p, "auto").items()}
-    return Case(partial(LDA().fit, X, y), calls, 1)
+    calls = {name: fit_and_use(peer, X, y) for name, peer in peers(LDA, n, p, "auto").items()}
+    return Case(fit_and_use(LDA(), X, y), calls, 1)
 
 
 def predict(model, method, n, p, K, target, dtype=np.float64):
@@ -59,8 +60,7 @@ def categories(method, form, n=200_000, p=20, levels=10, K=5):
     X = {"pandas text": X, "pandas categories": X.astype("category"), "Polars text": X}[form]
     X = pl.from_pandas(X) if "Polars" in form else X
     ours, peer = NaiveBayes(), make_pipeline(OrdinalEncoder(), CategoricalNB())
-    arguments = (X, y) if method == "fit" else (X,)
-    ours, peer = (partial(getattr(each.fit(X, y), method), *arguments) for each in (ours, peer))
+    ours, peer = (call(each, method, X, y) for each in (ours, peer))
     return Case(ours, {"OrdinalEncoder + CategoricalNB": peer}, 2)
 
 
@@ -74,6 +74,8 @@ CASES = {
     ),
     "Shrunk LDA fit, 200 x 4000": partial(fit, LDA, 200, 4000, 2, 200, shrinkage=0.5),
     "QDA fit, 1M x 100, 10 classes": partial(fit, QDA, M, 100, 10, 6),
+    "QDA fit, 800k x 87, 3 classes": partial(fit, QDA, 800_000, 87, 3, 8),
+    "QDA fit, 800k x 87, 7 classes": partial(fit, QDA, 800_000, 87, 7, 8),
     "NaiveBayes fit, 1M x 100, 10 classes": partial(fit, NaiveBayes, M, 100, 10, 5),
 }
 for model, target in ((LDA, 2.5), (QDA, 3), (NaiveBayes, 8)):
@@ -85,6 +87,9 @@ for model, target in ((LDA, 2.5), (QDA, 3), (NaiveBayes, 8)):
     CASES[f"{model.__name__} predict_proba, one row"] = partial(
         predict, model, "predict_proba", 1, 4, 3, 4
     )
+for n, p, K in [(200_000, 50, 5), (600_000, 73, 7), (300_000, 120, 12), (500_000, 40, 20)]:
+    name = f"LDA predict, {n:,} x {p}, {K} classes"
+    CASES[name] = partial(predict, LDA, "predict", n, p, K, 2.5)
 for method in ("fit", "predict_proba"):
     for form in ("pandas text", "pandas categories", "Polars text"):
         CASES[f"NaiveBayes {method}, 200k x 20, {form}"] = partial(categories, method, form)
@@ -103,3 +108,6 @@ for model, n, p, K in [
     CASES[name] = partial(fit, model, n, p, K, 2)
     if model is LDA:
         CASES[f"{name}, beside Ledoit-Wolf"] = partial(beside_ledoit_wolf, n, p, K)
+for n, p, K in [(30, 10, 2), (60, 30, 3), (100, 40, 2), (200, 100, 5), (600, 128, 2)]:
+    name = f"Few rows: LDA fit, {n:,} x {p}, {K} classes, beside Ledoit-Wolf"
+    CASES[name] = partial(beside_ledoit_wolf, n, p, K)

@@ -5,12 +5,20 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from discrim.core.threads import parallel_map
+
+# Seconds. Warming saves a few tenths of one, so a slower first call is not repeated.
+VERY_SLOW = 10
+
+
+class UnavailableError(Exception):
+    """A case cannot run on this machine."""
 
 
 @dataclass
@@ -24,6 +32,14 @@ class Case:
     bytes: float = 0
     note: Callable[[], str] | None = None
     peer_repeats: float = 1  # a slow peer is timed on one of so many equal parts of the job
+    hindrance: Callable[[], AbstractContextManager] = nullcontext  # is held while ours is timed
+
+
+@dataclass
+class SelfTimed:
+    """A peer in another process, which is given the budget and returns its own best time."""
+
+    seconds: Callable[[float], float]
 
 
 def classes(n, p, K, dtype=np.float64, seed=0, separation=2.0):
@@ -37,6 +53,19 @@ def classes(n, p, K, dtype=np.float64, seed=0, separation=2.0):
     return X, y
 
 
+def fit_and_use(model, X, y, **options):
+    """Return a call that fits, and then predicts one row, so that nothing is left for later."""
+    row = X[:1]
+    return lambda: model.fit(X, y, **options).predict(row)
+
+
+def call(model, method, X, y):
+    """Return a call of one method on all the rows."""
+    if method == "fit":
+        return fit_and_use(model, X, y)
+    return partial(getattr(model.fit(X, y), method), X)
+
+
 def seconds(function, budget=1.0):
     """The best time of as many calls as fit in the budget, after a pause for idle BLAS threads."""
     gc.collect()
@@ -46,6 +75,16 @@ def seconds(function, budget=1.0):
         function()
         best = min(best, time.perf_counter() - start)
     return best
+
+
+def warm_seconds(peer, budget):
+    """A peer's best time after a first call, such as the one that measures our memory."""
+    if isinstance(peer, SelfTimed):
+        return peer.seconds(budget)
+    start = time.perf_counter()
+    peer()
+    first = time.perf_counter() - start
+    return first if first > VERY_SLOW else min(first, seconds(peer, budget))
 
 
 def peak_memory(function):
@@ -84,10 +123,15 @@ def run(cases, patterns=(), budget=1.0):
             continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            case = build()
+            try:
+                case = build()
+            except UnavailableError as reason:
+                print(f"| {name} | | | | | | | Skipped: {reason} |", flush=True)
+                continue
             memory = peak_memory(case.ours)
-            ours = seconds(case.ours, budget)
-            peer, best = min((seconds(call, budget), key) for key, call in case.peers.items())
+            with case.hindrance():
+                ours = seconds(case.ours, budget)
+            peer, best = min((warm_seconds(each, budget), key) for key, each in case.peers.items())
             peer *= case.peer_repeats
             note = case.note() if case.note else ""
         share = ""

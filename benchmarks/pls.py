@@ -25,18 +25,12 @@ def indicators(y):
     return Y[:, 1:] if Y.shape[1] == 2 else Y
 
 
-def warmed(case):
-    for call in case.peers.values():
-        call()
-    return case
-
-
 def tall(K):
     X, y = classes(200_000, 100, K)
     X = X @ (np.eye(100) + np.random.default_rng(1).standard_normal((100, 100)) / 10)
     Y = indicators(y)
     peers = {f"ikpls, algorithm {a}": partial(PLS(a).fit, X, Y, 10) for a in (1, 2)}
-    return warmed(Case(partial(PLSDA(10).fit, X, y), peers, 3, flops=200_000 * 100**2))
+    return Case(partial(PLSDA(10).fit, X, y), peers, 3, flops=200_000 * 100**2)
 
 
 def spectra(K):
@@ -82,7 +76,7 @@ def choosing(K):
 
     ways = cross_validations(X, 15)
     peers = {name: partial(choose_and_fit, way) for name, way in ways.items()}
-    return warmed(Case(partial(PLSDA().fit, X, y), peers, 2))
+    return Case(partial(PLSDA().fit, X, y), peers, 2)
 
 
 def shuffles(model, K, target):
@@ -95,14 +89,14 @@ def shuffles(model, K, target):
 
     peers = {name: partial(some, way) for name, way in cross_validations(X, 5).items()}
     ours = partial(permutation_test, model, X, y, FOLDS, 1000, random_state=0)
-    return warmed(Case(ours, peers, target, peer_repeats=1000 / PEER_SHUFFLES))
+    return Case(ours, peers, target, peer_repeats=1000 / PEER_SHUFFLES)
 
 
 def small(load, count):
     X, y = load()
     Y = indicators(y)
     peers = {"scikit-learn": lambda: PLSRegression(count).fit(X, Y).predict(X).argmax(axis=1)}
-    return warmed(Case(lambda: PLSDA(count).fit(X, y).predict(X), peers, 2))
+    return Case(lambda: PLSDA(count).fit(X, y).predict(X), peers, 2)
 
 
 CASES = {

@@ -8,17 +8,14 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import NearestCentroid
 
-from benchmarks.harness import Case, classes
+from benchmarks.harness import Case, call, classes
 from discrim import LDA, QDA, FisherDiscriminant, LeastSquaresClassifier, ShrunkenCentroids
 
 
 def versus(ours, peer, method, n, p, K):
     X, y = classes(n, p, K)
-    if method != "fit":
-        ours.fit(X, y), peer.fit(X, y)
-    arguments = (X, y) if method == "fit" else (X,)
-    peers = {type(peer).__name__: partial(getattr(peer, method), *arguments)}
-    return Case(partial(getattr(ours, method), *arguments), peers, 2, bytes=X.nbytes)
+    peers = {type(peer).__name__: call(peer, method, X, y)}
+    return Case(call(ours, method, X, y), peers, 2, bytes=X.nbytes)
 
 
 def mahalanobis(model, n, p, K):

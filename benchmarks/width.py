@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks.harness import Case, classes
+from benchmarks.harness import Case, classes, fit_and_use
 from discrim import LDA, QDA, NaiveBayes
 
 PEERS = {
@@ -37,6 +37,7 @@ FORMS = {
     "text labels": lambda X, y: (X, names(y)),
     "object labels": lambda X, y: (X, names(y).astype(object)),
     "pandas": lambda X, y: (pd.DataFrame(separate_columns(X), copy=False), pd.Series(names(y))),
+    "pandas, one block": lambda X, y: (pd.DataFrame(X).add_prefix("x"), pd.Series(names(y))),
     "Polars": lambda X, y: (pl.DataFrame(separate_columns(X)), pl.Series(names(y))),
     "sorted labels": lambda X, y: (X[y.argsort()], np.sort(y)),
     "1000:1": lambda X, y: (X, np.arange(len(y)) % 1001 == 0),
@@ -60,7 +61,10 @@ def build(model, method, shape=SHAPE, form=lambda X, y: (X, y)):
         (lambda: X.toarray()) if sparse.issparse(X) else (lambda: X)
     )  # no peer takes sparse rows
     if method == "fit":
-        return Case(partial(ours.fit, X, y), {"scikit-learn": lambda: peer.fit(dense(), y)})
+        peers = {"scikit-learn": lambda: fit_and_use(peer, dense(), y)()}
+        if not sparse.issparse(X):
+            peers = {"scikit-learn": fit_and_use(peer, X, y)}
+        return Case(fit_and_use(ours, X, y), peers)
     ours.fit(X, y), peer.fit(dense(), y)
     X = X[:5000] if shape[2] > 1000 else X
     return Case(partial(ours.predict, X), {"scikit-learn": lambda: peer.predict(dense())})
@@ -69,22 +73,30 @@ def build(model, method, shape=SHAPE, form=lambda X, y: (X, y)):
 def weighted():
     X, y = classes(*SHAPE)
     w = np.random.default_rng(0).uniform(0.5, 2, len(y))
-    return Case(
-        partial(NaiveBayes().fit, X, y, w), {"GaussianNB": partial(GaussianNB().fit, X, y, w)}
-    )
+    ours, peer = (fit_and_use(each(), X, y, sample_weight=w) for each in (NaiveBayes, GaussianNB))
+    return Case(ours, {"GaussianNB": peer})
+
+
+def stream(model, X, y, size):
+    """Fit in batches, and then predict a row, since our models are solved only when used."""
+    fitted, labels = model(), np.unique(y)
+    for start in range(0, len(y), size):
+        fitted.partial_fit(X[start : start + size], y[start : start + size], labels)
+    return fitted.predict(X[:1])
 
 
 def in_batches(model, size):
     X, y = classes(max(200, 15 * size), *SHAPE[1:])
+    ours, peer = (partial(stream, each, X, y, size) for each in (model, GaussianNB))
+    return Case(ours, {"GaussianNB": peer})
 
-    def stream(make):
-        fitted = make()
-        for start in range(0, len(y), size):
-            fitted.partial_fit(
-                X[start : start + size], y[start : start + size], np.arange(SHAPE[2])
-            )
 
-    return Case(partial(stream, model), {"GaussianNB": partial(stream, GaussianNB)})
+def wide_rows():
+    """The peer is our own time for a quarter of the rows, times four, so linear is a ratio of 1."""
+    X, y = classes(800, 5000, 3)
+    model = partial(LDA, shrinkage=0.5)
+    peers = {"4 x 200 rows": partial(stream, model, X[:200], y[:200], 1)}
+    return Case(partial(stream, model, X, y, 1), peers, peer_repeats=4)
 
 
 def transform():
@@ -110,6 +122,7 @@ for model in PEERS:
     for size in 1, 10_000:
         name = f"{model.__name__} partial_fit, batches of {size:,}"
         CASES[name] = partial(in_batches, model, size)
+CASES["LDA partial_fit, 800 x 5000, row by row"] = wide_rows
 CASES["NaiveBayes fit, weights"] = weighted
 CASES["LDA transform"] = transform
 CASES["LDA cross_val_score, n_jobs=2"] = under_joblib
