@@ -4,8 +4,8 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from contextvars import copy_context
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
@@ -18,6 +18,10 @@ Result = TypeVar("Result")
 
 # BLAS's thread count is global, so one caller at a time changes it; the others work alone.
 _cores = threading.Lock()
+# While a small job holds BLAS, the threads that a team within that job may use.
+_reserved = ContextVar("reserved", default=0)
+# In multiplications. BLAS does not share a smaller product, and a larger one is worth sharing.
+_TINY, _LARGE = 2**15, 2**29
 
 
 @cache
@@ -29,6 +33,8 @@ def _blas() -> ThreadpoolController:
 
 def thread_count() -> int:
     """Return BLAS's thread count, which follows `OMP_NUM_THREADS`, threadpoolctl and joblib."""
+    if _reserved.get():
+        return _reserved.get()
     counts = [library.num_threads for library in _blas().lib_controllers]
     if counts:
         return min(counts)
@@ -37,8 +43,32 @@ def thread_count() -> int:
 
 
 @contextmanager
-def own_threads() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield the number of threads to use in its place."""
+def own_threads(reserve: bool = False) -> Iterator[int]:
+    """Hold BLAS to one thread, and yield the number of threads to use in its place.
+
+    With `reserve`, they are kept for a team that opens meanwhile.
+    """
+    before = _reserved.get()
+    with nullcontext(before) if before else _holding_blas() as count:
+        try:
+            _reserved.set(count if reserve else 0)
+            yield count
+        finally:
+            _reserved.set(before)
+
+
+def threads_for(rows: float, columns: int) -> AbstractContextManager[object]:
+    """Hold BLAS to one thread during a job on a small matrix. Our own threads still serve.
+
+    BLAS's threads meet many times in one factorisation. Beside a busy process, each meeting waits
+    for the one that has lost its core, which costs far more than a small job gains from them.
+    """
+    is_small = _TINY < rows * columns * min(rows, columns) < _LARGE
+    return own_threads(reserve=True) if is_small and not _reserved.get() else nullcontext()
+
+
+@contextmanager
+def _holding_blas() -> Iterator[int]:
     if not _cores.acquire(blocking=False):
         yield 1
         return

@@ -16,6 +16,7 @@ from discrim.core.errors import MissingCellError
 from discrim.core.inputs import as_matrix, require_finite, require_same_names
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
+from discrim.core.threads import threads_for
 from discrim.core.types import Array, Data, Grid, Kind, Labels, Names, State, Weights
 from discrim.estimators.coding import Coder
 
@@ -39,6 +40,7 @@ class Estimator(BaseEstimator):
     depends_on_units = False  # so the command line standardises its columns
     ignores_origin = True  # adding a number to a column changes no prediction
     takes_incomplete = False  # NaN in X marks a missing cell, and `fit` then needs the rows
+    compares_rows = False  # its matrices are n x n, however few the columns
     reads_numbers = True  # X is a real matrix, and not a table for another model to read
 
     n_features_in_: int
@@ -78,7 +80,7 @@ class Estimator(BaseEstimator):
         if is_lazy(X):
             return self._fit_lazy(X, y, sample_weight)
         rows = self._training_rows(X, y, sample_weight)
-        with self._fitting(rows.X.shape[1], rows.names) as draft:
+        with self._threads_for(rows.X), self._fitting(rows.X.shape[1], rows.names) as draft:
             draft._fit_classes(rows.classes, rows.counts)
             draft._fit(rows if self.on_device else rows.off_device())
         return self
@@ -86,6 +88,11 @@ class Estimator(BaseEstimator):
     def _training_rows(self, X: Data, y: Labels, sample_weight: Weights) -> Rows:
         X = self._coder()(X, sample_weight)
         return Rows.read(X, y, sample_weight).without_weightless_classes()
+
+    def _threads_for(self, X: Array) -> AbstractContextManager[object]:
+        """Keep BLAS's threads out of a job whose matrices are small."""
+        n, p = X.shape[-2:]
+        return threads_for(n, max(n, p) if self.compares_rows else p)
 
     def _check_parameters(self) -> None:
         """Refuse parameters that are wrong whatever the data."""

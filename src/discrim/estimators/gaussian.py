@@ -161,9 +161,7 @@ class GaussianClassifier(FromMoments, Calibrating):
             raise ValueError(reason)
         with only_complete_rows("partial_fit"):
             rows = Rows.read(self._batch(X, sample_weight), y, sample_weight)
-            if not self.__sklearn_is_fitted__():
-                moments = with_codes(self._by_age(rows.without_weightless_classes()), self._scatter)
-            else:
+            with self._threads_for(rows.X):
                 moments = self._with_rows(rows)
         self._require_no_code(rows, moments)
         if classes is not None:
@@ -195,6 +193,8 @@ class GaussianClassifier(FromMoments, Calibrating):
             moments.require_no_code()
 
     def _with_rows(self, rows: Rows) -> Moments:
+        if not self.__sklearn_is_fitted__():
+            return with_codes(self._by_age(rows.without_weightless_classes()), self._scatter)
         before = self.moments_
         if isinstance(rows.names, CodedNames) and "schema_" in vars(self):
             before = before.recoded(self.schema_, rows.names.schema)

@@ -22,6 +22,7 @@ class KernelEstimator(Estimator):
     """An estimator with scikit-learn's `kernel`, `gamma`, `degree` and `coef0`."""
 
     depends_on_units = True
+    compares_rows = True
     kernel: str | Callable[[Array, Array], ArrayLike]
     gamma: str | float
     degree: int

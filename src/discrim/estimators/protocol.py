@@ -1,6 +1,7 @@
 """What other layers ask of a model, answered also for a Pipeline or any scikit-learn classifier."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -186,6 +187,13 @@ def takes_matrix(model: BaseEstimator) -> bool:
     """Tell whether X may be a `Matrix`, which a Pipeline or a user's own method cannot read."""
     others = (isinstance(each, Pipeline) or is_customized(each) for each in layers(model))
     return reads_numbers(model) and not any(others)
+
+
+def threads_of(model: BaseEstimator, X: Data) -> AbstractContextManager[object]:
+    """Keep BLAS's threads out of many small fits. Another library's matrices may be of any size."""
+    final = layers(model)[-1]
+    is_known = takes_matrix(model) and isinstance(final, Estimator) and hasattr(X, "shape")
+    return final._threads_for(X) if is_known and len(X.shape) > 1 else nullcontext()
 
 
 def named_for(model: BaseEstimator, X: Array, names: Names, like_frame: Data = None) -> Data:

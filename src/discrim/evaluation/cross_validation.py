@@ -10,6 +10,7 @@ from discrim.core.arrays import is_dask
 from discrim.core.notes import warning_once
 from discrim.core.progress import progress
 from discrim.core.types import Data, Labels, Weights
+from discrim.estimators.protocol import threads_of
 from discrim.evaluation.batch import Batch, Tables
 from discrim.evaluation.batch_result import BatchEvaluation
 from discrim.evaluation.data import in_folds, read_rows
@@ -92,7 +93,7 @@ def evaluate(
     else:
         rows, folds = in_folds(model, rows, cv, groups)
     models: list | None = [] if keep_models else None
-    with warning_once(), progress("Cross-validating", 1) as advance:
+    with threads_of(model, rows.X), warning_once(), progress("Cross-validating", 1) as advance:
         batch = Batch(model, rows, folds, cv).with_options(generalize, pairwise, neighbors)
         if batch.has_options:
             return BatchEvaluation.run(batch, advance, keep_models)

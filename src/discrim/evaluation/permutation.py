@@ -15,6 +15,7 @@ from discrim.core.memory import require_memory
 from discrim.core.notes import warning_once
 from discrim.core.progress import progress
 from discrim.core.types import Data, Labels
+from discrim.estimators.protocol import threads_of
 from discrim.evaluation import wording
 from discrim.evaluation.batch import Batch
 from discrim.evaluation.data import read_rows
@@ -235,7 +236,8 @@ def permutation_test(
     rows = read_rows(model, X, y, as_passed=needs_models(scoring))
     rule = Scoring.of(scoring, rows.classes, cost_for(model, rows.classes, rows.counts))
     cv = list(cv) if isinstance(cv, Iterator) else cv
-    with warning_once(), progress("Shuffling labels", 1 + n_permutations) as advance:
+    shuffling_labels = progress("Shuffling labels", 1 + n_permutations)
+    with threads_of(model, rows.X), warning_once(), shuffling_labels as advance:
         folds = make_folds(cv, rows, groups)
         batch = Batch(model, rows, folds, cv).with_options(generalize, pairwise, neighbors)
         require_memory(

@@ -22,6 +22,7 @@ from discrim.estimators.protocol import (
     layers,
     reads_numbers,
     takes_incomplete,
+    threads_of,
 )
 from discrim.estimators.wrapper import Wrapper
 from discrim.evaluation.data import in_folds, naming_cell, read_rows
@@ -123,7 +124,7 @@ class DiscriminantCV(Wrapper):
         cost = cost_for(self.model, rows.classes, rows.counts)
         scoring = Scoring.of(scorer, rows.classes, cost)
         split, folds = in_folds(self.model, rows, self.cv, groups)
-        with warning_once():
+        with threads_of(self.model, rows.X), warning_once():
             with naming_cell(self.model, rows), progress("Tuning", 1) as advance:
                 grid = _listed(default_grid(self.model, rows) if self.grid is None else self.grid)
                 _require_same_categories(self.model, grid)

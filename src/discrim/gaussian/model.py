@@ -10,6 +10,7 @@ import numpy as np
 from discrim.core.arrays import like, namespace, on_host, to_host
 from discrim.core.notes import Note
 from discrim.core.rows import Rows
+from discrim.core.threads import threads_for
 from discrim.core.types import Array, Caching
 from discrim.gaussian.calibration import Calibration, peaks_of
 from discrim.gaussian.canonical import Canonical
@@ -61,9 +62,11 @@ class Model(Caching):
         return self._settle(None)
 
     def _settle(self, source: Source) -> tuple[Recipe, Estimate]:
-        if self.frequencies:
-            return settle_beside(self.frequencies, self.modelled, self.recipe, source)
-        return settle(self.modelled, self.recipe, source)
+        p = self.moments.n_features
+        with threads_for(min(self.moments.counts.sum(), p), p):
+            if self.frequencies:
+                return settle_beside(self.frequencies, self.modelled, self.recipe, source)
+            return settle(self.modelled, self.recipe, source)
 
     @cached_property
     def frequencies(self) -> Frequencies | None:

@@ -10,6 +10,7 @@ from discrim.core.arrays import as_float, on_host
 from discrim.core.coding import CodedNames
 from discrim.core.linalg import outer_scaled
 from discrim.core.rows import Rows
+from discrim.core.threads import threads_for
 from discrim.core.types import Caching
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.recipe import Recipe
@@ -63,7 +64,8 @@ class Online(Caching):
         W = outer_scaled(moments.within, scale)[None]
         g = shrinkage_of(W, counts, p, recipe)[:, None, None]
         means = moments.centred_means
-        solved, unsafe = solve_shrunk(W, (means * scale)[None], g)
+        with threads_for(p, p):
+            solved, unsafe = solve_shrunk(W, (means * scale)[None], g)
         weights = moments.degrees_of_freedom(recipe.ddof) * solved[0] * scale
         constant = -np.vecdot(weights, means)[None] / 2
         spread = np.sqrt(squares / counts.sum()) + np.abs(means).max(axis=0)
