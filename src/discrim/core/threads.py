@@ -21,7 +21,7 @@ _cores = threading.Lock()
 # While a small job holds BLAS, the threads that a team within that job may use.
 _reserved = ContextVar("reserved", default=0)
 # In multiplications. BLAS does not share a smaller product, and a larger one is worth sharing.
-_TINY, _LARGE = 2**15, 2**29
+_TINY, _LARGE = 2**15, 2**28
 
 
 @cache

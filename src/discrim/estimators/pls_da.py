@@ -175,7 +175,7 @@ class PLSDA(Projection, FromMoments, Calibrating):
                 return self._fit_lazy(X, y, sample_weight)
         rows = self._training_rows(X, y, sample_weight).off_device()
         codes = group_codes(groups, len(rows.codes))
-        with self._fitting(rows.X.shape[1], rows.names) as draft:
+        with self._threads_for(rows.X), self._fitting(rows.X.shape[1], rows.names) as draft:
             draft._fit_classes(rows.classes, rows.counts)
             draft._fit(rows, codes)
         return self

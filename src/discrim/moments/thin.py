@@ -25,6 +25,7 @@ from discrim.core.memory import require_memory
 from discrim.core.rows import Rows, class_counts, class_sums
 from discrim.core.types import Array, Caching
 from discrim.moments.accumulate import deviations
+from discrim.moments.growing import appended
 from discrim.moments.scatter import WORKING_COPIES, Dense, Scatter, Spectrum, measure
 
 # With so few columns, a p x p matrix is the cheaper form however few the rows.
@@ -87,6 +88,26 @@ class Residuals(Caching):
         member = sparse.eye_array(self.classes, format="csr")[self.codes]
         centring = sparse.hstack([sparse.eye_array(len(roots)), -member], format="csr") * roots
         return [centring.tocsr(), sparse.vstack([self.rows, sparse.csr_array(self.offset)], "csr")]
+
+    def plus(self, other: "Residuals", squares: Array) -> "Residuals":
+        """Join rows of the same origins, given the squares of all. The earlier are not read."""
+        rows, store = appended(self.rows, other.rows, self._give_up_store())
+        codes = np.concatenate([self.codes, other.codes])
+        weights = np.concatenate([self.weights, other.weights])
+        joined = Residuals(rows, codes, weights, self.classes)
+        vars(joined).update(squares=squares, _store=store)
+        return joined
+
+    def faded(self, factors: np.ndarray) -> "Residuals":
+        """Multiply the weights of each class by a factor."""
+        faded = replace(self, weights=self.weights * factors[self.codes])
+        squares = self.squares * like(factors[:, None], self.squares)
+        vars(faded).update(squares=squares, _store=self._give_up_store())
+        return faded
+
+    def _give_up_store(self) -> Array | None:
+        """Hand on the room after the rows. Only one heir gets it, so none overwrites another."""
+        return vars(self).pop("_store", None)
 
     def gram(self, scale: Array) -> Array:
         """Return ZZ' with the columns of Z scaled by (..., G, p), of shape (..., G, m, m)."""
@@ -193,7 +214,7 @@ class Thin(Caching, Scatter):
         return replace(self, parts=own * self._parts + shared)
 
     def faded(self, factors: np.ndarray) -> "Thin":
-        return self._with(weights=self.residuals.weights * factors[self.residuals.codes])
+        return replace(self, residuals=self.residuals.faded(factors))
 
     def part(self, some: slice) -> "Thin":
         return replace(self, parts=self._parts[..., some, :])
@@ -228,15 +249,9 @@ class Thin(Caching, Scatter):
     def plus(self, other: Scatter, between: Array, shift: Array) -> Scatter:
         if not isinstance(other, Thin):
             return other.plus(self, between, -shift)
-        a, b = self.residuals, other.shifted(shift).residuals
-        if is_sparse(a.rows) and is_sparse(b.rows):
-            rows = sparse.vstack([a.rows, b.rows], format="csr")
-        else:
-            rows = namespace(a.rows).concat([dense(a.rows), dense(b.rows)], axis=-2)
-        codes = np.concatenate([a.codes, b.codes])
-        weights = np.concatenate([a.weights, b.weights])
-        joined = self._with(rows=rows, codes=codes, weights=weights)
-        return replace(joined, rotated=self.rotated or other.rotated)._smallest()
+        squares = self.residuals.squares + other.residuals.squares + between**2
+        joined = self.residuals.plus(other.shifted(shift).residuals, squares)
+        return replace(self, residuals=joined, rotated=self.rotated or other.rotated)._smallest()
 
     def with_complement(self, dummies: np.ndarray, squares: np.ndarray) -> Scatter:
         rows = dense(self.residuals.rows)
