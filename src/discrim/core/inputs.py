@@ -45,6 +45,16 @@ def as_matrix(X: Data, batched: bool = False) -> Matrix:
     return Matrix(_parse(X, names) if on_host(X) else X, names)
 
 
+def as_blocks(X: Data) -> Matrix:
+    """Return the same for a caller that reads by blocks, which spares a long frame its copy."""
+    if hasattr(X, "columns"):
+        from discrim.core.frame_blocks import in_blocks
+
+        if found := in_blocks(X):
+            return Matrix(*found)
+    return as_matrix(X)
+
+
 def _how_to_reshape(X: Array) -> str:
     if X.ndim > 2:
         return (

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from discrim.core.arrays import is_lazy, namespace, off_device
 from discrim.core.coding import schema_behind
 from discrim.core.errors import MissingCellError
-from discrim.core.inputs import as_matrix, require_finite, require_same_names
+from discrim.core.inputs import as_blocks, as_matrix, require_finite, require_same_names
 from discrim.core.notes import warn
 from discrim.core.rows import Rows, require_two_classes
 from discrim.core.threads import threads_for
@@ -42,6 +42,7 @@ class Estimator(BaseEstimator):
     takes_incomplete = False  # NaN in X marks a missing cell, and `fit` then needs the rows
     compares_rows = False  # its matrices are n x n, however few the columns
     reads_numbers = True  # X is a real matrix, and not a table for another model to read
+    _reads_blocks = False  # it predicts by blocks, and so fast that a copy of X would show
 
     n_features_in_: int
     feature_names_in_: np.ndarray
@@ -138,7 +139,8 @@ class Estimator(BaseEstimator):
     def _read(self, X: Data, method: str) -> tuple[Array, Names]:
         """Return the X of a call to `method` as a matrix with the columns of the fit."""
         self._require_fitted()
-        X, names = as_matrix(self._features(X))
+        read = as_blocks if self._reads_blocks else as_matrix
+        X, names = read(self._features(X))
         self._match_columns(X, names)
         return (X if self.on_device else off_device(X)), names
 

@@ -71,6 +71,7 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
     """
 
     _prefix = "lda"
+    _reads_blocks = True
 
     def __init__(
         self,

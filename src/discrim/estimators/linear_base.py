@@ -17,6 +17,7 @@ class LinearClassifier(FromMoments, Classifier):
 
     stored = ("moments_",)
     _scatter = "pooled"
+    _reads_blocks = True
     _form: Polynomial
     _held_proportions: np.ndarray | None = None  # in a fold, those of the whole sample
 

@@ -122,6 +122,7 @@ class LinearDiscriminantAnalysis(Projection, _DiscriminantAnalysis):
 
     _prefix = "lineardiscriminantanalysis"
     _solvers = ("svd", "lsqr", "eigen")
+    _reads_blocks = True
 
     def __init__(
         self,
