@@ -11,6 +11,7 @@ from discrim.core.types import Array, Costs, Data, Priors
 from discrim.estimators.base import Projection
 from discrim.estimators.generative import GaussianDensities
 from discrim.estimators.lazy import piecewise
+from discrim.estimators.linear_base import constants_of, weights_of
 from discrim.estimators.with_shrinkage import WithShrinkage
 from discrim.gaussian.densities import apply_form
 from discrim.gaussian.incomplete.gaps import with_gaps
@@ -145,13 +146,12 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
     @property
     def coef_(self) -> Array:
         """The weights of `decision_function`: (K, p), or (1, p) for two classes."""
-        return _contrast(self._model.linear.linear)
+        return weights_of(self._model.linear)
 
     @property
     def intercept_(self) -> Array:
         """The constants of `decision_function`, with the log priors: (K,), or (1,)."""
-        constant = self._model.linear.about(None).constant
-        return _contrast((constant + like(self._decision.log_priors, constant)).mT)[:, 0]
+        return constants_of(self._model.linear, self._decision)
 
     @property
     def scalings_(self) -> Array:
@@ -185,7 +185,3 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
         A pattern is the covariance times the weights, and can be read that way.
         """
         return self._model.estimate.blend.times(self.scalings_.mT[None, ...])[0, ...].mT
-
-
-def _contrast(rows: Array) -> Array:
-    return rows[1:, :] - rows[:1, :] if rows.shape[0] == 2 else rows

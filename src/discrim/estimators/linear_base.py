@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from discrim.core.arrays import like
 from discrim.core.decision import Decision
 from discrim.core.types import Array, Finish, Names, State
 from discrim.estimators.classifier import Classifier
@@ -54,12 +55,17 @@ class LinearClassifier(FromMoments, Classifier):
         return self._form.about(None).constant[0]
 
 
-def weights_of(form: Polynomial) -> np.ndarray:
+def weights_of(form: Polynomial) -> Array:
     """Return the weights of `decision_function`, given linear log densities for each class."""
-    return np.diff(form.linear, axis=0) if len(form.linear) == 2 else form.linear
+    return _contrast(form.linear)
 
 
-def constants_of(form: Polynomial, decision: Decision) -> np.ndarray:
+def constants_of(form: Polynomial, decision: Decision) -> Array:
     """Return its constants, with the log priors."""
-    constants = form.about(None).constant[0] + decision.log_priors
-    return np.diff(constants) if len(constants) == 2 else constants
+    constants = form.about(None).constant[0, :]
+    return _contrast(constants + like(decision.log_priors, constants))
+
+
+def _contrast(rows: Array) -> Array:
+    """Return the second of two classes less the first, or else all the classes."""
+    return rows[1:, ...] - rows[:1, ...] if rows.shape[0] == 2 else rows

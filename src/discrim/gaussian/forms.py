@@ -49,6 +49,15 @@ def _by_tiles(X: np.ndarray, weights: np.ndarray, height: int = 32) -> np.ndarra
     return values.T
 
 
+def after_ones(X: Array, centre: Array) -> Array:
+    """Return each row x as the column (1, x - centre), so that one product maps and shifts it."""
+    *batch, n, p = X.shape
+    D = namespace(X).empty((*batch, p + 1, n), dtype=X.dtype, device=X.device)
+    D[..., 0, :] = 1
+    D[..., 1:, :] = (X - centre).mT
+    return D
+
+
 def _squared_lengths(maps: Array, columns: Array) -> Array:
     """Return |A_k x|^2 for maps (..., K, h, w) and columns (..., w, n), in one matrix product."""
     xp = namespace(maps)
@@ -186,10 +195,8 @@ class Triangular(_Arranged):
     def __call__(self, X: Array) -> Array:
         """Evaluate on a block of rows."""
         xp = namespace(self.centre)
-        *batch, n, p = X.shape
-        D = xp.empty((*batch, p + 1, n), dtype=self.constant.dtype, device=self.centre.device)
-        D[..., 0, :] = 1
-        D[..., 1:, :] = (as_float(X, D.dtype) - self.centre).mT
+        n = X.shape[-2]
+        D = after_ones(as_float(X, self.constant.dtype), self.centre)
         values = self.constant.mT
         for panel in self.panels:
             K, height, width = panel.shape[-3:]

@@ -6,12 +6,14 @@ eigenvalues (1-g) l + g.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, total
+from discrim.core.blocks import block_size, spans
 from discrim.core.linalg import diagonal
 from discrim.core.types import Array
 from discrim.gaussian.calibration import peaks_of
@@ -20,7 +22,7 @@ from discrim.gaussian.categories.rare import rare_dummies
 from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.densities import Gaussians
 from discrim.gaussian.estimate import examine
-from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.forms import Polynomial, after_ones
 from discrim.gaussian.learning.choice import spectral_of, with_units
 from discrim.gaussian.learning.sample import Sample, Source
 from discrim.gaussian.learning.temperature import calibration_of
@@ -99,13 +101,20 @@ def _quadratic(
     """Rotate the rows once for each class; each value is then a weighted sum of their squares."""
     xp = namespace(scale)
     maps = spectrum.along(like(np.eye(scale.shape[-1]), scale) * scale[:, None, :])
+    maps = xp.concat([-gaussians.means[:, None, :] @ maps, maps], axis=-2).mT  # of (1, x - centre)
     precisions = xp.permute_dims(precisions, (1, 0, 2))
     units = total(xp.log(xp.where(scale > 0, scale, 1.0)), -1)
     constant = (xp.sum(xp.log(precisions), axis=-1) / 2 + units)[..., None]
+    weights = -precisions / 2
 
     def log_densities(X: Array) -> Array:
-        Z = ((as_float(X) - gaussians.centre) - gaussians.means[:, None, :]) @ maps
-        Z *= Z
-        return xp.permute_dims(constant - (precisions @ Z.mT) / 2, (1, 2, 0))
+        D = after_ones(as_float(X[0, ...]), gaussians.centre)
+        scores = xp.empty((*weights.shape[:2], D.shape[1]), dtype=D.dtype, device=D.device)
+        for some in spans(maps.shape[0], block_size(D, prod(D.shape))):
+            Z = maps[some, ...] @ D
+            Z *= Z
+            scores[some, ...] = weights[some, ...] @ Z
+        scores += constant
+        return xp.permute_dims(scores, (1, 2, 0))
 
     return log_densities
