@@ -87,7 +87,13 @@ for model, target in ((LDA, 2.5), (QDA, 3), (NaiveBayes, 8)):
     CASES[f"{model.__name__} predict_proba, one row"] = partial(
         predict, model, "predict_proba", 1, 4, 3, 4
     )
-for n, p, K in [(200_000, 50, 5), (600_000, 73, 7), (300_000, 120, 12), (500_000, 40, 20)]:
+for n, p, K in [
+    (200_000, 50, 5),
+    (600_000, 73, 7),
+    (300_000, 120, 12),
+    (500_000, 40, 20),
+    (100_000, 200, 20),
+]:
     name = f"LDA predict, {n:,} x {p}, {K} classes"
     CASES[name] = partial(predict, LDA, "predict", n, p, K, 2.5)
 for method in ("fit", "predict_proba"):

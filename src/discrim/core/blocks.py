@@ -7,7 +7,7 @@ import numpy as np
 
 from discrim.core.arrays import is_sparse, namespace, on_host, total
 from discrim.core.memory import require_memory
-from discrim.core.threads import Result, Task, map_shares, parallel_map, threads_for
+from discrim.core.threads import Result, Task, map_shares, parallel_map
 from discrim.core.types import Array, Finish
 
 # 2 MB: smaller blocks would fit a faster cache, but leave the threads waiting for the GIL.
@@ -60,8 +60,8 @@ def map_blocks(
     by `rescue`, which raises if the input is at fault.
     """
     n = X.shape[-2]
-    head = X if n <= size else block(X, slice(0, 1))
-    with np.errstate(all="ignore"), threads_for(*head.shape[-2:]):
+    with np.errstate(all="ignore"):
+        head = X if n <= size else block(X, slice(0, 1))
         scores = score(head)
         first = finish(scores if isfinite(total(scores)) else rescue(head))
     if n <= size:

@@ -48,7 +48,7 @@ def in_blocks(frame: Any) -> tuple[FrameBlocks, Names] | None:
 def _pandas_reader(frame: Any) -> Callable[[slice], np.ndarray] | None:
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in frame.dtypes):
         return None
-    head = frame.head(1)
+    head = frame.iloc[:1]
     if np.may_share_memory(head.to_numpy(), head.to_numpy()):  # it already holds one array
         return None
     columns = [column.to_numpy() for _, column in frame.items()]
@@ -56,6 +56,8 @@ def _pandas_reader(frame: Any) -> Callable[[slice], np.ndarray] | None:
 
 
 def _polars_reader(frame: Any) -> Callable[[slice], np.ndarray] | None:
-    if not all(dtype.is_float() or dtype.is_integer() for dtype in frame.dtypes):
-        return None
-    return lambda rows: frame[rows].to_numpy()
+    if all(dtype.is_float() for dtype in frame.dtypes):
+        return lambda rows: frame[rows].to_numpy()
+    if all(dtype.is_numeric() for dtype in frame.dtypes):
+        return lambda rows: frame[rows].cast(float).to_numpy()
+    return None
