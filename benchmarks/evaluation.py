@@ -109,7 +109,7 @@ CASES = {
             beside_mass, model, n, p, K
         )
         for model in (LDA, QDA)
-        for n, p, K in [(150, 4, 3), (2000, 20, 3), (4000, 50, 3), (100_000, 30, 5)]
+        for n, p, K in [(150, 4, 3), (1000, 10, 3), (2000, 20, 3), (4000, 50, 3), (100_000, 30, 5)]
     },
     "20 shrinkage values x 5 folds, 20,000 x 100": partial(
         tuning, LDA(), Peer(), 20_000, 100, 3, 50

@@ -8,7 +8,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.harness import Case, classes
+from benchmarks.harness import Case, classes, fit_and_use
 from discrim import LDA, QDA
 
 PEERS = {LDA: partial(LinearDiscriminantAnalysis, "lsqr"), QDA: QuadraticDiscriminantAnalysis}
@@ -24,7 +24,7 @@ def prepared(model, n, p, K, share):
 
 def fit(*setting):
     X, y, ours, peer = prepared(*setting)
-    return Case(partial(ours.fit, X, y), {"IterativeImputer": partial(peer.fit, X, y)}, 5)
+    return Case(fit_and_use(ours, X, y), {"IterativeImputer": fit_and_use(peer, X, y)}, 5)
 
 
 def predict(*setting):

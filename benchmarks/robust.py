@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.covariance import MinCovDet
 
-from benchmarks.harness import Case, classes
+from benchmarks.harness import Case, classes, fit_and_use
 from discrim import LDA, QDA
 
 
@@ -24,7 +24,7 @@ def fit(model, n, p, K, share):
         missed, lost = (bad & ~ours.outliers_).sum(), (ours.outliers_ & ~bad).sum()
         return f"{missed} of {bad.sum():,} outliers missed, {lost} good rows lost"
 
-    return Case(partial(ours.fit, X, y), {"MinCovDet": peer}, 25, note=note)
+    return Case(fit_and_use(ours, X, y), {"MinCovDet": peer}, 25, note=note)
 
 
 CASES = {

@@ -61,9 +61,8 @@ def build(model, method, shape=SHAPE, form=lambda X, y: (X, y)):
         (lambda: X.toarray()) if sparse.issparse(X) else (lambda: X)
     )  # no peer takes sparse rows
     if method == "fit":
-        peers = {"scikit-learn": lambda: fit_and_use(peer, dense(), y)()}
-        if not sparse.issparse(X):
-            peers = {"scikit-learn": fit_and_use(peer, X, y)}
+        row = dense()[:1]
+        peers = {"scikit-learn": lambda: peer.fit(dense(), y).predict(row)}
         return Case(fit_and_use(ours, X, y), peers)
     ours.fit(X, y), peer.fit(dense(), y)
     X = X[:5000] if shape[2] > 1000 else X
