@@ -5,6 +5,7 @@ carry no label into a fold, and it serves wide rows without a p x p matrix.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ _POWER_STEPS = 4
 _MOST_ROUNDS = 20
 _SETTLED = 2e-3  # the usual change of a filled cell, in standard deviations
 _LEAST_NOISE = 1e-9
+_LONG_ROW = 300  # with more columns, a row is worth a product of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +63,13 @@ class Filler:
         L = self.factors
         B = np.zeros((0, X.shape[1])) if linear is None else linear * self.deviations
         incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
-        size = block_size(X, X.shape[1] * (len(L) + len(B) + 1))
+        copies = 4 + len(B) + (0 if X.shape[1] > _LONG_ROW else len(L))
+        size = block_size(X, X.shape[1] * copies)
         for some in spans(len(incomplete), size) if len(incomplete) else ():
             rows = incomplete[some]
             missing = np.isnan(X[rows])
             Z = np.where(missing, 0, X[rows] - self.centre) * reciprocal(self.deviations)
-            precision = (L * ~missing[:, None]) @ L.T + self.noise * np.eye(len(L))
+            precision = self._observed_products(missing) + self.noise * np.eye(len(L))
             unknown = B * missing[:, None]
             along = L @ unknown.mT
             solved = np.linalg.solve(precision, np.concatenate([(Z @ L.T)[..., None], along], -1))
@@ -75,6 +78,23 @@ class Filler:
             shared = np.sum(along * solved[..., 1:], axis=(1, 2))
             variances[rows] = self.noise * (squared_norms(unknown).sum(axis=1) + shared)
         return X, variances
+
+    def _observed_products(self, missing: np.ndarray) -> np.ndarray:
+        """Return LL' over the columns that each row has, for the factors L."""
+        L = self.factors
+        if L.shape[1] <= _LONG_ROW:
+            return (L * ~missing[:, None]) @ L.T
+
+        def of_row(gaps: np.ndarray) -> np.ndarray:
+            if 2 * np.count_nonzero(gaps) > len(gaps):
+                return L[:, ~gaps] @ L[:, ~gaps].T
+            return self._products - L[:, gaps] @ L[:, gaps].T
+
+        return np.array([of_row(gaps) for gaps in missing])
+
+    @cached_property
+    def _products(self) -> np.ndarray:
+        return self.factors @ self.factors.T
 
 
 def filled(rows: Rows) -> Rows:
