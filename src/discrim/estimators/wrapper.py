@@ -75,6 +75,8 @@ class Wrapper(TransformerMixin, Classifier):
     decision_function = _forwarded("decision_function", "decision values")
     mahalanobis = _forwarded("mahalanobis", "squared distances from the class means")
     score_samples = _forwarded("score_samples", "log density of each row, in the units of X")
+    score_distance = _forwarded("score_distance", "distances within its components")
+    residual_distance = _forwarded("residual_distance", "distances from its components")
 
     @_inner_has("typicality")
     def typicality(self, X: Data, y: Labels | None = None) -> Array:
