@@ -26,6 +26,7 @@ from .evaluation.tuning import DiscriminantCV as DiscriminantCV
 from .moments.moments import Moments as Moments
 from .persist import load as load
 from .persist import save as save
+from .persist import to_onnx as to_onnx
 from .report.analysis import analyze as analyze
 from .report.report import Report as Report
 

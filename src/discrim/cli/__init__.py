@@ -13,6 +13,7 @@ import discrim
 from discrim.cli.analyze import analyze
 from discrim.cli.compare import compare
 from discrim.cli.console import guarded
+from discrim.cli.export import export
 from discrim.cli.fit import fit
 from discrim.cli.merge import merge
 from discrim.cli.predict import predict
@@ -43,7 +44,7 @@ def _about(version: Annotated[bool, _VERSION] = False) -> None:
     """
 
 
-for command in (analyze, compare, fit, predict, merge):
+for command in (analyze, compare, fit, predict, merge, export):
     app.command()(guarded(command))
 
 

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Literal
 
-Content = Literal["model", "page", "report", "table"]
+Content = Literal["graph", "model", "page", "report", "table"]
 
 # For each content: the suffixes that are right for it, and those that a refusal suggests.
 _SUFFIXES = {
+    "graph": (".onnx", ".onnx"),
     "model": (".discrim .zip .npz", ".discrim"),
     "page": (".html .htm", ".html"),
     "report": (".html .htm .docx .tex .xlsx .json", ".html, .docx, .tex, .xlsx or .json"),

@@ -17,6 +17,7 @@ from discrim.estimators.linear_base import LinearClassifier
 from discrim.estimators.with_shrinkage import SHRINKAGES
 from discrim.gaussian import fisher
 from discrim.gaussian.densities import apply_form
+from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
@@ -103,6 +104,10 @@ class FisherDiscriminant(Projection, LinearClassifier):
         """Return `X @ direction_` as one column."""
         X, names = self._read(X, "transform")
         return apply_form(self._form, X, names, lambda scores: scores + self.threshold_)
+
+    @property
+    def _projection(self) -> Polynomial:
+        return replace(self._form, constant=self._form.constant + self.threshold_)
 
     def criterion(self, w: ArrayLike) -> float | np.ndarray:
         """Return J(w) = w'S_B w / w'S_W w.

@@ -13,6 +13,7 @@ from discrim.estimators.generative import GaussianDensities
 from discrim.estimators.lazy import piecewise
 from discrim.estimators.with_shrinkage import WithShrinkage
 from discrim.gaussian.densities import apply_form
+from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.incomplete.gaps import with_gaps
 from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.recipe import Recipe
@@ -136,6 +137,10 @@ class LDA(Projection, WithShrinkage, GaussianDensities):
             return apply_form(projection, X, names, lambda scores: scores)
         expected = self._model.marginals.completed(with_gaps(X, names), self._decision.log_priors)
         return as_float(projection(like(expected, X)), result_dtype(X))
+
+    @property
+    def _projection(self) -> Polynomial:
+        return self._model.canonical.first(self.n_components)
 
     @property
     def _n_scores(self) -> int:

@@ -309,6 +309,10 @@ class PLSDA(Projection, FromMoments, Calibrating):
         return self.latent_
 
     @property
+    def _projection(self) -> Polynomial:
+        return self.latent_.projection
+
+    @property
     def _n_scores(self) -> int:
         return self.n_components_
 

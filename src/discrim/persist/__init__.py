@@ -1,14 +1,20 @@
-"""Model files: `save` and `load`."""
+"""Model files: `save`, `load` and `to_onnx`."""
 
 import os
+from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from discrim.core.errors import ModelFileError
-from discrim.core.files import check_suffix
+from discrim.core.files import atomic_write, check_suffix
 from discrim.persist.archive import read_archive, write_archive
 from discrim.persist.records import can_hold
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 def save(model: BaseEstimator, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
@@ -76,3 +82,60 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
     if not can_hold(model) or not hasattr(model, "n_features_in_"):
         raise ModelFileError(f"{path} holds no fitted model.")
     return model
+
+
+def to_onnx(
+    model: BaseEstimator,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    dtype: DTypeLike = "float64",
+    keep_rows: bool = False,
+) -> "ModelProto":
+    """Return a fitted classifier as an ONNX graph, which is served without discrim.
+
+    It needs the extra `discrim[onnx]`. The graph takes the numeric columns as the matrix `X`, and
+    any text columns as the matrix `text`; its metadata name both, and the classes. It gives
+    `label`, then `probabilities` or else `scores`, and `answered`, which is false for a row with a
+    missing or infinite cell or an unseen level.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier of this package, or a Pipeline, whose other steps skl2onnx converts.
+    path : str or path, optional
+        A file to write the graph to. It appears whole or not at all.
+    dtype : {"float64", "float32"}, default="float64"
+        The type of `X` and of the probabilities. The graph still computes in float64 wherever
+        float32 would lose the answer.
+    keep_rows : bool, default=False
+        As in `save`.
+
+    Returns
+    -------
+    onnx.ModelProto
+
+    Examples
+    --------
+    >>> from onnxruntime import InferenceSession
+    >>> from discrim import LDA, to_onnx
+    >>> model = LDA().fit([[0.0], [1.0], [4.0], [6.0]], ["a", "a", "b", "b"])
+    >>> session = InferenceSession(to_onnx(model).SerializeToString())
+    >>> session.run(["label"], {"X": [[5.0]]})[0].tolist()
+    ['b']
+    """
+    from discrim.persist.export.document import document
+
+    if not isinstance(model, BaseEstimator) or not hasattr(model, "predict"):
+        raise ValueError(f"to_onnx takes a fitted classifier; got {model!r}.")
+    check_is_fitted(model)
+    if not hasattr(model, "classes_"):
+        raise ValueError(f"{type(model).__name__} does not classify.")
+    if dtype not in ("float32", "float64", np.float32, np.float64, float):
+        raise ValueError(f"dtype must be 'float64' or 'float32'; got {dtype!r}.")
+    if path is not None:
+        check_suffix(path, "graph")
+    graph = document(model, np.dtype(dtype), keep_rows)
+    if path is not None:
+        with atomic_write(path) as file:
+            file.write(graph.SerializeToString())
+    return graph

@@ -12,7 +12,7 @@ from discrim.estimators.base import Estimator
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.coding import Coder
 from discrim.gaussian.covariance import Covariance
-from discrim.gaussian.densities import Gaussians, apply_form
+from discrim.gaussian.densities import Form, Gaussians, apply_form
 from discrim.moments.moments import Moments
 
 
@@ -54,8 +54,12 @@ class GaussianFace(WithoutDummies, BayesRuleClassifier):
         self._require_namespace(namespace(self._gaussians.centre), values, method)
         return values, names
 
+    @property
+    def _form(self) -> Form:
+        return self._gaussians.discriminants
+
     def _apply(self, X: Array, names: Names, finish: Finish) -> Array:
-        return apply_form(self._gaussians.discriminants, X, names, finish)
+        return apply_form(self._form, X, names, finish)
 
     @property
     def priors_(self) -> Array:

@@ -191,10 +191,14 @@ class LinearDiscriminantAnalysis(Projection, _DiscriminantAnalysis):
         if self.solver == "lsqr":
             raise NotImplementedError("transform not implemented for 'lsqr'. Use 'svd' or 'eigen'.")
         X, names = self._read(X, "transform")
+        return apply_form(self._projection, X, names, lambda z: z)
+
+    @property
+    def _projection(self) -> Polynomial:
         centre, spread = self._gaussians.centre, self._gaussians.spread
         axes = self._axes.found[0][: self._n_scores, :]
         constant = centre @ axes.mT * float(self.solver == "eigen")
-        return apply_form(Polynomial(centre, spread, axes, constant), X, names, lambda z: z)
+        return Polynomial(centre, spread, axes, constant)
 
     @property
     def coef_(self) -> Array:

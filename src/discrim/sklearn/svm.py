@@ -62,11 +62,13 @@ class SVC(WithoutDummies, svc.SVC):
             spread = centre_and_spread(rows.X, np.ones(n))[1]
         return spread + p * rows.X.mean(axis=0, dtype=float).var()
 
-    def _choose(self, scores: Array) -> Array:
+    @property
+    def _by_votes_alone(self) -> bool:
         by_votes = len(self.classes_) > 2 and "sigmoids_" not in vars(self)
-        if by_votes and not self.break_ties:
-            return argmax(scores.round())
-        return super()._choose(scores)
+        return by_votes and not self.break_ties
+
+    def _choose(self, scores: Array) -> Array:
+        return argmax(scores.round()) if self._by_votes_alone else super()._choose(scores)
 
     def _oriented(self, values: np.ndarray) -> Array:
         values = super()._oriented(values)
