@@ -55,6 +55,7 @@ nav:
       - report.md
       - tables.md
       - model-files.md
+      - serving.md
   - Background:
       - migration.md
       - mathematics.md

@@ -1,10 +1,11 @@
 """Importing this module lets skl2onnx convert the estimators of discrim, alone or in a Pipeline."""
 
-import discrim
-import discrim.sklearn
-from discrim.persist.export.converters import register
+from pkgutil import resolve_name
 
-for _package in (discrim, discrim.sklearn):
-    for _name in set(_package.__all__) - {"plot", "analyze", "Report"}:
-        getattr(_package, _name)  # An estimator is defined when it is first named.
+from discrim.persist.export.converters import register
+from discrim.persist.records import _estimators
+from discrim.sklearn import discriminant_analysis, naive_bayes, svm  # noqa: F401
+
+for _path in _estimators().values():
+    resolve_name(_path)  # A class must be defined to be registered.
 register()

@@ -304,7 +304,7 @@ def test_the_command_serves_a_table_as_predict_reads_it(penguins, options):
     ids=lambda model: type(model).__name__,
 )
 def test_data_frames_with_text(penguins, model):
-    X = penguins.dropna().drop(columns="species")
+    X = penguins.dropna().drop(columns="species").astype({"year": "category"})
     model = clone(model).fit(X, penguins["species"][X.index])
     assert_agrees(model, X, atol=1e-6)
 
@@ -327,13 +327,14 @@ def test_pipelines_convert_with_ours_and_with_skl2onnx(model):
     import discrim.onnx  # noqa: F401
 
     X, y = blobs(p=4)
-    model = clone(model).fit(X, np.array(["a", "b", "c"])[y])
-    assert_agrees(model, X, atol=1e-4)
-    assert_agrees(model, X, np.float32)
-    X = X.astype(np.float32)
-    labels, mappings = session(skl2onnx.to_onnx(model, X)).run(None, {"X": X})
-    assert_array_equal(labels, model.predict(X))
-    assert_allclose(pd.DataFrame(mappings)[model.classes_], model.predict_proba(X), atol=1e-4)
+    fitted = clone(model).fit(X, np.array(["a", "b", "c"])[y])
+    assert_agrees(fitted, X, atol=1e-4)
+    assert_agrees(fitted, X, np.float32)
+    # In float64, skl2onnx's own classifiers give a ZipMap that no runtime loads.
+    X = X if model in PIPELINES[:2] else X.astype(np.float32)
+    labels, mappings = session(skl2onnx.to_onnx(fitted, X)).run(None, {"X": X})
+    assert_array_equal(labels, fitted.predict(X))
+    assert_allclose(pd.DataFrame(mappings)[fitted.classes_], fitted.predict_proba(X), atol=1e-4)
 
 
 @pytest.mark.parametrize("opset", [15, 21])
@@ -360,10 +361,23 @@ def test_only_an_imputer_lets_a_gap_through():
     assert_agrees(
         make_pipeline(StandardScaler(), SimpleImputer(), LDA()).fit(X, y), gaps, np.float32
     )
-    hiding = to_onnx(make_pipeline(SelectKBest(k=1), "passthrough", LDA()).fit(X, y), dtype="float32")
+    hiding = to_onnx(
+        make_pipeline(SelectKBest(k=1), "passthrough", LDA()).fit(X, y), dtype="float32"
+    )
     assert_array_equal(serve(hiding, gaps.astype(np.float32))[2], ~np.isnan(gaps[:, 1]))
     with pytest.warns(DiscrimWarning, match="gives such rows no answer"):
         to_onnx(LDA(incomplete="use").fit(gaps, y))
+    gaps[y == 0, 2] = np.nan
+    with pytest.raises(ValueError, match="has no value of some column"):
+        to_onnx(NaiveBayes(incomplete="use").fit(gaps, y))
+
+
+def test_a_step_that_has_no_float64_says_so_and_dropped_columns_are_not_asked_for(penguins):
+    imputing = make_column_transformer((SimpleImputer(), ["bill_length_mm", "body_mass_g"]))
+    model = make_pipeline(imputing, LDA()).fit(penguins, penguins["species"])
+    with pytest.warns(DiscrimWarning, match="only in float32"):
+        assert about(to_onnx(model))["columns"] == ["bill_length_mm", "body_mass_g"]
+    assert_agrees(model, penguins, atol=1e-5)
 
 
 def constants(graph):

@@ -14,9 +14,9 @@ from discrim.estimators.base import Estimator
 from discrim.estimators.gaps import _imputes
 from discrim.estimators.protocol import tuned
 from discrim.estimators.standardized import Standardized
+from discrim.persist.export import foreign
 from discrim.persist.export import steps as ours
 from discrim.persist.export.columns import Inputs
-from discrim.persist.export.foreign import spliced
 from discrim.persist.export.graph import Tensor
 
 
@@ -71,13 +71,13 @@ def answers(model: BaseEstimator, inputs: Inputs, labels: np.ndarray, keep_rows:
     X, met = _through(before, inputs)
     if isinstance(final, Estimator):
         final = final if keep_rows else ours.without_training_rows(final)
-        codes, values, scores = ours.chosen(final, X)
+        codes, values, witnesses = ours.chosen(final, X, inputs.dtype)
     else:
-        label, scores = spliced(final, {"X": X}, inputs.dtype, classifies=True)[:2]
+        label, values = foreign.spliced(final, {"X": X}, inputs.dtype)[:2]
         keys = labels.tolist() if label.dtype == object else map(int, final.classes_)
         codes = label.looked_up({key: k for k, key in enumerate(keys)}).astype(np.int64)
-        values = scores
-    doubt = _doubt([*met, X, scores])
+        witnesses = [X, values]
+    doubt = _doubt(met + witnesses)
     answered = (doubt >= 0).reshape([-1])
     choices = X.graph.constant(np.array([*labels, no_label(labels)], object), labels.dtype)
     codes = codes.like(len(labels)).unless(answered, codes)
@@ -97,7 +97,7 @@ def _through(steps: list[BaseEstimator], inputs: Inputs) -> tuple[Tensor, list[T
             if X.dtype != object and not any(map(_imputes, steps[i:])):
                 met.append(X)
             given = inputs.by_name if i == 0 and inputs.by_name else {"X": X}
-            X = spliced(step, given, inputs.dtype, classifies=False)[0]
+            X = foreign.transformed(step, given, inputs.dtype)
     return X, met
 
 

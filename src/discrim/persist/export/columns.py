@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from discrim.estimators.base import fitted_names
@@ -46,10 +47,11 @@ class Columns:
             return cls.of(next(step for _, step in model.steps if hasattr(step, "fit")))
         if tuned(model) is not model:
             return cls.of(tuned(model))
-        encoded = _encoded_text(model)
-        text = [name for name in features if name in encoded]
-        numbers = [name for name in features if name not in encoded]
         apart = hasattr(model, "transformers_") and hasattr(model, "feature_names_in_")
+        used = _not_dropped(model) if apart else features
+        encoded = _encoded_text(model)
+        text = [name for name in used if name in encoded]
+        numbers = [name for name in used if name not in encoded]
         return cls(numbers, text, features, apart=apart)
 
     def read(self, X: Tensor | None, text: Tensor | None, dtype: np.dtype) -> Inputs:
@@ -60,7 +62,8 @@ class Columns:
             return Inputs(matrix, {}, dtype)
         blocks = [(X, self.numbers), (text, self.text)]
         each = {name: x.take([j]) for x, names in blocks if x for j, name in enumerate(names)}
-        return Inputs(matrix, {name: each[name] for name in self.features}, dtype)
+        unread = next(iter(each.values()))  # It stands in for the columns that the step drops.
+        return Inputs(matrix, {name: each.get(name, unread) for name in self.features}, dtype)
 
     def _coded(self, X: Tensor | None, text: Tensor | None, dtype: np.dtype) -> Tensor:
         """Return the features of a model that has a schema. A cell that it cannot use gives NaN."""
@@ -87,6 +90,8 @@ def _spellings(schema: Schema, column: str) -> dict[str, int]:
     """Give the level that each text stands for: itself, its pool, or the label of its code."""
     texts = [*schema.levels[column], *schema.pooled.get(column, ()), *_BOOLEANS]
     meaning = {text: text for text in texts} | schema.value_labels.get(column, {})
+    # A column of whole numbers with a gap is printed as floats.
+    meaning = {f"{text}.0": meaning[text] for text in meaning if text.isdigit()} | meaning
     levels = lookup(schema, column, list(meaning.values()))[:-1].tolist()
     return {text: level for text, level in zip(meaning, levels, strict=True) if level >= 0}
 
@@ -115,6 +120,12 @@ def _numbers_among(marks: list[str]) -> set[float]:
         with suppress(ValueError):
             numbers.add(float(mark.replace(",", ".")))
     return numbers
+
+
+def _not_dropped(step: ColumnTransformer) -> list[str]:
+    kept = [name for name, inner, _ in step.transformers_ if inner != "drop"]
+    positions = {j for name in kept for j in step._transformer_to_input_indices[name]}
+    return step.feature_names_in_[sorted(positions)].tolist()
 
 
 def _encoded_text(step: BaseEstimator) -> set[str]:

@@ -63,9 +63,13 @@ def _ours(scope: Scope, model: Any, inputs: list[Variable], custom_parsers: Any 
     """Declare an estimator's outputs, as skl2onnx does for those of scikit-learn."""
     model._require_fitted()
     if is_classifier(model) and not scope.get_options(model, {"transform": False})["transform"]:
-        if hasattr(model, "predict_proba"):
-            return _parse._parse_sklearn_classifier(scope, model, inputs, custom_parsers)
-        return _parse._parse_sklearn_simple_model(scope, model, inputs, custom_parsers)
+        if not hasattr(model, "predict_proba"):
+            return _parse._parse_sklearn_simple_model(scope, model, inputs, custom_parsers)
+        outputs = _parse._parse_sklearn_classifier(scope, model, inputs, custom_parsers)
+        declared = list(scope.operators.values())
+        if declared[-1].type == "SklearnZipMap":
+            declared[-2].feeds_zipmap = True
+        return outputs
     operator = scope.declare_local_operator(_ALIAS, model)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("variable", _number_type(operator)()))
@@ -89,6 +93,8 @@ def _shapes(operator: Operator) -> None:
     if len(operator.outputs) == 1:
         operator.outputs[0].type = number([None, len(steps_of(model)[-1].get_feature_names_out())])
         return
+    if hasattr(operator, "feeds_zipmap"):  # ZipMap takes no float64.
+        number = data_types.FloatTensorType
     labels = _labels(model)
     kinds = {"O": data_types.StringTensorType, "i": data_types.Int64TensorType}
     operator.outputs[0].type = kinds.get(labels.dtype.kind, data_types.DoubleTensorType)([None])
@@ -101,11 +107,12 @@ def _convert(scope: Scope, operator: Operator, container: Container) -> None:
     model = operator.raw_operator
     graph = Graph(container.target_opset, iter(lambda: scope.get_unique_variable_name("t"), None))
     inputs = _inputs(graph, operator)
+    dtype = data_types.guess_numpy_type(operator.outputs[-1].type)
     if len(operator.outputs) == 1:
-        results = [transformed(model, inputs).astype(inputs.dtype)]
+        results = [transformed(model, inputs).astype(dtype)]
     else:
         found = answers(model, inputs, _labels(model), keep_rows=False)
-        results = [found.labels, found.values.astype(inputs.dtype)]
+        results = [found.labels, found.values.astype(dtype)]
     for result, output in zip(results, operator.outputs, strict=True):
         result.named(output.full_name)
     for node in graph.nodes:
@@ -133,5 +140,5 @@ def _inputs(graph: Graph, operator: Operator) -> Inputs:
     if not given.keys() >= {*columns.numbers, *columns.text}:
         return Inputs(concat([x.astype(dtype) for x in tensors]), {}, dtype)
     numbers = [given[name].astype(dtype) for name in columns.numbers]
-    text = [given[name] for name in columns.text]
+    text = [given[name].astype(object) for name in columns.text]
     return columns.read(concat(numbers) if numbers else None, concat(text) if text else None, dtype)

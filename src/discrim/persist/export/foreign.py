@@ -1,51 +1,84 @@
 """Another library's step in a graph of ours. skl2onnx converts it, and its nodes are copied in."""
 
-import numpy as np
-from onnx import checker, compose, helper
-from sklearn.base import BaseEstimator, is_classifier
+from contextlib import suppress
 
+import numpy as np
+from onnx import GraphProto, checker, compose, helper
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
+
+from discrim.core.notes import warn
 from discrim.persist.export.graph import ML, ML_OPSET, Tensor
 
 
-def spliced(
-    step: BaseEstimator, inputs: dict[str, Tensor], dtype: np.dtype, classifies: bool
-) -> list[Tensor]:
+def transformed(step: BaseEstimator, inputs: dict[str, Tensor], dtype: np.dtype) -> Tensor:
+    """Return a step's `transform`. A selector or a simple imputer keeps the digits of X."""
+    X = next(iter(inputs.values()))
+    if isinstance(step, SelectorMixin):
+        return X.take(step.get_support(indices=True))
+    if type(step) is SimpleImputer and X.dtype != object and not step.add_indicator:
+        fill = step.statistics_
+        if step.missing_values is np.nan and np.isfinite(fill).all():
+            return X.like(fill).unless(X.equals(X), X)
+    if is_classifier(step):
+        name = type(step).__name__
+        raise ValueError(f"skl2onnx cannot convert {name} as a transformer. Use that of discrim.")
+    return spliced(step, inputs, dtype)[0]
+
+
+def spliced(step: BaseEstimator, inputs: dict[str, Tensor], dtype: np.dtype) -> list[Tensor]:
     """Return the outputs of a step, given one matrix, or else each of its columns by name."""
+    graph = next(iter(inputs.values())).graph
+    part = compose.add_prefix_graph(_most_precise(step, inputs, dtype), f"{next(graph.names)}_")
+    graph.reserve(part.ByteSize())
+    dtypes = {
+        end.name: helper.tensor_dtype_to_np_dtype(end.type.tensor_type.elem_type)
+        for end in (*part.input, *part.output)
+    }
+    for given, end in zip(inputs.values(), part.input, strict=True):
+        given.astype(dtypes[end.name]).named(end.name)
+    for array in part.initializer:
+        graph.nodes.append(helper.make_node("Constant", [], [array.name], value=array))
+    graph.nodes.extend(part.node)
+    return [Tensor(graph, end.name, dtypes[end.name]) for end in part.output]
+
+
+def _most_precise(step: BaseEstimator, inputs: dict[str, Tensor], dtype: np.dtype) -> GraphProto:
+    if dtype == np.float32:
+        return _converted(step, inputs, in_float64=False)
+    with suppress(ValueError):
+        part = _converted(step, inputs, in_float64=True)
+        if all(node.op_type != "Imputer" for node in part.node):  # No runtime has it in float64.
+            return part
+    part = _converted(step, inputs, in_float64=False)
+    name = type(step).__name__
+    warn(f"float32 {name}", f"skl2onnx converts the step {name} only in float32, with 7 digits.")
+    return part
+
+
+def _converted(step: BaseEstimator, inputs: dict[str, Tensor], in_float64: bool) -> GraphProto:
     from skl2onnx import convert_sklearn  # It is slow to load, and our own models do without it.
     from skl2onnx._parse import _parse_sklearn_simple_model
-    from skl2onnx.common import data_types
+    from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 
     name = type(step).__name__
-    if is_classifier(step) and not classifies:
-        raise ValueError(f"skl2onnx cannot convert {name} as a transformer. Use that of discrim.")
-    inputs = {key: x if x.dtype == object else x.astype(dtype) for key, x in inputs.items()}
-    graph = next(iter(inputs.values())).graph
+    number = DoubleTensorType if in_float64 else FloatTensorType
     shape = [None, 1 if len(inputs) > 1 else step.n_features_in_]
-    kinds = {
-        "object": data_types.StringTensorType,
-        "float32": data_types.FloatTensorType,
-        "float64": data_types.DoubleTensorType,
-    }
-    types = [(column, kinds[x.dtype.name](shape)) for column, x in inputs.items()]
-    parsers = {type(step): _parse_sklearn_simple_model} if classifies else None  # so, no ZipMap
-    opsets = {"": graph.opset, ML: ML_OPSET}
+    types = [
+        (column, StringTensorType(shape) if x.dtype == object else number(shape))
+        for column, x in inputs.items()
+    ]
+    opsets = {"": next(iter(inputs.values())).graph.opset, ML: ML_OPSET}
+    without_zipmap = {type(step): _parse_sklearn_simple_model} if is_classifier(step) else None
     try:
-        part = convert_sklearn(step, name, types, target_opset=opsets, custom_parsers=parsers)
-        part.opset_import.remove(next(each for each in part.opset_import if not each.domain))
-        part.opset_import.append(helper.make_opsetid("", graph.opset))
+        part = convert_sklearn(
+            step, name, types, target_opset=opsets, custom_parsers=without_zipmap
+        )
+        for declared in part.opset_import:  # It gives the least version that would do.
+            declared.version = opsets.get(declared.domain, declared.version)
         checker.check_model(part, full_check=True)
     except Exception as error:  # Its converters and the checker raise a dozen types.
-        hint = "" if dtype == np.float32 else " dtype='float32' may help."
         cause = str(error).partition("\n")[0]
-        raise ValueError(f"skl2onnx cannot convert the step {name}.{hint} {cause}") from error
-
-    inner = compose.add_prefix_graph(part.graph, f"{next(graph.names)}_")
-    for given, declared in zip(inputs.values(), inner.input, strict=True):
-        given.named(declared.name)
-    for array in inner.initializer:
-        graph.nodes.append(helper.make_node("Constant", [], [array.name], value=array))
-    graph.nodes.extend(inner.node)
-    graph.require_room(inner.ByteSize())
-    graph.sizes.append(inner.ByteSize())
-    dtypes = [helper.tensor_dtype_to_np_dtype(y.type.tensor_type.elem_type) for y in inner.output]
-    return [Tensor(graph, y.name, np.dtype(t)) for y, t in zip(inner.output, dtypes, strict=True)]
+        raise ValueError(f"skl2onnx cannot convert the step {name}. {cause}") from error
+    return part.graph

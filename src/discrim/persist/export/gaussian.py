@@ -43,7 +43,7 @@ def _triangular(form: Triangular, X: Tensor) -> Tensor:
     form, centred = _arranged(form, X)
 
     def values(D: Tensor) -> Tensor:
-        total = form.constant
+        total = D.like(form.constant)
         for panel in form.panels:
             K, height, width = panel.shape
             maps = to_host(panel).reshape(K * height, width)

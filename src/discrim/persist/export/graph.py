@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partialmethod
 from itertools import count
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,14 @@ class Graph:
 
     def constant(self, values: Array, dtype: DTypeLike) -> "Tensor":
         """Add an array, which may be sparse or on a device."""
-        size = np.dtype(dtype).itemsize * np.prod(np.shape(values), dtype=float)
-        self.require_room(size)
-        self.sizes.append(int(size))
+        self.reserve(np.dtype(dtype).itemsize * prod(np.shape(values)))
         values = dense(values) if is_sparse(values) else to_host(values)
         return self.add("Constant", [], dtype, value=numpy_helper.from_array(values.astype(dtype)))
+
+    def reserve(self, size: int) -> None:
+        """Count so many more bytes."""
+        self.require_room(size)
+        self.sizes.append(size)
 
     def require_room(self, size: float) -> None:
         """Refuse a graph that so many more bytes would take past the limit of the format."""

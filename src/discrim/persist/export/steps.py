@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrim.core.arrays import squared_norms, to_host
+from discrim.core.arrays import squared_norms
 from discrim.core.notes import warn
 from discrim.estimators.base import Estimator, is_customized
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.protocol import gaussian_model
 from discrim.gaussian.covariance import ThinCovariance
+from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
+from discrim.kernel.features import FeatureMap
 from discrim.moments.rotation import without_rows
 from discrim.persist.disclosure import require_no_lone_level, warn_of_disclosure
 from discrim.persist.export.gaussian import calibrated, values_of
 from discrim.persist.export.graph import Tensor
+from discrim.persist.export.kernel import mapped
 
 
 class Choice(NamedTuple):
@@ -23,7 +26,7 @@ class Choice(NamedTuple):
 
     codes: Tensor  # (n,): the position of each row's class
     values: Tensor  # (n, K): the probabilities, or else the scores
-    scores: Tensor  # (n, K): finite unless the arithmetic overflowed
+    witnesses: list[Tensor]  # matrices that show a missing cell, an infinite one or an overflow
 
 
 def require_exportable(model: Estimator) -> None:
@@ -32,7 +35,7 @@ def require_exportable(model: Estimator) -> None:
     name = type(model).__name__
     if is_customized(model):
         raise ValueError(f"{name} has methods of its own, which cannot be exported to ONNX.")
-    if len(getattr(model, "classes_", "ab")) < 2:
+    if hasattr(model, "classes_") and len(model.classes_) < 2:
         raise ValueError("The model knows one class only. Merge it with the other shards first.")
     gaussian = gaussian_model(model)
     if gaussian and gaussian.recipe.lacking is not None:
@@ -64,55 +67,46 @@ def without_training_rows(model: Estimator) -> Estimator:
 
 def transformed(model: Estimator, X: Tensor) -> Tensor:
     """Return `model.transform(X)`."""
-    if hasattr(model, "get_support") and not hasattr(model, "_projection"):
-        return X.take(model.get_support(indices=True))
     if hasattr(model, "_projection"):
         return values_of(model._projection, X)
-    if "projection_" not in vars(model):
-        raise _no_formula(model)
+    if hasattr(model, "get_support"):
+        return X.take(model.get_support(indices=True))
     return _mapped(model, X) @ np.eye(model.centroids_.shape[1], model.n_components_)
 
 
-def chosen(model: Estimator, X: Tensor) -> Choice:
+def chosen(model: Estimator, X: Tensor, dtype: np.dtype) -> Choice:
     """Return the classes of `model.predict(X)`, and what they are chosen by."""
     if "n_incomplete_" in vars(model):
         text = "The model was fitted on incomplete rows, but the graph gives such rows no answer."
         warn("incomplete rows", text)
     if "machine_" in vars(model):
-        from discrim.persist.export.kernel import machine_scores
+        from discrim.persist.export.svm import machine_scores  # It loads Numba.
 
-        scores = machine_scores(model.machine_, vars(model).get("sigmoids_"), X)
+        scores = machine_scores(model.machine_, vars(model).get("sigmoids_"), X, dtype)
         deciding = scores.apply("Round") if getattr(model, "_by_votes_alone", False) else scores
-        return Choice(deciding.argmax(), scores, scores)
-    scores = _scores(model, X)
+        return Choice(deciding.argmax(), scores, [X, scores])
+    gaussian = gaussian_model(model)
+    form = gaussian.discriminants if gaussian else getattr(model, "_form", None)
+    scores = _kernel_scores(model, X) if form is None else values_of(form, X)
+    # Every cell enters a polynomial, which spares a pass over X.
+    witnesses = [scores] if isinstance(form, Polynomial) else [X, scores]
     if not isinstance(model, BayesRuleClassifier):
         scores = scores @ [[-1, 1]] if len(model.classes_) == 2 else scores
-        return Choice(scores.argmax(), scores, scores)
+        return Choice(scores.argmax(), scores, witnesses)
     decision = model._decision
     joint = scores + decision.log_priors
     if decision.costs is None:
-        return Choice(joint.argmax(), joint.apply("Softmax"), scores)
+        return Choice(joint.argmax(), joint.apply("Softmax"), witnesses)
     posterior = joint.astype(float).apply("Softmax")
-    return Choice((posterior @ -decision.costs).argmax(), posterior, scores)
+    return Choice((posterior @ -decision.costs).argmax(), posterior, witnesses)
 
 
-def _scores(model: Estimator, X: Tensor) -> Tensor:
-    if gaussian := gaussian_model(model):
-        return values_of(gaussian.discriminants, X)
-    if hasattr(model, "_form"):
-        return values_of(model._form, X)
-    if "projection_" not in vars(model):
-        raise _no_formula(model)
-    centroids = to_host(model.centroids_)
-    scores = _mapped(model, X) @ centroids.T - squared_norms(centroids) / 2
+def _kernel_scores(model: Estimator, X: Tensor) -> Tensor:
+    scores = _mapped(model, X) @ model.centroids_.T - squared_norms(model.centroids_) / 2
     return calibrated(model._calibration, scores) if model._calibration else scores
 
 
 def _mapped(model: Estimator, X: Tensor) -> Tensor:
-    from discrim.persist.export.kernel import mapped  # Only kernel models pay for loading Numba.
-
+    if not isinstance(vars(model).get("projection_"), FeatureMap):
+        raise ValueError(f"{type(model).__name__} cannot be exported to ONNX.")
     return mapped(model.projection_, X)
-
-
-def _no_formula(model: Estimator) -> ValueError:
-    return ValueError(f"{type(model).__name__} cannot be exported to ONNX: it has no formula here.")
