@@ -134,6 +134,6 @@ def _encoded_text(step: BaseEstimator) -> set[str]:
         return set().union(*(_encoded_text(inner) for _, inner, _ in step.transformers_))
     steps = [inner for _, inner in step.steps] if isinstance(step, Pipeline) else [step]
     names = fitted_names(steps[0]) or ()
-    categories = next((each.categories_ for each in steps if hasattr(each, "categories_")), [])
-    pairs = zip(names, categories, strict=False)
+    encoders = [each for each in steps if hasattr(each, "categories_")]
+    pairs = zip(names, encoders[0].categories_ if encoders else (), strict=False)
     return {name for name, levels in pairs if isinstance(levels[0], str)}
