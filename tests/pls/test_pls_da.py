@@ -571,8 +571,8 @@ def test_parameters_are_checked(wrong):
 
 def test_a_tuned_model_marks_unusual_rows():
     X, y = load_wine(return_X_y=True, as_frame=True)
-    tuned = DiscriminantCV(PLSDA(), {"n_components": [3]}).fit(X, y)
+    tuned = d.DiscriminantCV(PLSDA(), {"n_components": [3]}).fit(X, y)
     odd = X[:5].assign(ash=6.0)
-    found = classify(tuned, odd)
+    found = d.classify(tuned, odd)
     assert found["unusual"].all()
     assert_allclose(found["residual_distance"], PLSDA(3).fit(X, y).residual_distance(odd))
