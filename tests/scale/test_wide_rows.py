@@ -43,6 +43,18 @@ def test_on_a_device(put):
     assert_allclose(to_host(model.mahalanobis(put(X))), expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_a_pickle_holds_no_later_row_and_no_spare_room(library):
+    put = pytest.importorskip(library).asarray
+    model = row_by_row(LDA(shrinkage=0.3), range(42), put)
+    earlier = model.moments_
+    row_by_row(model, [42], put)
+    later = to_host(model.moments_.scatter.residuals.rows)[42]
+    pickled = pickle.dumps(earlier.scatter)
+    assert later.tobytes() not in pickled
+    assert len(pickled) < X[:43].nbytes
+
+
 @pytest.mark.parametrize("half_life", [None, 100])
 def test_a_new_row_seldom_copies_the_earlier_ones(half_life):
     rows = np.random.default_rng(0).normal(size=(340, 2000))
