@@ -1,14 +1,21 @@
 """Small jobs run without BLAS's threads, and keep our own."""
 
+import os
+import sys
+from contextlib import suppress
+from itertools import count
+
 import numpy as np
 import pytest
 from datasets import blobs
 from sklearn.dummy import DummyClassifier
+from sklearn.neighbors import KernelDensity
 from threadpoolctl import threadpool_limits
 
 from discrim import (
     LDA,
     QDA,
+    BayesClassifier,
     DiscriminantCV,
     KernelDiscriminant,
     evaluate,
@@ -25,13 +32,20 @@ def blas_threads():
     return {library.num_threads for library in threads._blas().lib_controllers}
 
 
+def are_free():
+    """Tell whether BLAS has its two threads, and the next job can take them."""
+    before = blas_threads()
+    with threads.open_team() as team:
+        return (before, team.size, blas_threads()) == ({2}, 2, {1})
+
+
 @pytest.fixture(autouse=True)
 def two_threads():
     if not blas_threads():
         pytest.skip("this BLAS gives no count of its threads")
     with threadpool_limits(2):
         yield
-        assert blas_threads() == {2}
+        assert are_free()
 
 
 @pytest.fixture
@@ -85,8 +99,29 @@ def test_another_library_s_model_keeps_its_threads():
             counts.update(blas_threads())
             return super().fit(X, y)
 
-    evaluate(Spy(), X, y)
-    assert counts == {2}
+    class Density(KernelDensity):
+        def fit(self, X):
+            counts.update(blas_threads())
+            return super().fit(X)
+
+    class Subclass(QDA):
+        def _fit(self, rows):
+            counts.update(blas_threads())
+            super()._fit(rows)
+
+    for model in Spy(), BayesClassifier(Density()), Subclass():
+        counts.clear()
+        evaluate(model, X, y)
+        model.fit(X, y)
+        assert counts == {2}
+
+
+@pytest.mark.parametrize("shape", [(700, 660), (400, 2000)])
+def test_small_weights_do_not_make_a_job_small(shape, seen):
+    n, p = shape
+    rows, labels = blobs((n // 2, n // 2), p=p)
+    LDA(shrinkage=0.1, calibrate=False).fit(rows, labels, np.full(n, 0.05))
+    assert seen == {2}
 
 
 def test_a_small_job_has_one_team_at_a_time():
@@ -103,5 +138,40 @@ def test_a_small_job_has_one_team_at_a_time():
 def test_a_failed_job_gives_the_threads_back():
     with pytest.raises(ValueError, match="NaN"):
         evaluate(LDA(), np.where(X.max() == X, np.nan, X), y)
-    with threadpool_limits(1):
-        assert threads.thread_count() == 1
+    assert are_free()
+
+
+def test_ctrl_c_at_any_call_gives_the_threads_back():
+    def is_interrupted_at(step):
+        steps = count()
+
+        def interrupt(frame, event, _):
+            if event in ("call", "c_return") and next(steps) == step:  # where signals are handled
+                raise KeyboardInterrupt
+
+        with suppress(KeyboardInterrupt):
+            sys.setprofile(interrupt)
+            with threads.threads_for(100, 100):
+                pass
+            sys.setprofile(None)
+            return False
+        return True
+
+    step = 0
+    while is_interrupted_at(step):
+        assert are_free(), step
+        step += 1
+    assert step > 10
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a fork is safe on Linux only")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_a_job_has_its_threads():
+    with threads.own_threads():
+        child = os.fork()
+        if not child:
+            try:
+                os._exit(0 if are_free() else 1)
+            finally:
+                os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0

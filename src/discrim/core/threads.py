@@ -1,7 +1,6 @@
 """Threads over blocks of work, with BLAS held to one thread each."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,13 +10,15 @@ from functools import cache
 from itertools import takewhile
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Counts = dict[LibController, int]
 
 # BLAS's thread count is global, so one caller at a time changes it; the others work alone.
-_cores = threading.Lock()
+# Unlike a lock, this tells who holds it, even if Ctrl-C came just as it was taken.
+_holder: dict[str, Counts] = {}
 # While a small job holds BLAS, the threads that a team within that job may use.
 _reserved = ContextVar("reserved", default=0)
 # In multiplications. BLAS does not share a smaller product, and a larger one is worth sharing.
@@ -48,13 +49,18 @@ def own_threads(reserve: bool = False) -> Iterator[int]:
 
     With `reserve`, they are kept for a team that opens meanwhile.
     """
-    before = _reserved.get()
-    with nullcontext(before) if before else _holding_blas() as count:
+    reserved = _reserved.get()
+    counts: Counts = {}
+    try:
+        count = reserved or _hold_blas(counts)
+        _reserved.set(count if reserve else 0)
+        yield count
+    finally:
         try:
-            _reserved.set(count if reserve else 0)
-            yield count
-        finally:
-            _reserved.set(before)
+            _restore(reserved, counts)
+        except KeyboardInterrupt:  # in a loop of tiny fits, one Ctrl-C in a hundred lands here
+            _restore(reserved, counts)
+            raise
 
 
 def threads_for(rows: float, columns: int) -> AbstractContextManager[object]:
@@ -67,22 +73,28 @@ def threads_for(rows: float, columns: int) -> AbstractContextManager[object]:
     return own_threads(reserve=True) if is_small and not _reserved.get() else nullcontext()
 
 
-@contextmanager
-def _holding_blas() -> Iterator[int]:
-    if not _cores.acquire(blocking=False):
-        yield 1
-        return
-    before = {}
-    try:  # all inside, so that Ctrl-C at any point leaves BLAS as it was
-        count = thread_count()
-        for library in _blas().lib_controllers:
-            before[library] = library.num_threads
-            library.set_num_threads(1)
-        yield count
-    finally:
-        for library, threads in before.items():
+def _hold_blas(counts: Counts) -> int:
+    """Set BLAS to one thread, noting its `counts`. Return the threads that this frees."""
+    if _holder.setdefault("blas", counts) is not counts:
+        return 1
+    count = thread_count()
+    for library in _blas().lib_controllers:
+        counts[library] = library.num_threads
+        library.set_num_threads(1)
+    return count
+
+
+def _restore(reserved: int, counts: Counts) -> None:
+    """Undo as much as `own_threads` has done. It is safe to repeat."""
+    _reserved.set(reserved)
+    if _holder.get("blas") is counts:
+        for library, threads in counts.items():
             library.set_num_threads(threads)
-        _cores.release()
+        del _holder["blas"]
+
+
+if hasattr(os, "register_at_fork"):  # the job that holds BLAS does not end in a forked child
+    os.register_at_fork(after_in_child=lambda: _restore(0, _holder.get("blas", {})))
 
 
 @dataclass(frozen=True)

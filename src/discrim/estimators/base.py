@@ -41,6 +41,7 @@ class Estimator(BaseEstimator):
     ignores_origin = True  # adding a number to a column changes no prediction
     takes_incomplete = False  # NaN in X marks a missing cell, and `fit` then needs the rows
     compares_rows = False  # its matrices are n x n, however few the columns
+    fits_others = False  # it fits another library's estimators, whose matrices may be of any size
     reads_numbers = True  # X is a real matrix, and not a table for another model to read
     _reads_blocks = False  # it predicts by blocks, and so fast that a copy of X would show
 
@@ -91,7 +92,9 @@ class Estimator(BaseEstimator):
         return Rows.read(X, y, sample_weight).without_weightless_classes()
 
     def _threads_for(self, X: Array) -> AbstractContextManager[object]:
-        """Keep BLAS's threads out of a job whose matrices are small."""
+        """Keep BLAS's threads out of a job whose matrices are known to be small."""
+        if self.fits_others or is_customized(self):
+            return nullcontext()
         n, p = X.shape[-2:]
         return threads_for(n, max(n, p) if self.compares_rows else p)
 

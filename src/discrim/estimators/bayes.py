@@ -53,6 +53,7 @@ class BayesClassifier(BayesRuleClassifier):
     """
 
     ignores_origin = False
+    fits_others = True
 
     def __init__(self, density: Any, priors: Priors = None, costs: Costs = None) -> None:
         self.density = density

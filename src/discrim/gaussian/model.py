@@ -62,8 +62,7 @@ class Model(Caching):
         return self._settle(None)
 
     def _settle(self, source: Source) -> tuple[Recipe, Estimate]:
-        p = self.moments.n_features
-        with threads_for(min(self.moments.counts.sum(), p), p):
+        with threads_for(self.moments.scatter.height, self.moments.n_features):
             if self.frequencies:
                 return settle_beside(self.frequencies, self.modelled, self.recipe, source)
             return settle(self.modelled, self.recipe, source)

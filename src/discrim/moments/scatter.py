@@ -45,6 +45,11 @@ class Scatter(Protocol):
         """Which models this scatter serves."""
         return "pooled" if self.pooled else "class"
 
+    @property
+    def height(self) -> int:
+        """The rows of the matrices that a model factors, whatever their weights."""
+        return self.squares.shape[-1]
+
     def as_pooled(self) -> "Scatter":
         """Sum over the classes."""
 

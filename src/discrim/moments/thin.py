@@ -150,6 +150,10 @@ class Thin(Caching, Scatter):
     def squares(self) -> Array:
         return total(self.residuals.squares, -2) if self.pooled else self.residuals.squares
 
+    @property
+    def height(self) -> int:
+        return len(self.residuals.codes)
+
     @cached_property
     def _parts(self) -> Array:
         Z = self.residuals
