@@ -148,3 +148,16 @@ def test_fit_warns_of_a_file_named_twice(alias):
     said = run(f"fit p.csv {alias('p.csv')} p.csv -t class -o m").stderr
     assert said.count("named more than once") == 1
     assert "Used 999 of" in said
+
+
+def test_wildcards_that_no_shell_expanded_name_the_files():
+    for name in ("a", "b", "[a]"):
+        shutil.copy(DATA / "iris.csv", f"part{name}.csv")
+    target = Path("parta.csv").read_text().partition("\n")[0].split(",")[-1].strip('"')
+    run(f"fit part?.csv -t {target} -o two.discrim")
+    run(f"fit part[a].csv part[ab].csv -t {target} -o three.discrim")
+    run("merge t*.discrim -o five.discrim")
+    assert discrim.load("five.discrim").class_counts_.sum() == 5 * 150
+    assert len(run("predict two.discrim ~/part?.csv").stdout.splitlines()) == 1 + 2 * 150
+    assert "overwrite the input" in refusal("predict two.discrim part?.csv -o partb.csv")
+    assert "none*.csv" in refusal("predict two.discrim none*.csv")

@@ -54,4 +54,5 @@ def main() -> None:
     # come and again at exit, takes a tenth of a short run.
     gc.set_threshold(100_000, 20)
     atexit.register(gc.freeze)
-    app(prog_name="discrim")
+    # On Windows, Typer would also turn a pattern of columns into the names of files.
+    app(prog_name="discrim", windows_expand_args=False)

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from glob import glob
 from pathlib import Path
 
 import typer
@@ -57,6 +58,16 @@ def _expanded(value: object) -> object:
     if isinstance(value, list):
         return [_expanded(item) for item in value]
     return expand_home(value) if isinstance(value, Path) else value
+
+
+def matching(patterns: list[Path]) -> list[Path]:
+    """Expand the wildcards in the names of input files, as the shells of Windows do not."""
+    files = []
+    for pattern in patterns:
+        # Path.glob takes no absolute pattern.
+        found = [] if pattern.exists() else sorted(glob(str(pattern)))  # noqa: PTH207
+        files += map(Path, found) if found else [pattern]
+    return files
 
 
 def check_output(output: Path | None, content: Content, inputs: Iterable[Path | None] = ()) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from discrim.cli import options as opt
-from discrim.cli.console import check_output, repeated, say, say_warning
+from discrim.cli.console import check_output, matching, repeated, say, say_warning
 
 _SCHEDULER_HELP = "A Dask scheduler whose workers read the files, one each."
 
@@ -38,6 +38,7 @@ def fit(
 
     discrim fit logs/*.parquet --target fault --model qda -p shrinkage=0.1 -o fault.discrim
     """
+    files = matching(files)
     check_output(output, "model", files)
     if again := repeated(files):
         say_warning(f"The file {again} is named more than once, so its rows count more than once.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from discrim.cli import options as opt
-from discrim.cli.console import check_output, repeated, say
+from discrim.cli.console import check_output, matching, repeated, say
 
 
 def merge(
@@ -20,6 +20,7 @@ def merge(
     Example: discrim merge north.discrim south.discrim -o all.discrim
     """
     check_output(output, "model")  # It may be an input: that is how a running total is kept.
+    models = matching(models)
     if again := repeated(models):
         raise ValueError(f"The file {again} is named twice, so its rows would count twice.")
     from discrim.cli import fitting

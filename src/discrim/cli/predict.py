@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from discrim.cli import options as opt
-from discrim.cli.console import check_output, say
+from discrim.cli.console import check_output, matching, say
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,6 +38,7 @@ def predict(
     Example: discrim predict penguins.discrim new.csv --id ring -o predictions.csv
     """
     output = None if output == Path("-") else output
+    files = matching(files)
     check_output(output, "table", [model, *files])
     from discrim.core.inputs import check_choice
     from discrim.core.progress import progress

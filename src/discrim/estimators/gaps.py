@@ -86,7 +86,7 @@ def policy_for(model: BaseEstimator, mode: str, name: str | None = None) -> Poli
         return Policy(mode)
     at_fault = model if "incomplete" in final.get_params() else final
     name = name or type(at_fault).__name__
-    return Policy(mode, f"{name} needs complete rows, unlike lda, qda, rda and naive-bayes")
+    return Policy(mode, f"{name} needs complete rows, unlike lda, qda, rda, naive-bayes and pls-da")
 
 
 def for_rows(model: BaseEstimator, X: np.ndarray) -> BaseEstimator:
