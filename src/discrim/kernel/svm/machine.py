@@ -106,10 +106,12 @@ def _count_votes(values: np.ndarray, votes: np.ndarray, confidence: np.ndarray) 
     (classes, n), pair = votes.shape, 0
     for a in range(classes):
         for b in range(a + 1, classes):
-            for k, sign in ((a, 1.0), (b, -1.0)):
-                for i in range(n):
-                    votes[k, i] += (values[pair, i] >= 0) == (k == a)
-                    confidence[k, i] += sign * values[pair, i]
+            for i in range(n):
+                value = values[pair, i]
+                votes[a, i] += value >= 0
+                votes[b, i] += not value >= 0
+                confidence[a, i] += value
+                confidence[b, i] -= value
             pair += 1
     for k in range(classes):
         for i in range(n):

@@ -16,10 +16,10 @@ HEIGHT, LANES = 6, 16
 
 
 def _tile(gaussian: bool) -> Any:
-    """Make `tile(X, rows, panels, panel, out, column)`, for C-contiguous arrays.
+    """Make `tile(X, rows, panels, panel, out, column, degree)`, for C-contiguous arrays.
 
-    It sets out[r, column + l] from x = X[rows[r]] and z = panels[panel, :, l]: to x.z, or if
-    `gaussian` to 2^(x.z) in float32 and to 2^(-|x - z|^2) in float64.
+    It sets out[r, column + l] from x = X[rows[r]] and z = panels[panel, :, l]: to (x.z)^degree,
+    or if `gaussian` to 2^(x.z) in float32 and to 2^(-|x - z|^2) in float64.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
@@ -27,7 +27,7 @@ def _tile(gaussian: bool) -> Any:
             return context.make_array(signature.args[i])(context, builder, values[i])
 
         X, rows, panels, out = array(0), array(1), array(2), array(4)
-        panel, column = values[3], values[5]
+        panel, column, degree = values[3], values[5], values[6]
         bits = signature.args[4].dtype.bitwidth
         lanes = 512 // bits  # float64 takes two passes, to need no more registers than float32
         vector = ir.VectorType(context.get_value_type(signature.args[4].dtype), lanes)
@@ -54,16 +54,29 @@ def _tile(gaussian: bool) -> Any:
                     x = _splat(builder, builder.load(builder.gep(start, [feature.index])), vector)
                     a, b = [builder.fsub(x, z)] * 2 if distance else (x, z)
                     builder.store(_multiply_add(builder, a, b, builder.load(total)), total)
+            if not gaussian:
+                _raise(builder, sums, degree)
             for r, total in enumerate(sums):
                 value = builder.fneg(builder.load(total)) if distance else builder.load(total)
                 value = _exp2(builder, value, bits) if gaussian else value
                 target = at(out.data, index(r), out_width, builder.add(column, lane))
                 builder.store(value, target, align=1)
 
-    def tile(typing: Any, X: Any, rows: Any, panels: Any, panel: Any, out: Any, column: Any) -> Any:
-        return types.void(X, rows, panels, types.intp, out, types.intp), generate
+    def tile(
+        typing: Any, X: Any, rows: Any, panels: Any, panel: Any, out: Any, column: Any, degree: Any
+    ) -> Any:
+        return types.void(X, rows, panels, types.intp, out, types.intp, types.intp), generate
 
     return intrinsic(tile)
+
+
+def _raise(builder: ir.IRBuilder, variables: list[ir.Value], degree: ir.Value) -> None:
+    bases = [builder.load(variable) for variable in variables]
+    for variable, base in zip(variables, bases, strict=True):
+        builder.store(base.type(1.0), variable)
+    with cgutils.for_range(builder, degree):
+        for variable, base in zip(variables, bases, strict=True):
+            builder.store(builder.fmul(builder.load(variable), base), variable)
 
 
 def _splat(builder: ir.IRBuilder, scalar: ir.Value, vector: ir.VectorType) -> ir.Value:

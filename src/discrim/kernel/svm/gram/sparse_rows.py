@@ -16,6 +16,7 @@ from discrim.kernel.functions import NAMES, Kernel
 from discrim.kernel.svm.gram.simd import exp2
 from discrim.kernel.svm.gram.tiles import POLY, RBF, SIGMOID, tanh
 from discrim.kernel.svm.jit import compiled
+from discrim.kernel.svm.primitives import smaller
 
 Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -93,7 +94,7 @@ def _finish(
         norm = own_norms[i]
         if kind == RBF:
             for c in range(len(norms)):
-                K[i, c] = exp2(min(rate * (2 * K[i, c] - norm - norms[c]), 0.0))
+                K[i, c] = exp2(smaller(rate * (2 * K[i, c] - norm - norms[c]), 0.0))
         elif kind == POLY:
             for c in range(len(norms)):
                 K[i, c] = (gamma * K[i, c] + coef0) ** degree

@@ -10,6 +10,7 @@ from discrim.kernel.svm.gram.row_cache import Cache, subtract_cached
 from discrim.kernel.svm.gram.simd import HEIGHT, LANES
 from discrim.kernel.svm.gram.tiles import PRECOMPUTED, STRIP, Panels, Points
 from discrim.kernel.svm.jit import compiled
+from discrim.kernel.svm.primitives import allocate, release, scratch, smaller
 
 READ_WORK = 12  # to add one cached kernel value to the gradient
 FINISH_WORK = 20  # to finish one new kernel value and add it
@@ -22,7 +23,7 @@ def fill_block(
 ) -> None:
     """Set K to the kernel matrix of the working set."""
     q, p = len(working), 0 if points.kind == PRECOMPUTED else points.X.shape[1]
-    members, missing, count = np.empty(q, np.intp), np.empty(q, np.intp), 0
+    members, missing, count = scratch(q, np.intp), scratch(q, np.intp), 0
     for t in range(q):
         members[t], slot = index[working[t]], cache.slot[working[t]]
         if p > WIDE and slot >= 0:
@@ -32,19 +33,20 @@ def fill_block(
             missing[count], count = t, count + 1
     if count == 0:
         return
-    panels = Panels(members, np.empty((-(-q // LANES), p, LANES), K.dtype))
+    panels = Panels(members, allocate((-(-q // LANES), p, LANES), K.dtype))
     tiles.fill_panels(points.X, panels)
-    rows, strip = tiles.new_strip(points.X)
+    rows, strip = scratch(HEIGHT, np.intp), scratch((HEIGHT, STRIP), points.X.dtype)
     for start in range(0, q, STRIP):
-        width = min(STRIP, q - start)
+        width = smaller(STRIP, q - start)
         for first in range(0, count, HEIGHT):
             for r in range(HEIGHT):
-                rows[r] = members[missing[min(first + r, count - 1)]]
+                rows[r] = members[missing[smaller(first + r, count - 1)]]
             tiles.fill_strip(points, rows, panels, start, width, strip)
-            for r in range(min(HEIGHT, count - first)):
+            for r in range(smaller(HEIGHT, count - first)):
                 t = missing[first + r]
                 for c in range(width):
                     K[t, np.uintp(start + c)] = strip[r, c]
+    release(panels.packed)
 
 
 @compiled
@@ -62,14 +64,14 @@ def sweep(
 ) -> None:
     """Subtract delta'K[moved] from g[begin:end], reading and filling the slots from `reserve`."""
     subtract_cached(values, slots[:cached], delta, g, begin, end)
-    rows, strip = tiles.new_strip(points.X)
-    weights = np.empty(HEIGHT)
+    rows, strip = scratch(HEIGHT, np.intp), scratch((HEIGHT, STRIP), points.X.dtype)
+    weights = scratch(HEIGHT, np.float64)
     for start in range(begin, end, STRIP):
-        width = min(STRIP, end - start)
+        width = smaller(STRIP, end - start)
         for first in range(cached, len(moved), HEIGHT):
-            height = min(HEIGHT, len(moved) - first)
+            height = smaller(HEIGHT, len(moved) - first)
             for r in range(HEIGHT):
-                rows[r] = panels.rows[moved[first + min(r, height - 1)]]
+                rows[r] = panels.rows[moved[first + smaller(r, height - 1)]]
                 weights[r] = -delta[first + r] if r < height else 0.0
             tiles.fill_strip(points, rows, panels, start, width, strip)
             tiles.add_strip(weights, strip, width, g, start)
@@ -89,15 +91,15 @@ def add_decision_values(
     values: np.ndarray,
 ) -> None:
     """Add sum_i beta_i k(x_i, z) to values[pair, z], computing each kernel value once."""
-    rows, strip = tiles.new_strip(vectors.X)
-    weights = np.empty(HEIGHT)
+    rows, strip = scratch(HEIGHT, np.intp), scratch((HEIGHT, STRIP), vectors.X.dtype)
+    weights = scratch(HEIGHT, np.float64)
     for start in range(0, values.shape[1], STRIP):
-        width, end = min(STRIP, values.shape[1] - start), 0
+        width, end = smaller(STRIP, values.shape[1] - start), 0
         for k in range(len(counts)):
             end += counts[k]
             for first in range(end - counts[k], end, HEIGHT):
                 for r in range(HEIGHT):
-                    rows[r] = min(first + r, end - 1)
+                    rows[r] = smaller(first + r, end - 1)
                 tiles.fill_strip(vectors, rows, panels, start, width, strip)
                 for other in range(len(coefficients)):
                     pair, needed = numbers[k, other], False

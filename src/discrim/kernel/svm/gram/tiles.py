@@ -11,7 +11,8 @@ from discrim.core.blocks import block_size, spans
 from discrim.core.types import Array
 from discrim.kernel.functions import NAMES, Kernel
 from discrim.kernel.svm.gram.simd import HEIGHT, LANES, exp2, gaussian_tile, product_tile
-from discrim.kernel.svm.jit import compiled, compiled_sums, helper, leaf
+from discrim.kernel.svm.jit import compiled, compiled_sums, helper
+from discrim.kernel.svm.primitives import smaller
 
 LINEAR, RBF, POLY, SIGMOID, PRECOMPUTED = range(len(NAMES))
 STRIP = 8 * LANES  # columns of kernel values computed at a time
@@ -71,7 +72,7 @@ def _embed(
         norm = 0.0
         for j in range(p):
             out[i, j] = (X[i, j] - centre[j]) * scale
-            norm += np.float64(out[i, j]) ** 2
+            norm += np.float64(out[i, j]) * out[i, j]
         out[i, p] = -norm / 2 if by_norm else offset
 
 
@@ -89,56 +90,44 @@ def fill_panels(X: np.ndarray, panels: Panels) -> None:
     rows, packed = panels
     p = packed.shape[1]
     for i in range(len(packed) * LANES if p else 0):
-        row, panel, lane = rows[min(i, len(rows) - 1)], i // LANES, i % LANES
+        row, panel, lane = rows[smaller(i, len(rows) - 1)], i // LANES, i % LANES
         for j in range(p - 2):
             packed[panel, j, lane] = X[row, j]
         packed[panel, p - 2, lane], packed[panel, p - 1, lane] = X[row, p - 1], X[row, p - 2]
 
 
-@leaf
+@helper
 def tanh(x: float) -> float:
     """Return tanh x to within rounding of 1, in a form that vectorises."""
     e = exp2(abs(x) * (-2 / math.log(2)))
     return math.copysign((1 - e) / (1 + e), x)
 
 
-@leaf
+@helper
 def fill_strip(
     points: Points, rows: np.ndarray, panels: Panels, start: int, width: int, strip: np.ndarray
 ) -> None:
     """Set strip[r, c] = k(rows[r], packed row start + c), for `HEIGHT` rows and c < width."""
+    height = len(rows)  # not the constant, for which LLVM would compile each loop six times
     if points.kind == PRECOMPUTED:
-        for r in range(HEIGHT):
+        for r in range(height):
             for c in range(width):
                 strip[r, c] = points.X[rows[r], np.uintp(panels.rows[np.uintp(start + c)])]
         return
+    degree = points.degree if points.kind == POLY else 1
     for column in range(0, width, LANES):
         panel = (start + column) // LANES
         if points.kind == RBF:
-            gaussian_tile(points.X, rows, panels.packed, panel, strip, column)
+            gaussian_tile(points.X, rows, panels.packed, panel, strip, column, degree)
         else:
-            product_tile(points.X, rows, panels.packed, panel, strip, column)
+            product_tile(points.X, rows, panels.packed, panel, strip, column, degree)
     if points.kind == SIGMOID:
-        for r in range(HEIGHT):
+        for r in range(height):
             for c in range(width):
                 strip[r, c] = tanh(strip[r, c])
-    elif points.kind == POLY:
-        for r in range(HEIGHT):
-            for c in range(width):
-                strip[HEIGHT, c] = strip[r, c]
-                strip[r, c] = 1
-            for _ in range(points.degree):
-                for c in range(width):
-                    strip[r, c] *= strip[HEIGHT, c]
 
 
 @helper
-def new_strip(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Allocate the row numbers and the values (with a spare row) for `fill_strip`."""
-    return np.empty(HEIGHT, np.intp), np.empty((HEIGHT + 1, STRIP), X.dtype)
-
-
-@leaf
 def add_strip(
     weights: np.ndarray, strip: np.ndarray, width: int, out: np.ndarray, start: int
 ) -> None:

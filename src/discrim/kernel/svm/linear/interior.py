@@ -13,6 +13,7 @@ import numpy as np
 from discrim.kernel.svm.jit import compiled_sums
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear.normal_equations import factor, scatter, solve
+from discrim.kernel.svm.primitives import larger, scratch, smaller
 
 MAX_ITERATIONS = 200
 DUALITY_GAP = 1e-10  # relative to the objective
@@ -29,14 +30,14 @@ def interior_point(
     v = v.copy()
     state, root = np.empty((4, len(C))), np.empty(len(C))
     _start(1 - Z @ v, C, mu * weights, state, root)
-    scaled = Zt * root
+    scaled, room = Zt * root, np.empty((9, len(C)))
     gap, iterations, careful = np.inf, 0, False
     while gap > DUALITY_GAP and iterations < min(MAX_ITERATIONS, job.max_steps or MAX_ITERATIONS):
         job.checkpoint(gap)
         L = scatter(scaled, job)
         factor(L)
         last_gap = gap
-        gap = _step(Zt, weights, L, v, state, scaled, careful)
+        gap = _step(Zt, weights, L, v, state, scaled, careful, room)
         # Mehrotra's long steps can cycle, so a step that gains little is followed by a shorter one.
         careful = iterations > 10 and gap > 0.9 * last_gap
         iterations += 1
@@ -50,8 +51,8 @@ def _start(
     """Set (alpha, u, s, xi) from xi - s = r and the given products, and `root` to D^1/2."""
     for i in range(len(r)):
         t, half = products[i] / C[i], abs(r[i]) / 2
-        smaller = t + t * t / (np.sqrt(t * t + half * half) + half)
-        s, xi = smaller + max(-r[i], 0.0), smaller + max(r[i], 0.0)
+        least = t + t * t / (np.sqrt(t * t + half * half) + half)
+        s, xi = least + larger(-r[i], 0.0), least + larger(r[i], 0.0)
         state[0, i], state[1, i] = products[i] / s, products[i] / xi
         state[2, i], state[3, i] = s, xi
         root[i] = np.sqrt(products[i] / (s * s + xi * xi))
@@ -66,14 +67,15 @@ def _step(
     state: np.ndarray,
     scaled: np.ndarray,
     careful: bool,
+    room: np.ndarray,
 ) -> float:
     """Advance v and (alpha, u, s, xi), given L; leave the next (D^1/2 Z)' in `scaled`."""
     m, n = Zt.shape
     alpha, u, s, xi = state[0], state[1], state[2], state[3]
 
-    margin, d, h, pull = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
-    d_alpha, d_s, d_xi, d_v = np.empty(n), np.empty(n), np.empty(n), np.empty(m)
-    aim_s, aim_xi = np.empty(n), np.empty(n)  # what s and xi would be if alpha stood still
+    margin, d, h, pull = room[0], room[1], room[2], room[3]
+    d_alpha, d_s, d_xi, d_v = room[4], room[5], room[6], scratch(m, np.float64)
+    aim_s, aim_xi = room[7], room[8]  # what s and xi would be if alpha stood still
     _product(Zt, v, margin)
     gap = total = length = 0.0
     for i in range(n):
@@ -98,19 +100,19 @@ def _step(
             d_alpha[i] = d[i] * (h[i] - pull[i])
             d_s[i] = aim_s[i] - s[i] - s[i] * d_alpha[i] / alpha[i]
             d_xi[i] = aim_xi[i] - xi[i] + xi[i] * d_alpha[i] / u[i]
-            pull[i] = max(
-                max(-d_alpha[i] / alpha[i], d_alpha[i] / u[i]),
-                max(-d_s[i] / s[i], -d_xi[i] / xi[i]),
+            pull[i] = larger(
+                larger(-d_alpha[i] / alpha[i], d_alpha[i] / u[i]),
+                larger(-d_s[i] / s[i], -d_xi[i] / xi[i]),
             )
         for i in range(n):
-            steepest = max(steepest, pull[i])
-        length = min(1.0, (0.9 if careful else 0.995) / steepest)
+            steepest = larger(steepest, pull[i])
+        length = smaller(1.0, (0.9 if careful else 0.995) / steepest)
         if predicting:
             reached = 0.0
             for i in range(n):
                 reached += (alpha[i] + length * d_alpha[i]) * (s[i] + length * d_s[i])
                 reached += (u[i] - length * d_alpha[i]) * (xi[i] + length * d_xi[i])
-            mu = gap / total * max((reached / gap) ** 3, 0.3 * careful)
+            mu = gap / total * larger((reached / gap) ** 3, 0.3 * careful)
             trust = 0.0 if careful else 1.0
             for i in range(n):
                 aim_s[i] = (mu * weights[i] - trust * d_alpha[i] * d_s[i]) / alpha[i]

@@ -10,6 +10,7 @@ import numpy as np
 from discrim.kernel.svm.jit import compiled_sums
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear.normal_equations import factor, scatter, solve
+from discrim.kernel.svm.primitives import larger, smaller
 
 MAX_STEPS = 40
 
@@ -50,7 +51,7 @@ def rough_solution(
 @compiled_sums
 def _set_alpha(r: np.ndarray, C: np.ndarray, width: float, alpha: np.ndarray) -> None:
     for i in range(len(r)):
-        alpha[i] = C[i] * min(max(r[i] / width + 0.5, 0.0), 1.0)
+        alpha[i] = C[i] * smaller(larger(r[i] / width + 0.5, 0.0), 1.0)
 
 
 @compiled_sums
@@ -66,12 +67,12 @@ def _line_search(
         first, second = slope + length * curvature, curvature
         for i in range(len(r)):
             share = (r[i] - length * rise[i]) * (1 / width) + 0.5
-            first -= C[i] * min(max(share, 0.0), 1.0) * rise[i]
+            first -= C[i] * smaller(larger(share, 0.0), 1.0) * rise[i]
             second += C[i] * rise[i] ** 2 * (1 / width) * (abs(share - 0.5) < 0.5)
         low, high = (length, high) if first < 0 else (low, length)
         guess = length - first / second
         if not low < guess < high:
-            guess = min((low + high) / 2, 4 * length)
+            guess = smaller((low + high) / 2, 4 * length)
         settled, length = abs(guess - length) < 0.1 * length, guess
         if settled:
             break
@@ -80,4 +81,4 @@ def _line_search(
         r[i] -= length * rise[i]
         inside = abs(r[i]) < width / 2
         square, count = square + inside * rise[i] ** 2, count + inside
-    return length, length * np.sqrt(square / max(count, 1.0))
+    return length, length * np.sqrt(square / larger(count, 1.0))

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discrim.kernel.svm.jit import compiled, helper
+from discrim.kernel.svm.primitives import larger, scratch, smaller
 
 _INDEX = 1023  # the bits of a key that hold the index; no working set is larger
+_EPS_32, _EPS_64 = 2.0**-23, 2.0**-52
 
 
 class Dual(NamedTuple):
@@ -36,8 +38,8 @@ def extremes(dual: Dual) -> tuple[float, float]:
     beta, g, lower, upper = dual
     high, low = -np.inf, np.inf
     for t in range(len(g)):
-        high = max(high, g[t] if beta[t] < upper[t] else -np.inf)
-        low = min(low, g[t] if beta[t] > lower[t] else np.inf)
+        high = larger(high, g[t] if beta[t] < upper[t] else -np.inf)
+        low = smaller(low, g[t] if beta[t] > lower[t] else np.inf)
     return high, low
 
 
@@ -68,49 +70,42 @@ def select(dual: Dual, working: np.ndarray, q: int, keep: int) -> tuple[int, flo
             working[t] = t
         high, low = extremes(dual)
         return n, high - low
-    rising, falling = np.empty(n), np.empty(n)  # g and -g, where the variable can move that way
-    for t in range(n):
-        g_t = g[t]
-        rising[t] = g_t if beta[t] < upper[t] else -np.inf
-    for t in range(n):
-        g_t = g[t]
-        falling[t] = -g_t if beta[t] > lower[t] else -np.inf
-    kept, n_kept = np.empty(keep, np.intp), 0
+    kept, kept_g, n_kept = scratch(keep, np.intp), scratch(keep, np.float64), 0
     high, low = -np.inf, np.inf
-    for t in working[:q]:
-        if n_kept < len(kept) and lower[t] < beta[t] < upper[t]:
-            kept[n_kept], n_kept = t, n_kept + 1
-            high, low = max(high, g[t]), min(low, g[t])
-            rising[t] = falling[t] = -np.inf
+    for k in range(q):
+        t = working[k]
+        if n_kept < keep and lower[t] < beta[t] < upper[t]:
+            kept[n_kept], kept_g[n_kept], n_kept = t, g[t], n_kept + 1
+            high, low = larger(high, g[t]), smaller(low, g[t])
+            g[t] = np.nan  # for the moment, so that it wins no hand
 
     hands = (size - n_kept) // 2
-    risers, fallers = _best_of_hands(rising, hands), _best_of_hands(falling, hands)
+    highs, lows = scratch(hands, np.float64), scratch(hands, np.float64)
+    risers, fallers = scratch(hands, np.intp), scratch(hands, np.intp)
     for h in range(hands):
-        high, low = max(high, rising[risers[h]]), min(low, -falling[fallers[h]])
+        highs[h], lows[h], risers[h], fallers[h] = -np.inf, np.inf, 0, 0
+    for start in range(0, n, hands):
+        for h in range(smaller(hands, n - start)):  # no branch and no negative index: it vectorises
+            at = np.uintp(start + h)
+            g_t = g[at]
+            rising = g_t if beta[at] < upper[at] else -np.inf
+            falling = g_t if beta[at] > lower[at] else np.inf
+            risers[h] = larger(risers[h], (start + h) * (rising > highs[h]))
+            fallers[h] = larger(fallers[h], (start + h) * (falling < lows[h]))
+            highs[h], lows[h] = larger(highs[h], rising), smaller(lows[h], falling)
+    for h in range(hands):
+        high, low = larger(high, highs[h]), smaller(low, lows[h])
+
     count = 0
     for h in range(hands):
-        rises = rising[risers[h]] > low
+        rises = highs[h] > low
         if rises:
             working[count], count = risers[h], count + 1
-        if -falling[fallers[h]] < high and not (rises and fallers[h] == risers[h]):
+        if lows[h] < high and not (rises and fallers[h] == risers[h]):
             working[count], count = fallers[h], count + 1
     for k in range(n_kept):
-        working[count + k] = kept[k]
+        working[count + k], g[kept[k]] = kept[k], kept_g[k]
     return count + n_kept, high - low
-
-
-@helper
-def _best_of_hands(values: np.ndarray, hands: int) -> np.ndarray:
-    """Return the argmax of values[h::hands] for each h, as a position in `values`."""
-    best, where = np.empty(hands), np.empty(hands, np.intp)
-    for h in range(hands):
-        best[h], where[h] = values[h], h
-    for start in range(hands, len(values), hands):
-        for h in range(min(hands, len(values) - start)):
-            value = values[np.uintp(start + h)]
-            where[h] = max(where[h], (start + h) * (value > best[h]))  # no branch: it vectorises
-            best[h] = max(best[h], value)
-    return where
 
 
 @helper
@@ -129,15 +124,16 @@ def optimise(
     Updates beta but not g, fills `moves`, and returns their number and the steps taken.
     """
     q = len(working)
-    beta, g, lower, upper = np.empty(q), np.empty(q), np.empty(q), np.empty(q)
-    diagonal, i = np.empty(q), -1
+    beta, g = scratch(q, np.float64), scratch(q, np.float64)
+    lower, upper = scratch(q, np.float64), scratch(q, np.float64)
+    diagonal, i = scratch(q, np.float64), -1
     for t in range(q):
         w = working[t]
         beta[t], g[t], lower[t], upper[t] = dual.beta[w], dual.g[w], dual.lower[w], dual.upper[w]
         diagonal[t] = K[t, t]
         if beta[t] < upper[t] and (i < 0 or g[t] > g[i]):
             i = t
-    rounding, steps = 4 * np.finfo(K.dtype).eps, 0
+    rounding, steps = 4 * (_EPS_32 if K.itemsize == 4 else _EPS_64), 0
 
     while steps < max_steps and i >= 0:
         g_i, K_ii = g[i], diagonal[i]
@@ -145,14 +141,15 @@ def optimise(
         best, violated = -1, 0
         for t in range(q):
             slope = (g_i - g[t]) * (beta[t] > lower[t])
-            gain = slope * slope / max(K_ii + diagonal[t] - 2 * K[i, t], flat)
-            best = max(best, _key(gain, t, slope > tol / 4))
+            gain = slope * slope / larger(K_ii + diagonal[t] - 2 * K[i, t], flat)
+            best = larger(best, _key(gain, t, slope > tol / 4))
             violated |= slope >= tol
         if not violated:
             break
         j = best & _INDEX
         rise, fall = upper[i] - beta[i], beta[j] - lower[j]
-        step = min((g_i - g[j]) / max(K_ii + diagonal[j] - 2 * K[i, j], flat), rise, fall)
+        curvature = larger(K_ii + diagonal[j] - 2 * K[i, j], flat)
+        step = smaller((g_i - g[j]) / curvature, smaller(rise, fall))
         beta[i] = upper[i] if step == rise else beta[i] + step
         beta[j] = lower[j] if step == fall else beta[j] - step
         steps += 1
@@ -160,7 +157,7 @@ def optimise(
         floor, best = g[j] - step * (np.float64(K[i, j]) - K[j, j]) - tol, -1
         for t in range(q):
             g[t] -= step * (np.float64(K[i, t]) - K[j, t])
-            best = max(best, _key(g[t] - floor, t, beta[t] < upper[t]))
+            best = larger(best, _key(g[t] - floor, t, beta[t] < upper[t]))
         i = best & _INDEX if best >= 0 else -1
 
     (moved, delta), count = moves, 0

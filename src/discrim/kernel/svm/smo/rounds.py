@@ -7,6 +7,7 @@ from discrim.kernel.svm.gram.row_cache import Cache, reserve
 from discrim.kernel.svm.gram.sweeps import FINISH_WORK, READ_WORK, WIDE, fill_block, sweep
 from discrim.kernel.svm.gram.tiles import Panels, Points
 from discrim.kernel.svm.jit import compiled
+from discrim.kernel.svm.primitives import allocate, larger, release, scratch, smaller
 from discrim.kernel.svm.smo.dual import Dual, Moves, optimise, select
 
 SMO_WORK = 60  # for each working variable in a step of SMO
@@ -57,14 +58,14 @@ def plan(gap: float, tol: float, size: int, n: int, steps_left: int) -> tuple[fl
     Unless it holds all n variables it is left early, as the others' gradient has gone stale.
     """
     if size >= n:
-        return 0.9 * tol, min(steps_left, 100 * size)
-    return max(tol / 2, gap / 5), min(steps_left, 20 * size)
+        return 0.9 * tol, smaller(steps_left, 100 * size)
+    return larger(tol / 2, gap / 5), smaller(steps_left, 20 * size)
 
 
 @compiled
 def overhead(n: int, q: int, steps: int, row_work: float) -> float:
     """Return the work to choose a working set of q among n, compute its block and optimise it."""
-    return SMO_WORK * (n + q * steps) + q * q * min(row_work, WIDE)
+    return SMO_WORK * (n + q * steps) + q * q * smaller(row_work, WIDE)
 
 
 @compiled
@@ -82,19 +83,20 @@ def _compiled_rounds(
 ) -> tuple[int, float, int, float]:
     """Run the loop of `advance` without returning to Python."""
     n, size, row_work = len(dual.g), len(working), float(panels.packed.shape[1] + FINISH_WORK)
-    moves, slots = Moves(np.empty(size, np.intp), np.empty(size)), np.empty(size, np.intp)
+    moves, slots = Moves(scratch(size, np.intp), scratch(size, np.float64)), scratch(size, np.intp)
     steps, work = 0, 0.0
     while True:
         q, gap = select(dual, working, q, keep)
         if not gap >= tol or steps >= max_steps or work >= max_work:
             return q, gap, steps, work
-        K = np.empty((q, q), points.X.dtype)
+        K = allocate((q, q), points.X.dtype)
         fill_block(points, panels.rows, cache, working[:q], K)
         inner_tol, inner_steps = plan(gap, tol, size, n, max_steps - steps)
         count, taken = optimise(dual, working[:q], K, inner_tol, inner_steps, moves)
+        release(K)
         moved, delta = moves.moved[:count], moves.delta[:count]
         cached = reserve(cache, moved, delta, slots)
         sweep(points, panels, cache.values, moved, delta, slots, cached, dual.g, np.intp(0), n)
-        steps += max(taken, 1)
+        steps += larger(taken, 1)
         work += n * ((count - cached) * row_work + cached * READ_WORK)
         work += overhead(n, q, taken, row_work)
