@@ -13,14 +13,14 @@ from discrim.core.threads import parallel_map
 from discrim.core.types import Array
 from discrim.kernel.functions import Kernel, overflow, shifted
 from discrim.kernel.svm.gram.class_blocks import ClassBlocks
-from discrim.kernel.svm.gram.matrix import CalledGram, TiledGram
+from discrim.kernel.svm.gram.matrix import CalledGram, TiledGram, subtract_rows
 from discrim.kernel.svm.gram.space import Space
 from discrim.kernel.svm.gram.sparse_rows import against
 from discrim.kernel.svm.gram.tiles import worth_tiling
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear.primal import smo_allowance, solve_linear
 from discrim.kernel.svm.machine import pair_numbers
-from discrim.kernel.svm.smo.decomposition import Budget, descend, subtract_rows
+from discrim.kernel.svm.smo.decomposition import Budget, descend
 from discrim.kernel.svm.smo.dual import Dual, intercept
 from discrim.kernel.svm.smo.small import FEW_ROWS, Results, solve_small
 

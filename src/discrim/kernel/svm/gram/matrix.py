@@ -16,6 +16,7 @@ from discrim.kernel.svm.gram.sweeps import FINISH_WORK, READ_WORK, fill_block, s
 from discrim.kernel.svm.gram.tiles import STRIP, pack
 from discrim.kernel.svm.job import Job
 
+SLICE_WORK = 3e9  # return to Python, for Ctrl-C and progress, after this much work
 SHARED_WORK = 1e7  # less than this is done sooner than another thread wakes
 
 
@@ -123,3 +124,12 @@ class CalledGram(Gram):
 
     def subset(self, keep: np.ndarray) -> Gram:  # noqa: D102
         return CalledGram(self.X, self.kernel, self.index[keep], self.job)
+
+
+def subtract_rows(gram: Gram, rows: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
+    """Subtract delta'K[rows] from g a slice at a time, and return the work that took."""
+    work = 0.0
+    for span in spans(len(rows), max(64, int(SLICE_WORK / (len(g) * gram.row_work)))):
+        gram.job.checkpoint()
+        work += gram.subtract(rows[span], delta[span], g)
+    return work

@@ -10,9 +10,10 @@ to mu times the row's weight, and takes a Newton step through p + 1 normal equat
 
 import numpy as np
 
+from discrim.kernel.svm.algebra import scatter
 from discrim.kernel.svm.jit import compiled_sums
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.linear.normal_equations import factor, scatter, solve
+from discrim.kernel.svm.linear.normal_equations import factor, solve
 from discrim.kernel.svm.primitives import larger, scratch, smaller
 
 MAX_ITERATIONS = 200

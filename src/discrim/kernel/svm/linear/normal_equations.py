@@ -2,18 +2,7 @@
 
 import numpy as np
 
-from discrim.core.blocks import spans
 from discrim.kernel.svm.jit import compiled_sums
-from discrim.kernel.svm.job import Job
-
-
-def scatter(St: np.ndarray, job: Job) -> np.ndarray:
-    """Return S'S, given S transposed."""
-    m, n = St.shape
-    if job.team.size == 1 or m * m * n < 2e7:
-        return St @ St.T
-    parts = [St[:, span] for span in spans(n, -(-n // job.team.size))]
-    return np.sum(job.team.map(lambda part: part @ part.T, parts), axis=0)
 
 
 @compiled_sums

@@ -7,9 +7,10 @@ the band add curvature. Newton's method follows the optimum as the band narrows.
 
 import numpy as np
 
+from discrim.kernel.svm.algebra import scatter
 from discrim.kernel.svm.jit import compiled_sums
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.linear.normal_equations import factor, scatter, solve
+from discrim.kernel.svm.linear.normal_equations import factor, solve
 from discrim.kernel.svm.primitives import larger, smaller
 
 MAX_STEPS = 40

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discrim.core.blocks import spans
-from discrim.kernel.svm.gram.matrix import Gram
+from discrim.kernel.svm.gram.matrix import SLICE_WORK, Gram, subtract_rows
 from discrim.kernel.svm.smo.dual import Dual, extremes
+from discrim.kernel.svm.smo.newton.rescue import rescue
 from discrim.kernel.svm.smo.rounds import advance
 
-SLICE_WORK = 3e9  # return to Python, for Ctrl-C and progress, after this much work
 SHRINK_ROWS = 1000  # fewer variables are not worth shrinking
+PATIENCE = 40  # steps for each variable, after which SMO may be crawling
 
 
 @dataclass
@@ -29,7 +29,40 @@ class Budget:
 
 
 def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
-    """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap."""
+    """Improve `dual` in place until its gap is under tol or the budget is spent; return the gap.
+
+    Each time that SMO has doubled its steps, Newton's method is offered the problem.
+    """
+    stretch = PATIENCE * len(dual.g) if budget.max_work == math.inf else math.inf
+    last_gap = math.inf
+    while True:
+        part = Budget(int(min(stretch, budget.steps)), budget.max_work - budget.work)
+        budget.steps -= part.steps
+        gap = _smo(gram, dual, tol, part)
+        budget.steps += part.steps
+        budget.work += part.work
+        if not gap >= tol or budget.spent or gram.needs_float64(dual.beta):
+            return gap
+        stretch *= 2
+        last_chance = stretch >= budget.steps
+        offer = math.inf if last_chance else part.work * _stretches_left(last_gap, gap, tol)
+        last_gap = gap
+        steps = rescue(gram, dual, tol, offer, budget.steps)
+        if steps is None:
+            stretch = math.inf
+        else:
+            budget.steps = max(budget.steps - steps, 0)
+
+
+def _stretches_left(last_gap: float, gap: float, tol: float) -> float:
+    """Guess how many times its last stretch of work SMO still needs, with caution."""
+    if last_gap == math.inf:
+        return 2.0
+    rate = math.log(last_gap / gap)
+    return min(math.log(gap / tol) / rate / 2, 8.0) if rate > 0 else 8.0
+
+
+def _smo(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
     n = len(dual.g)
     beta_at_start, steps_at_start = dual.beta.copy(), budget.steps
     working = np.empty(0, np.intp)
@@ -66,17 +99,8 @@ def _unsettled(dual: Dual) -> tuple[np.ndarray, int]:
 def _descend_on(active: np.ndarray, gram: Gram, dual: Dual, tol: float, budget: Budget) -> None:
     """Solve for the active variables alone, then bring the whole gradient up to date."""
     part = Dual(*(values[active] for values in dual))
-    descend(gram.subset(active), part, tol, budget)
+    _smo(gram.subset(active), part, tol, budget)
     gram.cache.forget()
     change = part.beta - dual.beta[active]
     dual.beta[active] = part.beta
     budget.work += subtract_rows(gram, active[change != 0], change[change != 0], dual.g)
-
-
-def subtract_rows(gram: Gram, rows: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
-    """Subtract delta'K[rows] from g a slice at a time, and return the work that took."""
-    work = 0.0
-    for span in spans(len(rows), max(64, int(SLICE_WORK / (len(g) * gram.row_work)))):
-        gram.job.checkpoint()
-        work += gram.subtract(rows[span], delta[span], g)
-    return work
