@@ -128,6 +128,39 @@ def test_compiling_needs_no_writable_folder():
     assert compiled(names["twice"])(21) == 42
 
 
+COMPILES_TWICE = """
+import gc, multiprocessing
+from discrim.kernel.svm.jit import compiled
+
+@compiled
+def twice(x):
+    return 2 * x
+
+def use(x):
+    print(twice(x), gc.isenabled())
+
+if __name__ == "__main__":
+    if "fork" in multiprocessing.get_all_start_methods():
+        worker = multiprocessing.get_context("fork").Process(target=twice, args=(True,))
+        worker.start()
+        worker.join()
+    use(1)
+    use(1.5)
+"""
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(COMPILES_TWICE)
+    cold, warm = (
+        subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    assert cold.stdout == warm.stdout == "2 True\n3.0 True\n"
+    assert cold.stderr.count("Compiling the SVM") == 1
+    assert warm.stderr == ""
+
+
 def test_a_change_in_a_subfolder_outdates_the_compiled_code(tmp_path):
     copy = tmp_path / "svm"
     shutil.copytree(Path(svm.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))

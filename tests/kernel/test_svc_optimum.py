@@ -12,8 +12,10 @@ from sklearn.datasets import load_breast_cancer
 
 from discrim import SVC
 from discrim.kernel.svm.gram.class_blocks import ClassBlocks
+from discrim.kernel.svm.gram.matrix import SparseGram
 from discrim.kernel.svm.linear import primal
 from discrim.kernel.svm.smo import decomposition
+from discrim.kernel.svm.smo.newton import hessians, rescue
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -161,6 +163,101 @@ def test_wide_sparse_rows(cache_size):
     for kernel in ("rbf", "linear", "poly", "sigmoid"):
         model = SVC(kernel=kernel, cache_size=cache_size).fit(X, y)
         assert_optimal(model, X.toarray(), y, duality_gap=0.02)
+
+
+def words(counts, p=3000):
+    """Rows like word counts: a few columns are mostly filled, and most are rare."""
+    rng, y = np.random.default_rng(0), np.repeat(range(len(counts)), counts)
+    rows = np.arange(len(y)).repeat(30)
+    columns = (p ** rng.random(len(rows)) + y[rows] * (rng.random(len(rows)) < 0.3)) % p
+    X = sparse.csr_array((np.full(len(rows), 0.2), (rows, columns.astype(int))), (len(y), p))
+    return X, y
+
+
+@pytest.mark.parametrize("cache_size", [0, 0.3, 200])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
+def test_two_classes_of_words(kernel, cache_size, monkeypatch):
+    computed = spy(monkeypatch, SparseGram, "rows")
+    X, y = words((350, 250))
+    model = SVC(kernel=kernel, gamma=0.1, coef0=0.2, cache_size=cache_size).fit(X[50:], y[50:])
+    assert computed[0][0].dtype is np.float32
+    assert_optimal(model, X[50:].toarray(), y[50:], duality_gap=0.02)
+    # The first rows have words that the model has never seen.
+    K = kernel_matrix(model, X.toarray(), model.support_vectors_.toarray(), 0.1)
+    expected = K @ model.dual_coef_[0] + model.intercept_
+    assert model.decision_function(X) == pytest.approx(expected, abs=1e-4)
+    assert model.decision_function(X[:7].toarray()) == pytest.approx(expected[:7], abs=1e-4)
+
+
+@pytest.mark.parametrize("counts", [(200, 200), (150, 150, 150)])
+def test_sparse_rows_take_float64_where_float32_would_show(counts):
+    X, y = words(counts)
+    far = 1e6 + 100.0 * (np.arange(len(y)) % 7)
+    X = sparse.hstack([X, far[:, None]], format="csr")
+    model = SVC(gamma=0.5, decision_function_shape="ovo").fit(X, y)
+    assert_optimal(model, X.toarray(), y, duality_gap=0.02)
+    rows, _, _, pull, b = next(pairs(model, X.toarray(), y, 0.5))
+    values = model.decision_function(X[rows])
+    assert (-values if len(counts) == 2 else values[:, 0]) == pytest.approx(pull + b, abs=1e-8)
+
+
+def noisy(n, p, classes=2):
+    """Rows whose class follows a curved rule, except for a fifth of them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    y = np.digitize(X[:, 0] * X[:, -1] + X[:, 1], np.linspace(-1, 1, classes + 1)[1:-1])
+    return X, np.where(rng.random(n) < 0.2, rng.integers(classes, size=n), y)
+
+
+@pytest.mark.parametrize(
+    ("shape", "params", "form"),
+    [
+        ((2000, 2), {"C": 1e4}, hessians.Thin),
+        ((1500, 2), {"C": 1e6}, hessians.Thin),
+        ((1500, 5), {"C": 1e5, "kernel": "poly"}, hessians.Thin),
+        ((1500, 3, 3), {"C": 1e6, "kernel": "poly", "coef0": 1.0}, hessians.Thin),
+        ((700, 4), {"C": 1e6}, hessians.Whole),
+        ((150, 2), {"C": 1e6}, hessians.Whole),
+        ((700, 12), {"C": 1e5, "kernel": "poly", "shrinking": False}, hessians.Whole),
+    ],
+    ids=str,
+)
+def test_a_large_c_on_noisy_rows(shape, params, form, monkeypatch):
+    solved = spy(monkeypatch, rescue, "interior_point")
+    X, y = noisy(*shape)
+    weights = np.exp(np.random.default_rng(1).normal(size=len(y)) / 2)
+    model = SVC(**params).fit(X, y, sample_weight=weights)
+    assert_optimal(model, X, y, weights, duality_gap=0.01)
+    assert isinstance(solved[0][1](), form)
+
+
+def test_a_large_c_with_repeated_rows_and_a_small_matrix(monkeypatch):
+    monkeypatch.setattr(rescue, "LEAST_CELLS", 400**2)
+    solved = spy(monkeypatch, rescue, "interior_point")
+    X, y = noisy(500, 3)
+    X, y = np.r_[X, X[:200]], np.r_[y, y[:100], 1 - y[100:200]]
+    assert_optimal(SVC(C=1e5, cache_size=0).fit(X, y), X, y)
+    assert {len(call[0].g) for call in solved} == {400}
+
+
+@pytest.mark.parametrize("given", ["precomputed", "function"])
+def test_a_large_c_with_the_users_kernel(given):
+    X, y = noisy(500, 2)
+    built_in = SVC(C=1e6, gamma=0.5).fit(X, y)
+
+    def kernel(A, B):
+        return kernel_matrix(built_in, A, B, 0.5)
+
+    data = kernel(X, X) if given == "precomputed" else X
+    model = SVC(C=1e6, kernel=given if given == "precomputed" else kernel).fit(data, y)
+    assert dual_objective_of(model, kernel(X, X)) == pytest.approx(
+        dual_objective(built_in, X, y, 0.5), rel=1e-6
+    )
+
+
+def dual_objective_of(model, K):
+    beta = model.dual_coef_[0]
+    return np.abs(beta).sum() - beta @ K[np.ix_(model.support_, model.support_)] @ beta / 2
 
 
 def test_letter_recognition():

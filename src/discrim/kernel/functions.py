@@ -104,7 +104,8 @@ def centre_and_spread(X: Array, weights: np.ndarray) -> tuple[np.ndarray, float]
         origin = (shares @ X) * filled
         rows = shifted(X, origin)
         mean = shares @ rows
-        return origin, max(float(shares @ squared_norms(rows) - mean @ mean), 0.0)
+        mean_square = shares.repeat(np.diff(rows.indptr)) @ rows.data**2
+        return origin, max(float(mean_square - mean @ mean), 0.0)
     # Measured from a data row, a constant column is exactly zero and an offset cannot cancel.
     origin = as_float(X[shares.argmax()])
     mean = np.zeros(X.shape[1])
@@ -125,12 +126,7 @@ def shifted(X: Array, centre: np.ndarray) -> Array:
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
 
 
-def against_fitted(
-    kernel: Kernel,
-    kept: Array,
-    centre: np.ndarray,
-    against: Callable[[Kernel, Array], RowFunction] = Kernel.against,
-) -> RowFunction:
+def against_fitted(kernel: Kernel, kept: Array, centre: np.ndarray) -> RowFunction:
     """Return the function from new rows to their kernel values with the training rows `kept`.
 
     For a precomputed kernel, `kept` holds positions and the new rows are kernel values.
@@ -138,8 +134,8 @@ def against_fitted(
     if kernel.name == "precomputed":
         return lambda X: as_float(take(X, kept, -1))
     if not kernel.ignores_origin:
-        return against(kernel, kept)
-    values = against(kernel, shifted(kept, centre))
+        return kernel.against(kept)
+    values = kernel.against(shifted(kept, centre))
     return lambda X: values(shifted(X, centre))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,9 +14,9 @@ from discrim.core.threads import parallel_map
 from discrim.core.types import Array
 from discrim.kernel.functions import Kernel, overflow, shifted
 from discrim.kernel.svm.gram.class_blocks import ClassBlocks
-from discrim.kernel.svm.gram.matrix import CalledGram, TiledGram, subtract_rows
+from discrim.kernel.svm.gram.matrix import CalledGram, Gram, SparseGram, TiledGram, subtract_rows
 from discrim.kernel.svm.gram.space import Space
-from discrim.kernel.svm.gram.sparse_rows import against
+from discrim.kernel.svm.gram.sparse_rows import Columns, SparseSpace
 from discrim.kernel.svm.gram.tiles import worth_tiling
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear.primal import smo_allowance, solve_linear
@@ -63,6 +64,7 @@ class Problems:
 
         self.class_blocks: ClassBlocks | None = None
         self.space: Space | None = None
+        self.sparse: SparseSpace | None = None
         self.matrix_bytes = 0
         if kernel.name == "precomputed":
             X = as_float(X, np.float32 if X.dtype == np.float32 else None)
@@ -70,10 +72,12 @@ class Problems:
         elif not callable(kernel.name) and worth_tiling(X):
             self.space = Space(X, kernel, centre)
         else:
-            self.centred = shifted(X, centre) if kernel.ignores_origin else X
+            if not callable(kernel.name):
+                self.sparse = SparseSpace(X, kernel, centre)
             many_calls = callable(kernel.name) or len(sizes) > 2 or self.few_rows
             if many_calls and 8 * n * n <= cache_bytes:  # one call is quicker than many
-                K = _whole_matrix(kernel, self.centred)
+                K = _whole_matrix(self.sparse) if self.sparse else kernel.against(X)(X)
+                K = np.require(K, requirements=["C", "W"])
                 self.space = Space(K, Kernel("precomputed"), centre)
                 self.matrix_bytes = K.nbytes
 
@@ -94,8 +98,16 @@ class Problems:
         """Set w = sum_i beta_i x_i for all pairs at once, if the kernel is linear."""
         if self.w is not None:
             for rows, numbers in zip(self.members, pair_numbers(len(self.members)), strict=True):
-                centred = shifted(self.X[rows], self.centre)
-                self.w[numbers] += self.results.coefficients[:, rows] @ centred
+                self.w[numbers] += self.results.coefficients[:, rows] @ self._centred(rows)
+
+    def _centred(self, rows: np.ndarray) -> Array:
+        if self.sparse is None:
+            return shifted(self.X[rows], self.centre)
+        return self._all_centred[rows]
+
+    @cached_property
+    def _all_centred(self) -> Array:
+        return shifted(self.X, self.centre)  # of sparse rows: a shift has a high fixed cost
 
     def consider_class_blocks(self, pair: Pair, pairs_at_once: int, job: Job) -> None:
         """Set `class_blocks` if a sample of `pair` shows that whole matrices will be quicker."""
@@ -139,7 +151,7 @@ class Problems:
                 steps += iterations
             else:
                 used = dual.beta != 0
-                w = dual.beta[used] @ shifted(self.X[index[used]], self.centre)
+                w = dual.beta[used] @ self._centred(index[used])
             self.w[number] = w
         if not math.isfinite(gap + dual.g.sum()):
             raise overflow()
@@ -154,19 +166,19 @@ class Problems:
         self, pair: Pair, index: np.ndarray, y: np.ndarray, dual: Dual, budget: Budget, job: Job
     ) -> float:
         """Run SMO in float32 until its rounding would show, then in float64; return the gap."""
-        space = self.space
+        space = self.space or self.sparse
         if space is None:
-            called = CalledGram(self.centred, self.kernel, index, job)
+            called = CalledGram(self.X, self.kernel, index, job)
             return descend(called, dual, job.tol, budget)
         if not self.few_rows and space.is_accurate(np.float32, index, dual.beta, job.tol):
-            gram = TiledGram(space, np.float32, index, job)
-            if self.class_blocks:
+            gram = _gram(space, np.float32, index, job)
+            if self.class_blocks and isinstance(gram, TiledGram):
                 self.class_blocks.fill_cache(gram, *pair[1:])
             gap = descend(gram, dual, job.tol, budget)
             if not gram.needs_float64(dual.beta):
                 return gap
         self.precise = True
-        gram = TiledGram(space, np.float64, index, job)
+        gram = _gram(space, np.float64, index, job)
         moved = np.flatnonzero(dual.beta)
         if len(moved):  # compute the gradient again, without the rounding of float32
             dual.g[:] = y
@@ -175,11 +187,19 @@ class Problems:
         return max(space.rounding(np.float64, index, dual.beta), gap)
 
 
-def _whole_matrix(kernel: Kernel, X: Array) -> np.ndarray:
-    values = against(kernel, X)
-    if callable(kernel.name):
-        return np.require(values(X), requirements=["C", "W"])
-    n = X.shape[0]
-    K = np.empty((n, n))
-    parallel_map(lambda span: np.copyto(K[span], values(X[span])), spans(n, 1 + 2**18 // n))
+def _gram(space: Space, dtype: type, index: np.ndarray, job: Job) -> Gram:
+    if isinstance(space, SparseSpace):
+        return SparseGram(space, dtype, index, job)
+    return TiledGram(space, dtype, index, job)
+
+
+def _whole_matrix(space: SparseSpace) -> np.ndarray:
+    n = space.X.shape[0]
+    everyone, K = np.arange(n), np.empty((n, n))
+    columns, rows = Columns(space, np.float64, everyone), space.own(np.float64)
+
+    def fill(span: slice) -> None:
+        K[span] = columns.values(rows, everyone[span])[: span.stop - span.start, :n]
+
+    parallel_map(fill, spans(n, 24 + 2**16 // n))
     return K

@@ -9,9 +9,16 @@ import numpy as np
 from discrim.core.blocks import spans
 from discrim.core.types import Array
 from discrim.kernel.functions import Kernel
-from discrim.kernel.svm.gram.row_cache import Cache, empty_cache, reserve, subtract_cached
+from discrim.kernel.svm.gram.row_cache import (
+    Cache,
+    empty_cache,
+    reserve,
+    subtract_and_store,
+    subtract_cached,
+)
+from discrim.kernel.svm.gram.simd import HEIGHT
 from discrim.kernel.svm.gram.space import Space
-from discrim.kernel.svm.gram.sparse_rows import against
+from discrim.kernel.svm.gram.sparse_rows import Columns, SparseSpace
 from discrim.kernel.svm.gram.sweeps import FINISH_WORK, READ_WORK, fill_block, sweep
 from discrim.kernel.svm.gram.tiles import STRIP, pack
 from discrim.kernel.svm.job import Job
@@ -26,6 +33,8 @@ class Gram(ABC):
     index: np.ndarray
     job: Job
     cache: Cache
+    dtype: type = np.float64
+    space: Space  # which judges the rounding of float32
     row_work: float  # to compute one value; see `sweeps`
 
     @abstractmethod
@@ -42,7 +51,8 @@ class Gram(ABC):
 
     def needs_float64(self, beta: np.ndarray) -> bool:
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
-        return False
+        is_rough = self.dtype is np.float32
+        return is_rough and not self.space.is_accurate(np.float32, self.index, beta, self.job.tol)
 
     def work(self, rows: int, cached: int) -> float:
         """Return the work to subtract some rows, of which `cached` are in the cache."""
@@ -79,10 +89,6 @@ class TiledGram(Gram):
     def subset(self, keep: np.ndarray) -> Gram:  # noqa: D102
         return TiledGram(self.space, self.dtype, self.index[keep], self.job)
 
-    def needs_float64(self, beta: np.ndarray) -> bool:  # noqa: D102
-        is_rough = self.dtype is np.float32
-        return is_rough and not self.space.is_accurate(np.float32, self.index, beta, self.job.tol)
-
     def worth_sharing(self, rows: int) -> bool:
         """Tell whether subtracting so many rows takes long enough to share among threads."""
         all_cached = len(self.cache.values) == len(self.index) and self.cache.owner.min() >= 0
@@ -90,19 +96,14 @@ class TiledGram(Gram):
         return self.job.team.size > 1 and work > 2 * SHARED_WORK
 
 
-class CalledGram(Gram):
-    """Values from a Python function: the user's kernel, or that of wide sparse rows."""
+class RowGram(Gram):
+    """Values that come as whole rows."""
 
-    def __init__(self, X: Array, kernel: Kernel, index: np.ndarray, job: Job) -> None:
-        self.X, self.kernel, self.index, self.job = X, kernel, index, job
-        self.rows = X[index]
-        self.against_rows = against(kernel, self.rows)
-        self.row_work = 300.0
-        self.cache = empty_cache(job, len(index), np.dtype(float), 0)
+    block_cells: int  # the values computed at a time
 
-    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
-        rows = self.rows[working]
-        return np.require(against(self.kernel, rows)(rows), requirements=["C", "W"])
+    @abstractmethod
+    def rows(self, which: np.ndarray) -> np.ndarray:
+        """Return K[which]; it may have spare rows and columns."""
 
     def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:  # noqa: D102
         slots = np.empty_like(moved)
@@ -110,20 +111,70 @@ class CalledGram(Gram):
         subtract_cached(self.cache.values, slots[:cached], delta, g, 0, len(g))
         work = self.work(len(moved), cached)
         moved, delta, slots = moved[cached:], delta[cached:], slots[cached:]
-        stored = (slots >= 0) & (self.cache.owner[slots] == moved)
+        slots[self.cache.owner[slots] != moved] = -1  # handed on to a later row
 
         def new_rows(part: slice) -> np.ndarray:
-            K = self.against_rows(self.rows[moved[part]])
-            for row in stored[part].nonzero()[0]:
-                self.cache.values[slots[part][row]] = K[row]
-            return delta[part] @ K
+            change, K = np.zeros(len(g)), self.rows(moved[part])
+            subtract_and_store(K, delta[part], slots[part], self.cache.values, change)
+            return change
 
-        size = max(8, min(2**18 // len(g), ceil(len(moved) / self.job.team.size)))
-        g -= sum(self.job.team.map(new_rows, spans(len(moved), size)))
+        size = max(8, min(self.block_cells // len(g), ceil(len(moved) / self.job.team.size)))
+        size = ceil(size / HEIGHT) * HEIGHT
+        parts = [slice(start, start + size) for start in range(0, len(moved), size)]
+        g += sum(self.job.team.map(new_rows, parts))
         return work
+
+
+class CalledGram(RowGram):
+    """Values from the user's function."""
+
+    block_cells = 2**18
+
+    def __init__(self, X: Array, kernel: Kernel, index: np.ndarray, job: Job) -> None:
+        self.X, self.kernel, self.index, self.job = X, kernel, index, job
+        self.own = X[index]
+        self.row_work = 300.0
+        self.cache = empty_cache(job, len(index), np.dtype(float), 0)
+
+    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
+        rows = self.own[working]
+        return np.array(self.kernel.against(rows)(rows), order="C")
+
+    def rows(self, which: np.ndarray) -> np.ndarray:  # noqa: D102
+        return np.require(self.kernel.against(self.own)(self.own[which]), requirements=["C", "W"])
 
     def subset(self, keep: np.ndarray) -> Gram:  # noqa: D102
         return CalledGram(self.X, self.kernel, self.index[keep], self.job)
+
+
+class SparseGram(RowGram):
+    """Values of wide sparse rows."""
+
+    block_cells = 2**17
+    space: SparseSpace
+
+    def __init__(self, space: SparseSpace, dtype: type, index: np.ndarray, job: Job) -> None:
+        self.space, self.dtype, self.index, self.job = space, dtype, index, job
+        self.columns = Columns(space, dtype, index)
+        self.row_work = 300.0
+        self.cache = empty_cache(job, len(index), np.dtype(dtype), 0)
+
+    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
+        values, slot, _ = self.cache
+        if len(values) == len(slot):  # all rows fit, and most of these will be needed anyway
+            missing = working[slot[working] < 0]
+            if len(missing):
+                self.subtract(missing, np.zeros(len(missing)), np.zeros(len(slot)))
+            return values.take(slot[working, None] * len(slot) + working)
+        index, q = self.index[working], len(working)
+        K = Columns(self.space, self.dtype, index).values(self.space.own(self.dtype), index)
+        return np.ascontiguousarray(K[:q, :q])
+
+    def rows(self, which: np.ndarray) -> np.ndarray:  # noqa: D102
+        return self.columns.values(self.space.own(self.dtype), self.index[which])
+
+    def subset(self, keep: np.ndarray) -> Gram:  # noqa: D102
+        return SparseGram(self.space, self.dtype, self.index[keep], self.job)
 
 
 def subtract_rows(gram: Gram, rows: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:

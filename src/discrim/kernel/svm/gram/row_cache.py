@@ -70,3 +70,16 @@ def subtract_cached(
         slot, change = slots[r], delta[r]
         for c in range(np.uintp(begin), np.uintp(end)):
             g[c] -= change * values[slot, c]
+
+
+@compiled
+def subtract_and_store(
+    K: np.ndarray, delta: np.ndarray, slots: np.ndarray, values: np.ndarray, g: np.ndarray
+) -> None:
+    """Subtract delta'K from g, and copy each row of K that has a slot into `values`."""
+    for r in range(len(delta)):
+        slot, change = slots[r], delta[r]
+        for c in range(len(g)):
+            g[c] -= change * K[r, c]
+        for c in range(len(g) if slot >= 0 else 0):
+            values[slot, c] = K[r, c]

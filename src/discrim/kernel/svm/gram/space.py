@@ -60,7 +60,7 @@ class Space:
         kernel = self.kernel
         if kernel.name == "precomputed" or (kernel.name == "rbf" and dtype is np.float64):
             return np.zeros(self.X.shape[0])
-        norms = squared_norms(self.points(dtype).X[:, :-2]).astype(float)
+        norms = self._norms(dtype)
         size = 1 + norms / 2 if kernel.name == "rbf" else np.sqrt(norms) * np.sqrt(norms.max())
         if kernel.name == "sigmoid":
             size += abs(kernel.coef0) + 1
@@ -68,3 +68,6 @@ class Space:
             size = kernel.degree * (size + abs(kernel.coef0)) ** kernel.degree
         limits = np.finfo(dtype)
         return np.where(size < float(limits.max) ** 0.5, float(limits.eps) * size, np.inf)
+
+    def _norms(self, dtype: type) -> np.ndarray:
+        return squared_norms(self.points(dtype).X[:, :-2]).astype(float)
