@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import svm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.pipeline import make_pipeline
@@ -59,15 +60,15 @@ def dual_objective(model):
     return total
 
 
+def objective_gap(ours, peers):
+    return f"objective {dual_objective(ours) / dual_objective(peers['scikit-learn']) - 1:+.0e}"
+
+
 def fit(source, target, dtype=np.float64, **params):
     X, y = data(source, dtype)
     ours, peers = models(X, **params)
-
-    def gap():
-        return f"objective {dual_objective(ours) / dual_objective(peers['scikit-learn']) - 1:+.0e}"
-
     calls = {name: partial(peer.fit, X, y) for name, peer in peers.items()}
-    return Case(partial(ours.fit, X, y), calls, target, note=gap)
+    return Case(partial(ours.fit, X, y), calls, target, note=partial(objective_gap, ours, peers))
 
 
 def predict(source, target, dtype=np.float64):
@@ -95,16 +96,45 @@ def against_liblinear(source, loss):
     return Case(partial(ours.fit, X, y), calls, 2, note=gap)
 
 
-def words(kernel):
-    """Rows like tf-idf: 60 of 20,000 words each, the common ones more often."""
+def words(n, p, length, K):
+    """Tf-idf of n texts on K topics: their lengths vary, and the words follow Zipf's law."""
+    rng, y = np.random.default_rng(0), np.arange(n) % K
+    rows = np.arange(n).repeat(np.ceil(rng.lognormal(np.log(length), 0.7, n)).astype(int))
+    ranks = (p ** rng.random(len(rows))).astype(int)
+    topical = (rng.random(len(rows)) < 0.15) & (ranks > 10)
+    columns = (ranks + 997 * y[rows] * topical) % p
+    counts = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), (n, p))
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def shifted_words():
+    """60 of 20,000 words in each row, the common ones more often."""
     rng, n, p = np.random.default_rng(0), 4000, 20_000
     y, rows = np.arange(n) % 2, np.arange(n, dtype=np.int32).repeat(60)
     columns = (p ** rng.random(len(rows)) + y[rows] * (rng.random(len(rows)) < 0.3)) % p
-    X = sparse.csr_matrix((np.full(len(rows), 0.1), (rows, columns.astype(np.int32))), (n, p))
+    return sparse.csr_matrix((np.full(len(rows), 0.1), (rows, columns.astype(np.int32))), (n, p)), y
+
+
+def wide_sparse(make, kernel, method):
+    X, y = make()
     params = {"kernel": kernel, "gamma": 1.0}
-    peers = {"scikit-learn": svm.SVC, "intelex": IntelSVC}
-    calls = {name: partial(peer(**params).fit, X, y) for name, peer in peers.items() if peer}
-    return Case(partial(SVC(**params).fit, X, y), calls, 2)
+    kinds = {"scikit-learn": svm.SVC, "intelex": IntelSVC}
+    ours, peers = SVC(**params), {name: kind(**params) for name, kind in kinds.items() if kind}
+    if method == "fit":
+        calls = {name: partial(peer.fit, X, y) for name, peer in peers.items()}
+        return Case(partial(ours.fit, X, y), calls, 2)
+    T = X[:2000]
+    calls = {name: partial(peer.fit(X, y).predict, T) for name, peer in peers.items()}
+    return Case(partial(ours.fit(X, y).predict, T), calls, 2)
+
+
+def large_c(n, p, kernel, C):
+    """Classes that overlap, on which SMO takes millions of steps."""
+    rng, y = np.random.default_rng(0), np.arange(n) % 2
+    X = rng.normal(size=(n, p)) + y[:, None] * 1.5 / np.sqrt(p)
+    ours, peers = models(X, kernel=kernel, C=C)
+    calls = {name: partial(peer.fit, X, y) for name, peer in peers.items()}
+    return Case(partial(ours.fit, X, y), calls, 2, note=partial(objective_gap, ours, peers))
 
 
 def discriminant(source, method):
@@ -170,8 +200,15 @@ for kernel in ("linear", "poly"):
 for loss in ("hinge", "squared_hinge"):
     for source in available("letter", "zip", (5000, 50, 2), (100_000, 20, 2), (10_000, 200, 2)):
         CASES[f"linear fit, {label(source)}, {loss}"] = partial(against_liblinear, source, loss)
-for kernel in ("rbf", "linear"):
-    CASES[f"sparse {kernel} fit, 4000 x 20000"] = partial(words, kernel)
+TEXTS = {
+    "4000 x 20000": shifted_words,
+    "messages, 5000 x 8000": partial(words, 5000, 8000, 14, 2),
+    "articles, 3000 x 50000, 10 classes": partial(words, 3000, 50_000, 200, 10),
+}
+for name, kernel, method in product(TEXTS, ("rbf", "linear"), ("fit", "predict")):
+    CASES[f"sparse {kernel} {method}, {name}"] = partial(wide_sparse, TEXTS[name], kernel, method)
+for n, p, kernel, C in ((5000, 2, "rbf", 1e4), (2000, 5, "rbf", 1e4), (2000, 10, "poly", 1e3)):
+    CASES[f"large C, {kernel}, {n} x {p}, C = {C:.0f}"] = partial(large_c, n, p, kernel, C)
 for method in ("fit", "predict"):
     for source in ((500, 10, 3), (100_000, 20, 5)):
         CASES[f"KernelDiscriminant {method}, {label(source)}"] = partial(

@@ -218,7 +218,7 @@ def noisy(n, p, classes=2):
         ((1500, 3, 3), {"C": 1e6, "kernel": "poly", "coef0": 1.0}, hessians.Thin),
         ((700, 4), {"C": 1e6}, hessians.Whole),
         ((150, 2), {"C": 1e6}, hessians.Whole),
-        ((700, 12), {"C": 1e5, "kernel": "poly", "shrinking": False}, hessians.Whole),
+        ((500, 3), {"C": 1e5, "shrinking": False}, hessians.Whole),
     ],
     ids=str,
 )
@@ -238,6 +238,15 @@ def test_a_large_c_with_repeated_rows_and_a_small_matrix(monkeypatch):
     X, y = np.r_[X, X[:200]], np.r_[y, y[:100], 1 - y[100:200]]
     assert_optimal(SVC(C=1e5, cache_size=0).fit(X, y), X, y)
     assert {len(call[0].g) for call in solved} == {400}
+
+
+def test_a_large_c_where_no_boundary_is_worth_drawing(monkeypatch):
+    """The optimum has w = 0 and most rows on the margin, some of them with k(x, x) = 0."""
+    solved = spy(monkeypatch, rescue, "interior_point")
+    X, y = noisy(1000, 2)
+    X, y = X.round(), y * (np.arange(1000) % 4 == 0)
+    assert_optimal(SVC(C=1e4, kernel="poly", gamma=2.0).fit(X, y), X, y)
+    assert solved
 
 
 @pytest.mark.parametrize("given", ["precomputed", "function"])

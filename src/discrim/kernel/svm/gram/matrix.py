@@ -34,7 +34,7 @@ class Gram(ABC):
     job: Job
     cache: Cache
     dtype: type = np.float64
-    space: Space  # which judges the rounding of float32
+    space: Space | None = None  # which judges the rounding, if the values are ours
     row_work: float  # to compute one value; see `sweeps`
 
     @abstractmethod
@@ -51,8 +51,15 @@ class Gram(ABC):
 
     def needs_float64(self, beta: np.ndarray) -> bool:
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
-        is_rough = self.dtype is np.float32
-        return is_rough and not self.space.is_accurate(np.float32, self.index, beta, self.job.tol)
+        return self.dtype is np.float32 and not self.rounding(beta) < self.job.tol / 4
+
+    def is_hopeless(self, beta: np.ndarray) -> bool:
+        """Tell whether the rounding of K beta is far more than the tolerance."""
+        return not self.rounding(beta) < 10 * self.job.tol
+
+    def rounding(self, beta: np.ndarray) -> float:
+        """Estimate the rounding error of K beta."""
+        return self.space.rounding(self.dtype, self.index, beta) if self.space else 0.0
 
     def work(self, rows: int, cached: int) -> float:
         """Return the work to subtract some rows, of which `cached` are in the cache."""
@@ -61,6 +68,8 @@ class Gram(ABC):
 
 class TiledGram(Gram):
     """Values from the compiled tile, or read from a precomputed matrix."""
+
+    space: Space
 
     def __init__(self, space: Space, dtype: type, index: np.ndarray, job: Job) -> None:
         self.space, self.dtype, self.index, self.job = space, dtype, index, job

@@ -58,8 +58,10 @@ class Space:
 
     def _measure_errors(self, dtype: type) -> np.ndarray:
         kernel = self.kernel
-        if kernel.name == "precomputed" or (kernel.name == "rbf" and dtype is np.float64):
+        if kernel.name == "precomputed":
             return np.zeros(self.X.shape[0])
+        if kernel.name == "rbf" and dtype is np.float64:
+            return np.full(self.X.shape[0], np.finfo(float).eps)
         norms = self._norms(dtype)
         size = 1 + norms / 2 if kernel.name == "rbf" else np.sqrt(norms) * np.sqrt(norms.max())
         if kernel.name == "sigmoid":

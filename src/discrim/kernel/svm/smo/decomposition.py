@@ -52,6 +52,9 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
             stretch = math.inf
         else:
             budget.steps = max(budget.steps - steps, 0)
+        if steps != 0 and gram.is_hopeless(dual.beta):
+            high, low = extremes(dual)
+            return high - low
 
 
 def _stretches_left(last_gap: float, gap: float, tol: float) -> float:

@@ -46,12 +46,13 @@ def interior_point(
     point = _start(dual)
     best, best_gain = dual.beta, 0.0
     ridge = 1e-15 * diagonal.sum()  # covers the rounding of K, and does not move the optimum
+    least_mu = 1e-8 * tol**2 / diagonal.max()  # whatever gap is left there is rounding
     iterations = 0
-    while iterations < MAX_ITERATIONS and ridge < 1e-3 * diagonal.max() and point.mu > 0:
+    while iterations < MAX_ITERATIONS and ridge < 1e-3 * diagonal.max() and point.mu > least_mu:
         iterations += 1
         job.checkpoint()
         K = hessian()
-        beta, rounded = _variables(point, dual, diagonal)
+        beta, rounded = _variables(point, dual, diagonal.mean())
         if abs(rounded.sum() - dual.beta.sum()) <= 1e-14 * np.abs(rounded).sum():
             candidate = dual._replace(beta=rounded, g=dual.g - K.times(rounded - dual.beta))
             high, low = extremes(candidate)
@@ -89,13 +90,13 @@ def _start(dual: Dual) -> Point:
     return Point(room, np.maximum(SIDES * (b - g), 0) + mu / room, b)
 
 
-def _variables(point: Point, dual: Dual, diagonal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _variables(point: Point, dual: Dual, curvature: float) -> tuple[np.ndarray, np.ndarray]:
     """Return beta, and beta rounded to the bounds that it is pressed against, with its sum kept."""
     is_low = point.room[0] < point.room[1]
     bound = np.where(is_low, dual.lower, dual.upper)
     distance = point.room.min(axis=0)
     beta = bound + np.where(is_low, distance, -distance)
-    pressed = distance * diagonal < np.where(is_low, *point.price)
+    pressed = distance * curvature < np.where(is_low, *point.price)
     rounded = np.where(pressed, bound, beta)
     if not pressed.all():
         shares = distance * ~pressed

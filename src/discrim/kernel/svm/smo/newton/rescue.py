@@ -37,7 +37,8 @@ def rescue(gram: Gram, dual: Dual, tol: float, work: float, max_steps: int) -> i
         steps = _all_at_once(gram, dual, diagonal, tol, per_iteration, cells)
     while True:
         high, low = extremes(dual)
-        if not high - low >= tol:
+        too_rough = gram.needs_float64(dual.beta) or (steps and gram.is_hopeless(dual.beta))
+        if too_rough or not high - low >= tol:
             return steps
         gram.job.checkpoint(high - low)
         order, unsettled = _by_urgency(dual)
@@ -51,6 +52,8 @@ def rescue(gram: Gram, dual: Dual, tol: float, work: float, max_steps: int) -> i
         if taken == 0:
             return None
         steps += taken
+        if size == len(order):  # another round would only repeat this one
+            return steps
         spare *= 1.5  # variables that are held still can undo a round's work, so hold fewer
 
 
