@@ -207,7 +207,7 @@ TEXTS = {
 }
 for name, kernel, method in product(TEXTS, ("rbf", "linear"), ("fit", "predict")):
     CASES[f"sparse {kernel} {method}, {name}"] = partial(wide_sparse, TEXTS[name], kernel, method)
-for n, p, kernel, C in ((5000, 2, "rbf", 1e4), (2000, 5, "rbf", 1e4), (2000, 10, "poly", 1e3)):
+for n, p, kernel, C in ((5000, 2, "rbf", 1e4), (2000, 5, "rbf", 1e4), (1000, 10, "poly", 1e3)):
     CASES[f"large C, {kernel}, {n} x {p}, C = {C:.0f}"] = partial(large_c, n, p, kernel, C)
 for method in ("fit", "predict"):
     for source in ((500, 10, 3), (100_000, 20, 5)):
