@@ -16,6 +16,11 @@ _CGROUP_FILES = {
 }
 
 
+def has_memory(size: float) -> bool:
+    """Tell whether this process can have `size` bytes."""
+    return size < _ALWAYS_FITS or size <= min(_headrooms())
+
+
 def require_memory(size: float, what: str, remedy: str) -> None:
     """Refuse a job that needs `size` bytes, if this process cannot have them."""
     if size < _ALWAYS_FITS:

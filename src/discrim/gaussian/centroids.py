@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from discrim.core.arrays import reciprocal
+from discrim.core.arrays import as_float, reciprocal, squared_norms
 from discrim.gaussian.covariance import DiagonalCovariance
 from discrim.gaussian.densities import Gaussians
 from discrim.gaussian.estimate import require_freedom
@@ -43,10 +43,12 @@ class Centroids:
         gaps = moments.centred_means * reciprocal(errors * deviations)
         spread = (s + columns.reach)[None]
         noise = s * reciprocal(deviations)
-        sizes = np.abs(gaps).max(axis=0)
-        left_out = np.argsort(-sizes, kind="stable")[most or len(sizes) :]
-        gaps[:, left_out] = 0
-        least = float(sizes[left_out].max(initial=0))
+        least = 0.0
+        if most:
+            sizes = np.abs(gaps).max(axis=0)
+            left_out = np.argsort(-sizes, kind="stable")[most:]
+            gaps[:, left_out] = 0
+            least = float(sizes[left_out].max(initial=0))
         return cls(moments.grand_mean, spread, deviations, errors, gaps, noise, least)
 
     def thresholds(self) -> np.ndarray:
@@ -69,10 +71,28 @@ class Centroids:
         squares = len(self.noise) * np.mean(errors**2 * surviving, axis=-1, keepdims=True)
         return squares * self.errors.T**2 / 2
 
+    def scores(self, X: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """Score a few rows under each threshold, from the surviving columns alone: (V, K, n)."""
+        sizes = np.abs(self.gaps).max(axis=0)
+        order = np.argsort(-sizes)
+        gaps = self.gaps.take(order, axis=1)
+        Z = as_float(X.take(order, axis=1))
+        Z -= self.centre[:, order]
+        Z *= reciprocal(self.deviations[order])
+        survivors = np.searchsorted(-sizes[order], -thresholds)
+        scores = np.empty((len(thresholds), len(gaps), len(X)))
+        for at, threshold, count in zip(scores, thresholds, survivors, strict=True):
+            means = _shrunk(gaps[:, :count], threshold) * self.errors
+            at[...] = means @ Z[:, :count].T - squared_norms(means)[:, None] / 2
+        return scores
+
     def gaussians(self, threshold: float | np.ndarray) -> Gaussians:
         """Return the densities about the soft-thresholded means; thresholds may have batch axes."""
-        shrunk = self.gaps - self.gaps.clip(-threshold, threshold)
         covariance = DiagonalCovariance(reciprocal(self.deviations)[None])
         rank = np.asarray(np.count_nonzero(self.deviations))
-        means = shrunk * self.errors * self.deviations
+        means = _shrunk(self.gaps, threshold) * self.errors * self.deviations
         return Gaussians(self.centre, means, covariance, self.spread, rank)
+
+
+def _shrunk(gaps: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+    return np.asarray(gaps - gaps.clip(-threshold, threshold))

@@ -3,23 +3,25 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from math import prod
+from operator import iadd
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from discrim.core import arrays
+from discrim.core import arrays, tolerances
 from discrim.core.arrays import (
     dense,
     is_sparse,
+    largest,
     like,
     namespace,
     reciprocal,
-    take,
     to_host,
     total,
     zeros,
 )
+from discrim.core.blocks import block_size, spans
 from discrim.core.linalg import eigen, outer_scaled
 from discrim.core.memory import require_memory
 from discrim.core.rows import Rows, class_counts, class_sums
@@ -71,14 +73,17 @@ class Residuals(Caching):
     @cached_property
     def squares(self) -> Array:
         """Each class's sums of squares."""
-        return self._sums(self.rows * self.rows) - self.counts * self.offset**2
+        parts = [self._sums(part * part) for part in _column_blocks(self.rows)]
+        return namespace(self.offset).concat(parts, axis=-1) - self.counts * self.offset**2
 
     @cached_property
     def factors(self) -> list[Array]:
         """Matrices whose product is Z. Sparse rows are centred by a factor, and stay sparse."""
         roots = np.sqrt(self.weights)[:, None]
         if not is_sparse(self.rows):
-            Z = (self.rows - take(self.offset, self.codes, -2)) * like(roots, self.rows)
+            Z = deviations(self.rows, self.offset, self.codes)
+            if (roots != 1).any():
+                Z *= like(roots, Z)
             return [Z[..., None, :, :]]
         used = np.flatnonzero(np.bincount(self.rows.indices))
         if 8 * self.rows.nnz > len(roots) * len(used):  # well filled, as rotated rows are
@@ -102,9 +107,42 @@ class Residuals(Caching):
             inner = (dense(R @ R.T) if is_sparse(left) else R @ R.T for R in scaled)
             grams = [left @ each @ left.T for each in inner]
             return np.reshape(grams, (*scale.shape[:-1], m, m))
-        xp = namespace(scale)
-        scaled = (self.factors[0] * each[..., None, None, :] for each in xp.unstack(scale, axis=-2))
-        return xp.concat([Z @ Z.mT for Z in scaled], axis=-3)
+        xp, Z = namespace(scale), self.factors[0]
+        if (multiples := _multiples(scale)) is not None:  # as where the classes share a target
+            return gram_of(Z, scale[..., :1, None, :]) * multiples[..., None, None] ** 2
+        grams = [gram_of(Z, each[..., None, None, :]) for each in xp.unstack(scale, axis=-2)]
+        return xp.concat(grams, axis=-3)
+
+
+def gram_of(X: Array, scale: Array, centre: Array = None) -> Array:
+    """Return ZZ' for Z = (X - centre) scale, without ever holding all of Z."""
+
+    def part(some: slice) -> Array:
+        Z = X[..., some] if centre is None else X[..., some] - centre[..., some]
+        Z = Z * scale[..., some]
+        return Z @ Z.mT
+
+    return reduce(iadd, map(part, _column_spans(X)))
+
+
+def _column_spans(X: Array) -> list[slice]:
+    m, p = X.shape[-2:]
+    return spans(p, block_size(X, 2 * m, least=4 * m))
+
+
+def _column_blocks(X: Array) -> list[Array]:
+    return [X] if is_sparse(X) else [X[..., some] for some in _column_spans(X)]
+
+
+def _multiples(scale: Array) -> Array | None:
+    """Return each of several scales over the first, (..., G), if they are in proportion."""
+    if scale.shape[-2] == 1:
+        return None
+    sizes = largest(scale, -1)
+    multiples = sizes * reciprocal(sizes[..., :1, :])
+    errors = abs(scale - multiples * scale[..., :1, :])
+    in_proportion = namespace(scale).all(errors <= 2 * tolerances.CONSTANT * scale)
+    return multiples[..., 0] if in_proportion else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,8 +252,7 @@ class Thin(Caching, Scatter):
 
     def shifted(self, shift: Array) -> "Thin":
         Z = self.residuals
-        shift = sparse.csr_array(shift) if is_sparse(Z.rows) else shift
-        return self._with(rows=Z.rows + take(shift, Z.codes, -2))
+        return self._with(rows=deviations(Z.rows, -shift, Z.codes))
 
     def select(self, columns: np.ndarray) -> Scatter:
         return self._with(rows=arrays.take_or_zero(self.residuals.rows, columns, -1))._smallest()

@@ -54,25 +54,43 @@ def _distinct_numbers(text: pl.Series) -> np.ndarray:
     return values if 2 * len(values) > len(distinct) else values[:0]
 
 
+def columns_where(frame: pl.DataFrame, test: Callable[[pl.DataType], bool]) -> list[int]:
+    """Give the positions of the columns whose type passes a test, which is made once for each."""
+    dtypes = frame.dtypes
+    examples = dict(zip(map(type, dtypes), dtypes, strict=True))
+    passing = {kind for kind, dtype in examples.items() if test(dtype)}
+    return [j for j, dtype in enumerate(dtypes) if type(dtype) in passing] if passing else []
+
+
+def columns_at(frame: pl.DataFrame, positions: list[int]) -> pl.DataFrame:
+    """Give some columns. By their names, many are found far sooner than by their positions."""
+    names = frame.columns
+    return frame[[names[j] for j in positions]]
+
+
 def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) -> np.ndarray:
     """Read columns as floats: NaN for a missing value, infinity for anything but a number."""
-    dtypes = cells.dtypes
-    text = [j for j, dtype in enumerate(dtypes) if dtype == pl.String]
+    text = columns_where(cells, lambda dtype: dtype == pl.String)
     if not text:
-        values = (cells if set(dtypes) == {pl.Float64} else cells.cast(pl.Float64)).to_numpy()
+        others = columns_where(cells, lambda dtype: dtype != pl.Float64)
+        values = (cells.cast(pl.Float64) if others else cells).to_numpy()
     else:
         values = np.empty(cells.shape, order="F")
-        stacked = pl.concat([cells.to_series(j) for j in text], rechunk=True)
+        stacked = _stacked(columns_at(cells, text))
         values[:, text] = _parse(stacked, decimal, missing).reshape(len(text), cells.height).T
-        rest = [j for j, dtype in enumerate(dtypes) if dtype != pl.String]
-        if rest:
-            values[:, rest] = numbers(cells[:, rest], decimal)
+        if rest := columns_where(cells, lambda dtype: dtype != pl.String):
+            values[:, rest] = numbers(columns_at(cells, rest), decimal)
     if missing:  # Infinity also stands for a word, so `_parse` has seen to it in text.
         marks = _numeric_marks(missing, decimal)
         is_mark = np.isin(values, marks)
         is_mark[:, text] &= np.isfinite(values[:, text])
         values = np.where(is_mark, np.nan, values)
     return values
+
+
+def _stacked(text: pl.DataFrame) -> pl.Series:
+    """Put columns of text one below the other."""
+    return pl.concat(text.get_columns(), rechunk=True)
 
 
 def truth_values(column: pl.Series, decimal: str, missing: Collection[str]) -> np.ndarray | None:
@@ -154,7 +172,7 @@ def is_trailing(blank: pl.Series) -> pl.Series:
 
 def decimal_mark(table: str, text: pl.DataFrame, separator: str = "") -> str:
     """Tell the decimal mark from a frame of text. 1,234 could be either, so it has no say."""
-    cells = pl.concat(text.head(1000).drop(ROW).get_columns()).str.strip_chars()
+    cells = _stacked(text.head(1000).drop(ROW)).str.strip_chars()
 
     def count(pattern: str) -> int:
         return int(cells.str.contains(f"^[-+]?{pattern}$").sum())

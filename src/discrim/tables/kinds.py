@@ -7,7 +7,15 @@ import numpy as np
 import polars as pl
 
 from discrim.tables import identifiers
-from discrim.tables.cells import MISSING, as_text, numbers, present, words
+from discrim.tables.cells import (
+    MISSING,
+    as_text,
+    columns_at,
+    columns_where,
+    numbers,
+    present,
+    words,
+)
 from discrim.tables.identifiers import Identifier, Numbering
 from discrim.tables.names import Header, TableError, fold
 from discrim.tables.repeats import repeats, strays
@@ -56,7 +64,8 @@ class Kinds:
         self.own = own
         self._values: dict[int, pl.Series] = {}
         sample = source.sample
-        plain = [i for i, t in enumerate(sample.dtypes[:-1]) if t.is_numeric() or t == pl.String]
+        plain = columns_where(sample, lambda dtype: dtype.is_numeric() or dtype == pl.String)
+        plain = [i for i in plain if i < len(source.header.names)]  # The row numbers follow.
         head = sample.head(max(100, _QUICK_CELLS // max(1, len(plain))))
         # Most columns begin with numbers and nothing else, and are found all at once.
         self.heads = self._clean(head, [i for i in plain if i not in own], shared)
@@ -148,7 +157,7 @@ class Kinds:
     ) -> dict[int, np.ndarray]:
         if not positions:
             return {}
-        values = numbers(head[:, positions], self.source.decimal, marks)
+        values = numbers(columns_at(head, positions), self.source.decimal, marks)
         good = ~np.isinf(values).any(axis=0) & (2 * np.isnan(values).sum(axis=0) < len(values))
         return {i: values[:, j] for j, i in enumerate(positions) if good[j]}
 

@@ -12,6 +12,8 @@ from discrim.tables.cells import (
     SPREADSHEET_ERROR,
     Words,
     as_text,
+    columns_at,
+    columns_where,
     numbers,
     present,
     renamed,
@@ -334,12 +336,11 @@ class _Reader:
     ) -> np.ndarray:
         if not positions:
             return np.empty((frame.height, 0))
-        cells = frame[:, positions]
-        odd = [
-            self._text(frame, i)
-            for i, dtype in zip(positions, cells.dtypes, strict=True)
-            if not dtype.is_numeric() and dtype not in (pl.String, pl.Boolean)
-        ]
+        cells = columns_at(frame, positions)
+        others = columns_where(
+            cells, lambda t: not (t.is_numeric() or t in (pl.String, pl.Boolean))
+        )
+        odd = [self._text(frame, positions[j]) for j in others]
         cells = cells.with_columns(odd) if odd else cells
         return numbers(cells, self.source.decimal, marks)
 

@@ -22,6 +22,7 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import by_merging
 from discrim.evaluation.routes.one_out import by_leaving_out
 from discrim.evaluation.routes.refit import by_refitting
+from discrim.evaluation.routes.spanning import by_spanning
 from discrim.evaluation.routes.stacking import by_stacking, stacks
 from discrim.gaussian.learning.sample import BatchError
 
@@ -87,6 +88,8 @@ def _one_table(
         across = None if across is None else like(across, folds.rows)
         found = _one_table(model, rows.off_device(), folds, advance, across, None)
         return found.map(lambda x: like(x, rows.X))
+    if across is None and (spanned := by_spanning([learner], rows, folds, advance)):
+        return spanned[0]
     if folds.single_rows and across is None:
         return by_leaving_out(learner, rows, folds, advance)
     return by_merging(learner, rows, folds, advance, across)

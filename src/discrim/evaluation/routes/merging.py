@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, starmap
+from threading import Lock
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from discrim.core.arrays import on_host, take
 from discrim.core.blocks import block, block_size, map_beside, spans
+from discrim.core.memory import has_memory
+from discrim.core.notes import Note, collecting_notes, warn
 from discrim.core.rows import Rows
-from discrim.core.threads import Result, map_shares
+from discrim.core.threads import Result, map_shares, parallel_map, thread_count
 from discrim.core.types import Advance, Array, Kind
 from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
@@ -18,7 +22,11 @@ from discrim.evaluation.predictions import Predictions, as_slice, at_every_time
 from discrim.evaluation.routes.learner import Learner
 from discrim.moments.gather import add_up, all_but_each
 from discrim.moments.moments import Moments
+from discrim.moments.scatter import WORKING_COPIES
 from discrim.moments.thin import is_wide
+
+# The folds of a table with fewer cells would spend their time waiting for the interpreter.
+_WORTH_A_THREAD = 2**15
 
 
 def by_merging(
@@ -26,20 +34,74 @@ def by_merging(
 ) -> Predictions:
     """Predict every fold, in two passes over the rows; at every time point of `across`, if any."""
     decision = whole_decision(learner.classifier, rows.classes, rows.counts)
-    parts, places = [], []
-    for f, training in enumerate(training_moments(rows, folds, learner.kind)):
+    places = [pieces(rows, place) for place in folds.places]
+
+    def fold(f: int, training: Moments) -> list[Predictions]:
         with naming_fold(f):
             rule = learner.rule(training, decision, partial(folds.training_rows, f, rows))
-        some = pieces(rows, folds.places[f])
-        held = [folds.rows[place] for place in some]
-        if across is None:
-            parts += on_rows(rule, rows.X, held)
-        else:
-            tests = (at_every_time(across, each, rows.X.shape[:-2]) for each in held)
-            parts += [rule(X).by_time(across.shape[0]) for X in tests]
-        places += some
+        held = [folds.rows[place] for place in places[f]]
         advance(1 / folds.count)
-    return Predictions.gathered(parts, places)
+        if across is None:
+            return on_rows(rule, rows.X, held)
+        tests = (at_every_time(across, each, rows.X.shape[:-2]) for each in held)
+        return [rule(X).by_time(across.shape[0]) for X in tests]
+
+    trainings = training_moments(rows, folds, learner.kind)
+    parts = map_folds(fold, trainings, folds.count, fold_size(learner, rows))
+    return Predictions.gathered(list(chain(*parts)), list(chain(*places)))
+
+
+def fold_size(learner: Learner, rows: Rows) -> float | None:
+    """Return the bytes that a fold works with, if it is best given a thread of its own.
+
+    That is so where it holds rows out, as the decompositions gain little from a second thread.
+    """
+    recipe = learner.recipe
+    if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or rows.X.size < _WORTH_A_THREAD:
+        return None
+    n, p = rows.X.shape
+    if recipe is None or not recipe.learns(rows.counts, p):
+        return None
+    matrices = len(rows.classes) if recipe.kind == "class" else 1
+    return 8 * WORKING_COPIES * (n * p + matrices * min(n, p) ** 2)
+
+
+def map_folds(
+    work: Callable[[int, Moments], Result],
+    trainings: Iterator[Moments],
+    count: int,
+    size: float | None,
+) -> list[Result]:
+    """Return `work` of each of so many folds: on threads, if each has room for `size` bytes.
+
+    The notes, and the error that is raised, are those of taking the folds in turn.
+    """
+    if size is None or not has_memory(size * min(count, thread_count())):
+        return list(starmap(work, enumerate(trainings)))
+    queue, turn = enumerate(trainings), Lock()
+    results: dict[int, Result] = {}
+    notes: dict[int, dict[str, Note]] = {}
+    errors: dict[int, ValueError] = {}
+
+    def next_fold(_: int) -> None:
+        f = count  # an error in the queue comes after all the folds that it has given
+        try:
+            with turn:
+                if errors or (task := next(queue, None)) is None:
+                    return
+            f = task[0]
+            with collecting_notes() as notes[f]:
+                results[f] = work(*task)
+        except ValueError as error:
+            errors[f] = error
+
+    parallel_map(next_fold, range(count))
+    if errors:
+        raise errors[min(errors)]
+    for f in range(count):
+        for note in notes[f].values():
+            warn(*note)
+    return [results[f] for f in range(count)]
 
 
 def training_moments(rows: Rows, folds: Folds, kind: Kind) -> Iterator[Moments]:

@@ -20,7 +20,7 @@ from discrim.estimators.protocol import gaussian_model, whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.merging import moments_of
+from discrim.evaluation.routes.merging import fold_size, map_folds, moments_of
 from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import (
     Scored,
@@ -49,12 +49,18 @@ def by_leaving_out(learner: Learner, rows: Rows, folds: Folds, advance: Advance)
             return predictions
         found.append((some, predictions))
         done[some] = True
-    for i, training in _without_each(rows, np.flatnonzero(~done), removed, learner.kind):
+    rest = np.flatnonzero(~done)
+
+    def refit(turn: int, training: Moments) -> Found:
+        i = int(rest[turn])
         f = int(folds.fold[i])  # groups or a splitter may number the folds in another order
         with naming_fold(f):
             rule = learner.rule(training, decision, partial(folds.training_rows, f, rows))
-            found.append((np.array([i]), rule(block(rows.X, slice(i, i + 1)))))
-        advance(1 / n)
+            advance(1 / n)
+            return np.array([i]), rule(block(rows.X, slice(i, i + 1)))
+
+    trainings = _without_each(rows, rest, removed, learner.kind)
+    found += map_folds(refit, trainings, len(rest), fold_size(learner, rows))
     places, parts = zip(*(each for each in found if len(each[0])), strict=True)
     return Predictions.gathered(parts, places)
 
@@ -143,8 +149,8 @@ def _by_class(
 
 def _without_each(
     rows: Rows, some: np.ndarray, removed: np.ndarray, kind: Kind
-) -> Iterator[tuple[int, Moments]]:
-    """Yield each of some rows, with the moments of the others and of what stays of its weight."""
+) -> Iterator[Moments]:
+    """Yield for each of some rows the moments of the others, and of what stays of its weight."""
     if len(some) == 0:
         return
     staying = rows.frequencies - removed
@@ -155,4 +161,4 @@ def _without_each(
         if staying[i] > 0:
             rest = replace(rows.take(slice(i, i + 1)), weights=like(staying[i : i + 1], rows.X))
             training = training + Moments.of(rest, kind)
-        yield i, training
+        yield training

@@ -23,6 +23,7 @@ from discrim.evaluation.routes.choice import held_out
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import on_rows, pieces, training_moments
 from discrim.evaluation.routes.refit import scores_by_refitting
+from discrim.evaluation.routes.spanning import by_spanning
 from discrim.evaluation.scoring import Scoring
 from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.shortcuts.paths import PathScores
@@ -56,6 +57,11 @@ class Search:
         if shared:  # X is still as it was passed, if the untuned model is one that is refitted
             X, names = as_matrix(rows.X)
             rows = replace(rows, X=X, names=names or rows.names)
+        if len(shared) == len(learners):
+            spanned = by_spanning(shared, rows, self.folds, lambda f: advance(f * len(shared)))
+            if spanned:
+                yield from enumerate(map(self.scoring.needed, spanned))
+                return
         if len(shared) == len(learners) and not self.folds.single_rows:
             on_device = all(learner.classifier.on_device for learner in shared)
             yield from self._by_merging(shared, rows if on_device else rows.off_device(), advance)

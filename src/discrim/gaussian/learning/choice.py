@@ -1,6 +1,8 @@
 """The default's choices: the textbook where rows are many, and else what held-out rows favour."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -90,7 +92,9 @@ def learned(moments: Moments, recipe: Recipe, start: Estimate | Columns, sample:
     """Calibrate an estimate or, given only its columns, the best of the candidates."""
     held = sample.held
     if isinstance(start, Columns):
-        recipe, evidence = _best(moments, with_units(recipe, sample), start, sample)
+        recipe = with_units(recipe, sample)
+        spectral_at = partial(spectral_of, moments, recipe, start, sample=sample)
+        recipe, evidence = best_candidate(moments, recipe, start, sample, spectral_at)
     elif recipe.diagonal:
         recipe, evidence = naive_evidence(moments, recipe, start, sample)
     else:
@@ -143,8 +147,12 @@ def spectral_of(
     return spectral
 
 
-def _best(
-    moments: Moments, recipe: Recipe, columns: Columns, sample: Sample
+def best_candidate(
+    moments: Moments,
+    recipe: Recipe,
+    columns: Columns,
+    sample: Sample,
+    spectral_at: Callable[[np.ndarray], Spectral],
 ) -> tuple[Recipe, LeftOut]:
     """Return the pooling and the shrinkage with the least held-out log loss, once calibrated."""
     p = columns.keep.sum(axis=-1, keepdims=True)
@@ -152,7 +160,7 @@ def _best(
     poolings = _poolings(moments, recipe, columns.keep)
     found, losses = [], []
     for pooling in poolings:
-        spectral = spectral_of(moments, recipe, columns, pooling, sample)
+        spectral = spectral_at(pooling)
         found.append(spectral.left_out(CANDIDATES[:, None]))
         losses.append(least_loss(sample.held.gaps(found[-1].scores), sample.held) + penalty)
         losses[-1][0] += np.where(spectral.invertible, 0, np.inf)

@@ -51,13 +51,19 @@ class LeftOut(NamedTuple):
 class Spectral:
     """Covariances (1-g) C_k + g T for any g, from one eigendecomposition of each C_k."""
 
-    def __init__(self, moments: Moments, plain: Blend, target: np.ndarray, sample: Sample) -> None:
-        """Take the C_k as `plain`, and the diagonal of T, of shape (..., 1, p)."""
+    def __init__(
+        self, moments: Moments, plain: Blend, target: np.ndarray, sample: Sample, width: int = 0
+    ) -> None:
+        """Take the C_k as `plain`, and the diagonal of T, of shape (..., 1, p).
+
+        If the rows are given by their coordinates in a subspace, the whole space has this `width`.
+        """
         self.held = held = sample.held
-        self.columns = np.count_nonzero(target, axis=-1)  # (..., 1)
+        self.columns = np.maximum(np.count_nonzero(target, axis=-1), width)  # (..., 1)
         scale = like(reciprocal(np.sqrt(target)), moments.origin)
         spectrum = plain.mixed.spectrum(scale)
         means = (moments.centred_means * scale)[..., None, :, :]
+        self.along = spectrum.along
         self.values = to_host(spectrum.values)  # (..., G, r)
         self.means = to_host(spectrum.along(means))  # (..., G, K, r)
         beyond = _squared_distances(to_host(spectrum.outside(means)))
@@ -107,6 +113,20 @@ class Spectral:
         distances, logdet = np.moveaxis(distances, -3, 0), np.moveaxis(logdet, -3, 0)
         trace = trace_of(held.own(distances), held)
         return _evidence(distances, logdet if G > 1 else None, trace, held)
+
+    def log_densities(self, Z: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Score new rows, (m, p), of one table whose scatter is dense, under V values of g.
+
+        They are centred, and in the units of T. Return (V, m, K), and the peaks, (V, 1, G).
+        Both lack a term that the classes share.
+        """
+        G, K, _ = self.means.shape
+        eigenvalues = (1 - g[:, None]) * self.values[:, None, :] + g[:, None]  # (G, V, r)
+        means = self.means[np.arange(K) % G, np.arange(K)]
+        squares = np.square(self.along(Z[None]) - means[:, None, :])  # (K, m, r)
+        distances = squares @ reciprocal(eigenvalues).mT
+        peaks = -total(np.log(eigenvalues), -1).mT / 2
+        return (peaks - distances / 2).T, peaks.T
 
     def _measure(self, j: int, g: np.ndarray, classes: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances from the classes that use covariance j, and its log determinant."""
@@ -186,19 +206,22 @@ def diagonal(
     own, own_logdet = np.empty((2, *means.shape[:-2], len(codes)))
     precisions = reciprocal(variances)
     slopes = precisions * means
+    mean_squares = means * means
+    without = _PrecisionsWithout(moments, held, least, shared)
     for rows in spans(len(codes), 1 + HOST_CELLS // (2 * least.size)):
         d = to_host(sample.residuals(rows))
-        x = d + means[..., codes[rows], :]
+        x = means.take(codes[rows], axis=-2)
+        x += d
         squares = d * d
-        H = _precisions_without(moments, squares, rows, held, least, shared)
+        H = without(squares, rows)
         own[..., rows] = held.stretch[..., rows] ** 2 * np.vecdot(squares, H)
         if shared:
-            Hx = H * x
+            Hx = np.multiply(H, x, out=squares)
             lengths = np.vecdot(Hx, x)[..., None, :]
-            distances[..., rows] = lengths - 2 * (means @ Hx.mT) + means**2 @ H.mT
+            distances[..., rows] = lengths - 2 * (means @ Hx.mT) + mean_squares @ H.mT
         else:
-            own_logdet[..., rows] = -np.log(H).sum(axis=-1)
-            distances[..., rows] = precisions @ (x * x).mT - 2 * (slopes @ x.mT)
+            own_logdet[..., rows] = -np.log(H, out=H).sum(axis=-1)
+            distances[..., rows] = precisions @ np.square(x, out=squares).mT - 2 * (slopes @ x.mT)
     if shared:
         logdet, trace = np.zeros(1), trace_of(own, held)
     else:
@@ -210,25 +233,31 @@ def diagonal(
     return _evidence(distances[None], logdet if damped else None, trace[None], held)
 
 
-def _precisions_without(
-    moments: Moments,
-    squares: np.ndarray,
-    rows: slice,
-    held: HeldOut,
-    least: np.ndarray,
-    shared: bool,
-) -> np.ndarray:
-    """Return one over the variances of each row's class, without that row."""
-    codes, removed = held.codes[rows], held.removed[..., rows, None]
-    pooled = to_host(moments.squares)[..., None, :]
-    before = pooled if shared else to_host(moments.scatter.squares)[..., codes, :]
-    freedom = moments.degrees_of_freedom() if shared else moments.counts[codes, None] - 1
-    after = before - removed * held.stretch[..., rows, None] * squares
-    variances = after * reciprocal(freedom - removed)
-    if not shared:  # a class in which a column is then constant takes the pooled variance
-        constant = after <= tolerances.LOADING * before
-        np.copyto(variances, pooled / moments.degrees_of_freedom(), where=constant)
-    return 1 / np.maximum(variances, least + (least == 0), out=variances)
+class _PrecisionsWithout:
+    """One over the variances of each row's class, without that row."""
+
+    def __init__(self, moments: Moments, held: HeldOut, least: np.ndarray, shared: bool) -> None:
+        self.codes, self.shared = held.codes, shared
+        self.pooled = to_host(moments.squares)[..., None, :]
+        self.before = self.pooled if shared else to_host(moments.scatter.squares)
+        self.v = moments.degrees_of_freedom()
+        freedom = self.v if shared else moments.counts[held.codes] - 1
+        self.shares = reciprocal(freedom - held.removed)[..., None]
+        self.losses = (held.removed * held.stretch)[..., None]
+        self.least = least + (least == 0)
+
+    def __call__(self, squares: np.ndarray, rows: slice) -> np.ndarray:
+        """Take the squared residuals of some rows. One array serves every step, for the cache."""
+        before = self.before if self.shared else self.before.take(self.codes[rows], axis=-2)
+        after = squares * -self.losses[..., rows, :]
+        after += before
+        # A class in which a column is then constant takes the pooled variance.
+        constant = not self.shared and after <= np.multiply(before, tolerances.LOADING, out=before)
+        variances = np.multiply(after, self.shares[..., rows, :], out=after)
+        if np.any(constant):
+            np.copyto(variances, self.pooled / self.v, where=constant)
+        np.maximum(variances, self.least, out=variances)
+        return np.divide(1, variances, out=variances)
 
 
 def trace_of(own: np.ndarray, held: HeldOut) -> np.ndarray:

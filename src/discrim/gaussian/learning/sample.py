@@ -6,9 +6,8 @@ from functools import cache
 from typing import Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
-from discrim.core.arrays import as_float, is_sparse, like, reciprocal, take, to_host, total
+from discrim.core.arrays import as_float, like, reciprocal, take, to_host, total
 from discrim.core.blocks import block
 from discrim.core.rows import Rows
 from discrim.core.types import Array
@@ -16,6 +15,7 @@ from discrim.gaussian.draws import drawn_residuals, root_of
 from discrim.gaussian.learning.held_out import HeldOut, Profile, most_rows
 from discrim.gaussian.learning.ties import mostly_one_value
 from discrim.gaussian.screening import Columns
+from discrim.moments.accumulate import deviations
 from discrim.moments.codes import require_no_shared_code
 from discrim.moments.moments import Moments
 
@@ -70,6 +70,16 @@ class Sample:
         return cls(held, residuals, variances * kurtosis, in_scatter=kept is not None)
 
 
+def wide_units(moments: Moments, columns: Columns, tied: Rows, at: np.ndarray) -> np.ndarray:
+    """Return a wide table's units from the only columns that may hold rare values, and where."""
+    variances = (moments.variances * columns.keep)[None]
+    kurtosis = np.full(variances.shape, _NORMAL)
+    if len(at):
+        own = Profile.of(tied, moments.grand_mean[:, at], variances[:, at]).kurtosis
+        kurtosis[:, at] = np.where(mostly_one_value(tied, variances[:, at]), own, _NORMAL)
+    return np.asarray(variances * kurtosis)
+
+
 def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
     """Subtract the class means from the held-out rows X."""
     means = moments.means
@@ -81,8 +91,7 @@ def kept_rows(moments: Moments) -> Rows | None:
     rows = moments.scatter.real_rows()
     if rows is None:
         return None
-    origin = sparse.csr_array(moments.origin) if is_sparse(rows.X) else moments.origin
-    return replace(rows, X=rows.X + take(origin, rows.codes, -2))
+    return replace(rows, X=deviations(rows.X, -moments.origin, rows.codes))
 
 
 def _drawn(moments: Moments, columns: Columns) -> tuple[HeldOut, Residuals]:

@@ -12,7 +12,6 @@ from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.learning.left_out import LeftOut
 from discrim.gaussian.learning.temperature import calibration_of
-from discrim.gaussian.shortcuts.paths import threshold_path
 from discrim.gaussian.shrinkage.brier import inner_folds, largest_good
 from discrim.moments.moments import Moments
 
@@ -58,8 +57,8 @@ def try_thresholds(
         some = np.isin(held.positions, fold)
         if some.any():
             centroids = Centroids.of(training, most=most)
-            found = threshold_path(centroids, thresholds)(dense(rows.X[held.positions[some]])[None])
-            scores[..., some] = found.mT + calibrates * centroids.bias(thresholds)[..., None]
+            found = centroids.scores(dense(rows.X[held.positions[some]]), thresholds)
+            scores[..., some] = found + calibrates * centroids.bias(thresholds)[..., None]
     calibrations = None
     if calibrates:
         bias = Centroids.of(moments, most=most).bias(thresholds)

@@ -3,7 +3,9 @@
 import numpy as np
 
 from discrim.core.arrays import as_float, is_sparse, to_host
+from discrim.core.blocks import block_size, spans
 from discrim.core.rows import Rows
+from discrim.core.threads import parallel_map
 from discrim.core.types import Array
 
 _TIED = 1e-8  # values so many standard deviations apart are equal
@@ -26,6 +28,20 @@ def mostly_one_value(rows: Rows, variances: np.ndarray) -> np.ndarray:
             return np.zeros(mean.shape, bool)
         tied = [shares[None] @ (np.abs(X - end) <= close) for end in ends]
     return np.maximum(*tied) > _MOST
+
+
+def may_be_one_value(X: np.ndarray, fewest: int) -> np.ndarray:
+    """Tell in which columns that can be so for some choice of the `fewest` rows, or of more."""
+    n, p = X.shape
+    half = fewest // 2
+
+    def has_long_run(columns: slice) -> np.ndarray:
+        ordered = np.array(X[:, columns].T, float, order="C")
+        ordered.sort()
+        runs = ordered[:, half:] - ordered[:, : n - half]
+        return np.asarray(runs.min(axis=1) <= _TIED * (ordered[:, -1] - ordered[:, 0]))
+
+    return np.concatenate(parallel_map(has_long_run, spans(p, block_size(X, 4 * n))))
 
 
 def _sparse_share(X: Array, shares: np.ndarray, values: np.ndarray, close: np.ndarray) -> Array:

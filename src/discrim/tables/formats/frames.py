@@ -1,14 +1,18 @@
 """Data frames in memory."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 import narwhals.dependencies as nw
+import numpy as np
 import polars as pl
 
 from discrim.core.types import Data
 from discrim.tables.identifiers import by_name
 from discrim.tables.names import ROW, Header
 from discrim.tables.source import ReadOptions, Source
+
+_MANY_COLUMNS = 100  # Fewer are as soon converted one by one.
 
 
 class Frame(Source):
@@ -61,16 +65,37 @@ def _from_pandas(table: Data, known: bool) -> tuple[list[object], pl.DataFrame]:
         table = table.reset_index()  # Row names, which can then serve as ids.
     elif ids := [name for name in index.names if _is_id(name) and name not in table.columns]:
         table = table.reset_index(ids)  # They may name subjects.
+    blocks = _number_blocks(table) if table.shape[1] > max(len(table), _MANY_COLUMNS) else []
+    taken = {name for block in blocks for name in block.columns}
+    order = [str(i) for i in range(table.shape[1])]
     columns = {}
-    for i, (_, column) in enumerate(table.items()):
+    for name in (name for name in order if name not in taken):
+        column = table.iloc[:, int(name)]
         if known and column.dtype.kind == "O":
             column = _as_enum(column)
         elif column.dtype.name == "category":
             column = column.astype("string").astype("category")
         elif column.dtype.kind == "O":  # Objects may mix numbers and words; text holds both.
             column = column.astype("string")
-        columns[str(i)] = column.sparse.to_dense() if hasattr(column, "sparse") else column
-    return list(table.columns), pl.DataFrame(columns, nan_to_null=True)
+        columns[name] = column.sparse.to_dense() if hasattr(column, "sparse") else column
+    frame = pl.DataFrame(columns, nan_to_null=True)
+    if blocks:
+        frame = pl.concat([*blocks, frame] if columns else blocks, how="horizontal")[order]
+    return list(table.columns), frame
+
+
+def _number_blocks(table: Data) -> list[pl.DataFrame]:
+    """Convert all the columns of each NumPy type of number at once, and name them by position."""
+    positions = defaultdict(list)
+    for i, dtype in enumerate(table.dtypes):
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+            positions[dtype].append(i)
+    return [_block(table.iloc[:, at].to_numpy(), at) for at in positions.values() if len(table)]
+
+
+def _block(values: np.ndarray, positions: list[int]) -> pl.DataFrame:
+    rows = pl.Series(values.ravel(), nan_to_null=True).reshape(values.shape)
+    return rows.arr.to_struct(list(map(str, positions))).struct.unnest()
 
 
 def _as_enum(column: Data) -> Data:

@@ -26,7 +26,7 @@ class Top(NamedTuple):
 
 def likely_header(rows: Grid, expected: Collection[str]) -> tuple[int, int]:
     """Find the row below any title with most of the expected names: its index, and how many."""
-    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    filled = [list(filter(str.strip, row)) for row in rows]
     widest = max(map(len, filled), default=0)
     wanted = set(map(fold, expected))
     best, most = 0, -1

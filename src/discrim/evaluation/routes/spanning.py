@@ -1,0 +1,100 @@
+"""Cross-validation of a wide table, within the span of its rows and for many models at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from discrim.core.arrays import as_float, result_dtype
+from discrim.core.coding import BooleanNames, CodedNames
+from discrim.core.decision import Decision
+from discrim.core.memory import require_memory
+from discrim.core.notes import collecting_notes, warn
+from discrim.core.rows import Rows
+from discrim.core.types import Advance
+from discrim.estimators.protocol import whole_decision
+from discrim.evaluation.folds import Folds
+from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.routes.learner import Learner
+from discrim.evaluation.routes.merging import map_folds, moments_of
+from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.shortcuts.span import Span, WideTable, suits_span
+from discrim.moments.gather import all_but_each
+from discrim.moments.moments import Moments
+from discrim.moments.scatter import WORKING_COPIES
+from discrim.moments.thin import is_wide
+
+# With fewer training rows, a class may have to borrow or cannot hold one out.
+_FEWEST = 3
+
+
+def by_spanning(
+    learners: Sequence[Learner], rows: Rows, folds: Folds, advance: Advance
+) -> list[Predictions] | None:
+    """Return each learner's predictions, or None if the table or any fold needs the full fit."""
+    recipes = [learner.recipe for learner in learners if learner.recipe]
+    if len(recipes) < len(learners) or not _suits(recipes, rows, folds):
+        return None
+    try:
+        with collecting_notes() as notes:
+            scores = _scores(recipes, rows, folds, advance)
+    except ValueError:  # the full fit will cope, or say what is wrong
+        return None
+    for note in notes.values():
+        warn(*note)
+
+    def decided(learner: Learner, scores: np.ndarray) -> Predictions:
+        decision = cast(Decision, whole_decision(learner.classifier, rows.classes, rows.counts))
+        return Predictions.decided(as_float(decision.log_odds(scores), dtype), decision)
+
+    dtype = result_dtype(rows.X)
+    return list(map(decided, learners, scores))
+
+
+def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
+    if type(rows.X) is not np.ndarray or rows.weights is not None or not is_wide(*rows.X.shape):
+        return False
+    if folds.trains is not None or (rows.counts - folds.class_counts(rows)).min() < _FEWEST:
+        return False
+    targets = {(each.diagonal, each.target, each.ddof, bool(each.calibrate)) for each in recipes}
+    if len(targets) > 1 or not all(map(suits_span, recipes)):
+        return False
+    has_levels = isinstance(rows.names, BooleanNames) or (
+        isinstance(rows.names, CodedNames) and any(rows.names.categories)
+    )
+    return not (has_levels and recipes[0].diagonal)  # naive Bayes counts those
+
+
+def _scores(recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance) -> np.ndarray:
+    """Return the scores of every prediction under each recipe, of shape (recipes, m, K)."""
+    n, K = len(rows.codes), len(rows.classes)
+    matrices = max({"diagonal": 0, "pooled": 1, "class": K}[each.kind] for each in recipes)
+    size = 8 * WORKING_COPIES * matrices * n * n
+    require_memory(size, f"A fold of {n:,} rows", "")
+    table = WideTable.of(rows, recipes[0], fewest=n - max(map(len, folds.places)))
+    tests = [folds.rows[place] for place in folds.places]
+    scores = np.empty((len(recipes), len(folds.rows), K))
+
+    paths = defaultdict(list)  # by pooling, the recipes that differ in their shrinkage alone
+    choosers = []
+    for i, recipe in enumerate(recipes):
+        (choosers if recipe.method or recipe.diagonal else paths[recipe.pooling]).append(i)
+
+    def fold(f: int, training: Moments) -> None:
+        span = Span(table, np.delete(np.arange(n), tests[f]), tests[f], training)
+        for i in choosers:
+            scores[i, folds.places[f]] = span.scores(recipes[i])
+        for path in paths.values():
+            values = np.array([recipes[i].shrinkage for i in path], float)
+            scores[np.ix_(path, folds.places[f])] = span.path(recipes[path[0]], values)
+        advance(1 / folds.count)
+
+    def summarize(parts: Sequence[np.ndarray]) -> Moments:
+        return moments_of(table.rows, np.sort(np.concatenate(parts)), "diagonal")
+
+    with np.errstate(all="ignore"):
+        map_folds(fold, all_but_each(tests, summarize), folds.count, size + rows.X.nbytes)
+    if not np.isfinite(scores).all():
+        raise ValueError("A held-out row lies too far from the others.")
+    return scores
