@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-from discrim.evaluation.routes import choice, refit, search
+from discrim.evaluation.routes import choice, refit, search, spanning
 from discrim.evaluation.routes.learner import Learner
 from discrim.gaussian.shortcuts.learned import Relearned
 from discrim.gaussian.shortcuts.relabelling import Relabelled
@@ -14,6 +14,7 @@ STEPS = {
     "merged": (Learner, "rule"),  # a fold, or a batch of them, fitted from moments
     "stacked": (choice, "by_stacking"),  # the folds of many small tables, each solved directly
     "paths": (search, "_along"),  # a fold scored for many candidates at once
+    "spans": (spanning, "Span"),  # a wide table's fold, solved within the span of its rows
     "relabelled": (Relabelled, "log_densities"),  # a fold scored for many shuffles at once
     "relearned": (Relearned, "log_densities"),  # likewise, where the default learns
 }

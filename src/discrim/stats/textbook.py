@@ -48,7 +48,7 @@ class Textbook:
         """The pooled standard deviations."""
         return np.sqrt(self.moments.squares / self.moments.degrees_of_freedom())
 
-    @property
+    @cached_property
     def tolerances(self) -> np.ndarray:
         """1 - R^2 of each column on all the others, within classes."""
         return 1 / squared_norms(self._whiten(np.diag(self.deviations)))

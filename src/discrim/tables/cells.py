@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
+from polars.selectors import Selector, by_dtype, string
 
 from discrim.tables.names import ROW, TableError
 
@@ -54,12 +55,14 @@ def _distinct_numbers(text: pl.Series) -> np.ndarray:
     return values if 2 * len(values) > len(distinct) else values[:0]
 
 
-def columns_where(frame: pl.DataFrame, test: Callable[[pl.DataType], bool]) -> list[int]:
-    """Give the positions of the columns whose type passes a test, which is made once for each."""
-    dtypes = frame.dtypes
-    examples = dict(zip(map(type, dtypes), dtypes, strict=True))
-    passing = {kind for kind, dtype in examples.items() if test(dtype)}
-    return [j for j, dtype in enumerate(dtypes) if type(dtype) in passing] if passing else []
+def columns_where(frame: pl.DataFrame, types: Selector) -> list[int]:
+    """Give the positions of the columns of some types, without making an object for each."""
+    # Polars is slow to select many columns, so it is asked for those unlike a typical one.
+    is_usual = frame.width > 0 and frame.to_series(frame.width // 2).to_frame().select(types).width
+    unlike = set(frame.select(~types if is_usual else types).columns)
+    if not unlike:
+        return list(range(frame.width)) if is_usual else []
+    return [j for j, name in enumerate(frame.columns) if (name in unlike) != bool(is_usual)]
 
 
 def columns_at(frame: pl.DataFrame, positions: list[int]) -> pl.DataFrame:
@@ -70,15 +73,15 @@ def columns_at(frame: pl.DataFrame, positions: list[int]) -> pl.DataFrame:
 
 def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) -> np.ndarray:
     """Read columns as floats: NaN for a missing value, infinity for anything but a number."""
-    text = columns_where(cells, lambda dtype: dtype == pl.String)
+    text = columns_where(cells, string())
     if not text:
-        others = columns_where(cells, lambda dtype: dtype != pl.Float64)
+        others = columns_where(cells, ~by_dtype(pl.Float64))
         values = (cells.cast(pl.Float64) if others else cells).to_numpy()
     else:
         values = np.empty(cells.shape, order="F")
         stacked = _stacked(columns_at(cells, text))
         values[:, text] = _parse(stacked, decimal, missing).reshape(len(text), cells.height).T
-        if rest := columns_where(cells, lambda dtype: dtype != pl.String):
+        if rest := columns_where(cells, ~string()):
             values[:, rest] = numbers(columns_at(cells, rest), decimal)
     if missing:  # Infinity also stands for a word, so `_parse` has seen to it in text.
         marks = _numeric_marks(missing, decimal)
@@ -90,7 +93,7 @@ def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) ->
 
 def _stacked(text: pl.DataFrame) -> pl.Series:
     """Put columns of text one below the other."""
-    return pl.concat(text.get_columns(), rechunk=True)
+    return text.unpivot().to_series(1).rechunk()
 
 
 def truth_values(column: pl.Series, decimal: str, missing: Collection[str]) -> np.ndarray | None:

@@ -5,6 +5,7 @@ from enum import Enum
 
 import numpy as np
 import polars as pl
+from polars.selectors import numeric, string
 
 from discrim.tables import identifiers
 from discrim.tables.cells import (
@@ -64,8 +65,8 @@ class Kinds:
         self.own = own
         self._values: dict[int, pl.Series] = {}
         sample = source.sample
-        plain = columns_where(sample, lambda dtype: dtype.is_numeric() or dtype == pl.String)
-        plain = [i for i in plain if i < len(source.header.names)]  # The row numbers follow.
+        plain = columns_where(sample, numeric() | string())
+        plain = [i for i in plain if i < sample.width - 1]  # The last holds the row numbers.
         head = sample.head(max(100, _QUICK_CELLS // max(1, len(plain))))
         # Most columns begin with numbers and nothing else, and are found all at once.
         self.heads = self._clean(head, [i for i in plain if i not in own], shared)

@@ -36,6 +36,20 @@ def plain_name(position: int) -> str:
     return f"column {position + 1}"
 
 
+class _Positions:
+    """Where each name stands. A list for each would keep the garbage collector busy."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.last = dict(zip(names, range(len(names)), strict=True))
+        self.earlier = defaultdict(list)
+        for i, name in enumerate(names if len(self.last) < len(names) else ()):
+            if i != self.last[name]:
+                self.earlier[name].append(i)
+
+    def of(self, name: str) -> list[int]:
+        return [*self.earlier.get(name, ()), self.last[name]] if name in self.last else []
+
+
 class Header:
     """The column names of one table, found exactly or else in another letter case."""
 
@@ -45,11 +59,8 @@ class Header:
         written = [unicodedata.normalize("NFC", str(name)).strip() for name in names]
         self.unnamed = {i for i, name in enumerate(written) if not name}
         self.names = [name or plain_name(i) for i, name in enumerate(written)]
-        self._exact = defaultdict(list)
-        self._folded = defaultdict(list)
-        for i, name in enumerate(self.names):
-            self._exact[name].append(i)
-            self._folded[fold(name)].append(i)
+        self._exact = _Positions(self.names)
+        self._folded = _Positions(list(map(fold, self.names)))
 
     @property
     def listing(self) -> str:
@@ -59,7 +70,7 @@ class Header:
 
     def matches(self, name: str) -> list[int]:
         """Give the position of each column that the name could mean."""
-        return self._exact.get(name) or self._folded.get(fold(name), [])
+        return self._exact.of(name) or self._folded.of(fold(name))
 
     def find(self, name: str) -> int:
         """Give the position of the one column with this name."""
@@ -71,14 +82,17 @@ class Header:
                 f"{self.table}: columns {found[0] + 1} and {found[1] + 1} are both named "
                 f"{name!r}. Rename one of them."
             )
-        near = difflib.get_close_matches(fold(name), self._folded, n=1)
+        near = difflib.get_close_matches(fold(name), self._folded.last, n=1)
         hint = self.listing
         if near and not self.is_made_up:
-            hint = f"Did you mean {self.names[self._folded[near[0]][0]]!r}?"
+            hint = f"Did you mean {self.names[self._folded.of(near[0])[0]]!r}?"
         raise TableError(f"{self.table} has no column {name!r}. {hint}")
 
     def find_all(self, names: Sequence[str]) -> list[int]:
         """Give the positions of several columns, no two of them the same."""
+        exact = [self._exact.last.get(name, -1) for name in dict.fromkeys(names)]
+        if not (self._exact.earlier or -1 in exact):  # That is usual, and far quicker.
+            return exact
         absent = [name for name in names if not self.matches(name)]
         if len(absent) > 1:
             raise TableError(f"{self.table} lacks the columns {listed(absent)}. {self.listing}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from discrim.tables.cells import (
     SPREADSHEET_ERROR,
@@ -337,9 +338,7 @@ class _Reader:
         if not positions:
             return np.empty((frame.height, 0))
         cells = columns_at(frame, positions)
-        others = columns_where(
-            cells, lambda t: not (t.is_numeric() or t in (pl.String, pl.Boolean))
-        )
+        others = columns_where(cells, ~(cs.numeric() | cs.string() | cs.boolean()))
         odd = [self._text(frame, positions[j]) for j in others]
         cells = cells.with_columns(odd) if odd else cells
         return numbers(cells, self.source.decimal, marks)

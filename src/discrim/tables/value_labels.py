@@ -32,8 +32,8 @@ def non_answers(
     """Find the codes of some scales that are labelled "Don't know" or the like, and say so."""
     found = {}
     met = []
-    for i in positions:
-        labels = source.declared.labels.get(i, {})
+    for i in filter(source.declared.labels.__contains__, positions):
+        labels = source.declared.labels[i]
         codes = [c for c in labels if _NON_ANSWER.fullmatch(labels[c]) and c not in marks(i)]
         codes = [code for code in codes if _is_off_the_scale(code, labels.keys() - set(codes))]
         if codes:

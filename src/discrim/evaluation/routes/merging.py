@@ -1,6 +1,6 @@
 """Cross-validation by merging: each fold is summarised once, and never subtracted."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, starmap
@@ -21,6 +21,7 @@ from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions, as_slice, at_every_time
 from discrim.evaluation.routes.learner import Learner
 from discrim.moments.gather import add_up, all_but_each
+from discrim.moments.in_place import InPlace
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import WORKING_COPIES
 from discrim.moments.thin import is_wide
@@ -46,7 +47,8 @@ def by_merging(
         tests = (at_every_time(across, each, rows.X.shape[:-2]) for each in held)
         return [rule(X).by_time(across.shape[0]) for X in tests]
 
-    trainings = training_moments(rows, folds, learner.kind)
+    in_place = selects_in_place(learner, rows, folds)
+    trainings = (_in_place if in_place else training_moments)(rows, folds, learner.kind)
     parts = map_folds(fold, trainings, folds.count, fold_size(learner, rows))
     return Predictions.gathered(list(chain(*parts)), list(chain(*places)))
 
@@ -54,12 +56,14 @@ def by_merging(
 def fold_size(learner: Learner, rows: Rows) -> float | None:
     """Return the bytes that a fold works with, if it is best given a thread of its own.
 
-    That is so where it holds rows out, as the decompositions gain little from a second thread.
+    That is so where it holds rows out, or selects among many columns: neither shares work well.
     """
     recipe = learner.recipe
     if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or rows.X.size < _WORTH_A_THREAD:
         return None
     n, p = rows.X.shape
+    if learner.selector and is_wide(n, p):
+        return 8 * WORKING_COPIES * n * p
     if recipe is None or not recipe.learns(rows.counts, p):
         return None
     matrices = len(rows.classes) if recipe.kind == "class" else 1
@@ -119,6 +123,36 @@ def training_moments(rows: Rows, folds: Folds, kind: Kind) -> Iterator[Moments]:
         return moments
 
     return all_but_each([part(place) for place in folds.places], add_up)
+
+
+def is_plainly_wide(rows: Rows, folds: Folds, fewest: int) -> bool:
+    """Tell a wide dense table without weights, whose classes keep the `fewest` rows in any fold."""
+    if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or not is_wide(*rows.X.shape):
+        return False
+    if rows.weights is not None or folds.trains is not None:
+        return False
+    return bool((rows.counts - folds.class_counts(rows)).min() >= fewest)
+
+
+def diagonal_moments(rows: Rows, folds: Folds) -> Iterator[Moments]:
+    """Yield each fold's diagonal moments, without holding those of all the folds at once."""
+
+    def summarize(places: Sequence[np.ndarray]) -> Moments:
+        return moments_of(rows, np.sort(folds.rows[np.concatenate(places)]), "diagonal")
+
+    return all_but_each(folds.places, summarize)
+
+
+def selects_in_place(learner: Learner, rows: Rows, folds: Folds) -> bool:
+    """Tell whether the folds choose a few of many columns, and so need no copy of the others."""
+    return learner.selector is not None and is_plainly_wide(rows, folds, fewest=1)
+
+
+def _in_place(rows: Rows, folds: Folds, kind: Kind) -> Iterator[Moments]:
+    table = Moments.of(rows, kind).scatter.real_rows()
+    assert table is not None
+    for f, diagonal in enumerate(diagonal_moments(rows, folds)):
+        yield InPlace.within(diagonal, table, folds.rows[folds.train(f)], pooled=kind == "pooled")
 
 
 def pieces(rows: Rows, positions: np.ndarray) -> list[np.ndarray]:

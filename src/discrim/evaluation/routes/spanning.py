@@ -17,13 +17,11 @@ from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.merging import map_folds, moments_of
+from discrim.evaluation.routes.merging import diagonal_moments, is_plainly_wide, map_folds
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.span import Span, WideTable, suits_span
-from discrim.moments.gather import all_but_each
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import WORKING_COPIES
-from discrim.moments.thin import is_wide
 
 # With fewer training rows, a class may have to borrow or cannot hold one out.
 _FEWEST = 3
@@ -53,9 +51,7 @@ def by_spanning(
 
 
 def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
-    if type(rows.X) is not np.ndarray or rows.weights is not None or not is_wide(*rows.X.shape):
-        return False
-    if folds.trains is not None or (rows.counts - folds.class_counts(rows)).min() < _FEWEST:
+    if not is_plainly_wide(rows, folds, _FEWEST):
         return False
     targets = {(each.diagonal, each.target, each.ddof, bool(each.calibrate)) for each in recipes}
     if len(targets) > 1 or not all(map(suits_span, recipes)):
@@ -90,11 +86,8 @@ def _scores(recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance) -
             scores[np.ix_(path, folds.places[f])] = span.path(recipes[path[0]], values)
         advance(1 / folds.count)
 
-    def summarize(parts: Sequence[np.ndarray]) -> Moments:
-        return moments_of(table.rows, np.sort(np.concatenate(parts)), "diagonal")
-
     with np.errstate(all="ignore"):
-        map_folds(fold, all_but_each(tests, summarize), folds.count, size + rows.X.nbytes)
+        map_folds(fold, diagonal_moments(table.rows, folds), folds.count, size + rows.X.nbytes)
     if not np.isfinite(scores).all():
         raise ValueError("A held-out row lies too far from the others.")
     return scores

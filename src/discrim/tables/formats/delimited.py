@@ -24,6 +24,7 @@ from discrim.tables.source import ReadOptions, Source
 CHUNK_BYTES = 12 << 20
 _LONGEST_CELL = 1 << 20
 _PREVIEW_BYTES = 1 << 17
+_NUMBER, _TEXT = pl.Float64(), pl.String()  # Polars would make one anew for every column.
 _records = partial(csv.reader, skipinitialspace=True)
 # How the files of other formats begin, for those whose name does not tell.
 _OTHER_FORMATS = {
@@ -79,7 +80,8 @@ class Delimited(Source):
                 skip = 0
                 frame = self._parse(chunk, row, numeric)
                 row += frame.height
-                yield frame if pl.Float64 in frame.dtypes else self._without_gaps(frame, chunk)
+                is_typed = bool(numeric) and frame.to_series(min(numeric)).dtype == _NUMBER
+                yield frame if is_typed else self._without_gaps(frame, chunk)
 
     def _without_gaps(self, frame: pl.DataFrame, chunk: bytes) -> pl.DataFrame:
         gaps = is_blank(frame)
@@ -149,7 +151,7 @@ class Delimited(Source):
             data,
             has_header=not numeric,
             separator=self.separator,
-            schema={key: pl.Float64 if key in floats else pl.String for key in self.keys},
+            schema={key: _NUMBER if key in floats else _TEXT for key in self.keys},
             null_values=dict.fromkeys(floats, "NA") if floats and b"N" in data else None,
             decimal_comma=self.decimal == ",",
         )

@@ -1,0 +1,144 @@
+"""The folds of wide tables, solved within the span of the rows or in place, equal real refits."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
+from work import counting, refitted
+
+from discrim import LDA, QDA, RDA, DiscriminantCV, NaiveBayes, StepwiseSelector, evaluate
+from discrim.core.notes import warn
+from discrim.evaluation.routes.merging import map_folds
+from discrim.gaussian.learning import held_out
+from discrim.moments.in_place import InPlace
+
+pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+
+FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
+LEARNING = [LDA(), QDA(), RDA(), NaiveBayes()]
+OTHERS = [
+    NaiveBayes(pooled=True),
+    LDA(shrinkage=0.3, priors="equal"),
+    LDA(target="identity", costs=[[0, 1, 1], [5, 0, 1], [1, 1, 0]]),
+    RDA(0.2, shrinkage=0.01, calibrate=True, ddof=0),
+]
+
+
+def table(kind="normal", n=27, p=120, K=3):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(n) % K)
+    X = rng.normal(size=(n, p)) + rng.normal(size=(n, 2)) @ rng.normal(size=(2, p)) / 2
+    X[:, :20] += rng.normal(size=(K, 20))[y] / 2
+    if kind == "counts":  # mostly zero, and some columns constant in a fold or throughout
+        X = rng.poisson(rng.gamma(0.3, 1, p) * np.exp(X / 2))
+    elif kind == "marker":  # diagonal LDA wins
+        X[:, 0] += 10 * y
+    elif kind == "offset":
+        X = X * rng.lognormal(size=p) + 1e5
+    return X, y
+
+
+def assert_as_refitted(model, X, y, cv, work):
+    with counting() as counted, warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always")
+        found = evaluate(model, X, y, cv)
+    with warnings.catch_warnings(record=True) as expected_notes:
+        warnings.simplefilter("always")
+        expected = evaluate(refitted(model), X, y, cv)
+    assert counted == work
+    np.testing.assert_allclose(found.posterior, expected.posterior, rtol=0, atol=1e-8)
+    np.testing.assert_array_equal(found.predicted, expected.predicted)
+    assert [str(note.message) for note in notes] == [str(note.message) for note in expected_notes]
+
+
+@pytest.mark.parametrize("kind", ["normal", "counts", "marker", "offset"])
+@pytest.mark.parametrize("model", LEARNING + OTHERS, ids=repr)
+def test_folds_within_the_span(model, kind):
+    assert_as_refitted(model, *table(kind), FOLDS, {"spans": 3})
+
+
+@pytest.mark.parametrize("model", LEARNING, ids=repr)
+def test_leave_one_out_within_the_span(model):
+    assert_as_refitted(model, *table(n=12, K=2), "loo", {"spans": 12})
+
+
+def test_a_fold_that_holds_out_only_some_of_its_rows():
+    X, y = table(n=330, p=400, K=3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(held_out, "_MOST_ROWS", 100)
+        assert_as_refitted(LDA(), X, y, FOLDS, {"spans": 3})
+
+
+def test_equal_rows_need_the_full_fit():
+    X, y = table()
+    assert_as_refitted(LDA(), np.vstack([X, X[:9]]), np.r_[y, y[:9]], FOLDS, {"merged": 3})
+
+
+def test_so_do_rows_whose_products_are_mostly_rounding():
+    X, y = table()
+    X[:, 0] *= 1e5
+    with counting() as work:
+        evaluate(LDA(target="identity"), X, y, FOLDS)
+    assert work["merged"] == 3
+
+
+def test_naive_bayes_still_counts_the_levels_of_a_category():
+    X, y = table()
+    frame = pd.DataFrame(X).add_prefix("x").assign(flag=X[:, 0] > 0)
+    with counting() as work:
+        evaluate(NaiveBayes(), frame, y, FOLDS)
+    assert not work["spans"]
+
+
+@pytest.mark.parametrize(("value", "words"), [(np.nan, "NaN"), (99999999, "99999999")])
+def test_bad_cells_are_still_refused(value, words):
+    X, y = table()
+    X[4, :3] = value
+    with pytest.raises(ValueError, match=words):
+        evaluate(LDA(), X, y, FOLDS)
+
+
+def test_a_whole_grid_takes_one_span_in_each_fold():
+    X, y = table()
+    grid = {"pooling": [1, 0.5, 0], "shrinkage": ["auto", 1, 0.1, 1e-4], "calibrate": [True]}
+    with counting() as work:
+        found = DiscriminantCV(RDA(priors="equal"), grid, FOLDS, "log_loss").fit(X, y)
+    expected = GridSearchCV(RDA(priors="equal"), grid, cv=FOLDS, scoring="neg_log_loss").fit(X, y)
+    assert work == {"spans": 3}
+    scores = [search.cv_results_["mean_test_score"] for search in (found, expected)]
+    np.testing.assert_allclose(scores[0], -scores[1], rtol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["normal", "counts", "offset"])
+@pytest.mark.parametrize(("model", "cv"), [(LDA(), "loo"), (QDA(), FOLDS), (NaiveBayes(), FOLDS)])
+def test_stepwise_selection_in_place(model, cv, kind, monkeypatch):
+    X, y = table(kind, n=21)
+    selector = StepwiseSelector(f_enter=5, f_remove=4, max_features=3)
+    expected = evaluate(make_pipeline(selector, refitted(model)), X, y, cv)
+    products = []
+    times = InPlace.times
+    monkeypatch.setattr(InPlace, "times", lambda *given: products.append(1) or times(*given))
+    found = evaluate(make_pipeline(selector, model), X, y, cv)
+    assert products
+    np.testing.assert_allclose(found.posterior, expected.posterior, rtol=0, atol=1e-8)
+
+
+def test_folds_on_threads_give_the_first_fold_s_note_and_error():
+    def work(f, failing):
+        if f == 0:  # so that the others end sooner
+            np.linalg.eigh(np.ones((300, 300)))
+        warn("topic", f"Fold {f}")
+        if failing:
+            raise ValueError(f"Fold {f}")
+        return f
+
+    with threadpool_limits(2):
+        with pytest.warns(UserWarning, match="Fold") as notes:
+            assert map_folds(work, iter([False] * 4), 4, size=1) == [0, 1, 2, 3]
+        with pytest.raises(ValueError, match="Fold 0"):
+            map_folds(work, iter([True] * 4), 4, size=1)
+    assert [str(note.message) for note in notes] == [f"Fold {f}" for f in range(4)]
