@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 from work import counting, refitted
@@ -64,6 +64,12 @@ def test_folds_within_the_span(model, kind):
 @pytest.mark.parametrize("model", LEARNING, ids=repr)
 def test_leave_one_out_within_the_span(model):
     assert_as_refitted(model, *table(n=12, K=2), "loo", {"spans": 12})
+
+
+@pytest.mark.parametrize("model", LEARNING, ids=repr)
+def test_folds_that_are_no_partition(model):
+    cv = StratifiedShuffleSplit(4, train_size=15, test_size=6, random_state=0)
+    assert_as_refitted(model, *table(), cv, {"spans": 4})
 
 
 def test_a_fold_that_holds_out_only_some_of_its_rows():

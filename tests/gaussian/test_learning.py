@@ -381,7 +381,7 @@ def test_tuning_keeps_the_calibration_and_equals_refitting(model, p):
     with counting() as work:
         tuned = d.DiscriminantCV(model, cv=3, scoring="log_loss").fit(X, y)
     assert not work["refits"]
-    assert work["paths"] or (isinstance(model, RDA) and p == 80)
+    assert work["paths"] or work["spans"]
     assert tuned.best_params_["calibrate"]
     assert tuned.temperature_ != 1
     slow = d.DiscriminantCV(refitted(model), cv=3, scoring="log_loss").fit(X, y)

@@ -13,6 +13,8 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import discrim as d
+from discrim.tables.formats.frames import Frame
+from discrim.tables.source import ReadOptions
 
 rng = np.random.default_rng(0)
 y = np.arange(120) % 2
@@ -149,3 +151,17 @@ discrim.NaiveBayes().fit(X, y).predict(X), discrim.evaluate(discrim.QDA(), X, y,
 assert not [name for name in sys.modules if name.startswith(("polars", "discrim.tables"))]
 """
     subprocess.run([sys.executable, "-W", "ignore", "-c", code], check=True)
+
+
+def test_a_wide_frame_of_mixed_types_reads_as_its_columns_do_one_by_one():
+    rng = np.random.default_rng(0)
+    types = ["float64", "float32", "int64", "uint8", "bool", "Float64", "str", "category"]
+    cells = rng.integers(0, 9, (12, 160))
+    wide = pd.DataFrame({f"c{j}": pd.Series(cells[:, j]).astype(types[j % 8]) for j in range(160)})
+    wide.loc[3, ["c0", "c1", "c5"]] = np.nan
+    found = Frame(wide, ReadOptions()).data
+    for j, name in enumerate(wide):
+        alone = Frame(wide[[name]], ReadOptions()).data.to_series()
+        assert found.to_series(j).dtype == alone.dtype
+        assert found.to_series(j).to_list() == alone.to_list()
+    assert found.null_count().sum_horizontal().item() == 3

@@ -25,8 +25,7 @@ from discrim.gaussian.incomplete.marginal import Marginals
 from discrim.gaussian.learning.choice import settle
 from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.recipe import Recipe
-from discrim.gaussian.shrinkage.brier import brier_scores, largest_good
-from discrim.gaussian.shrinkage.risk import GRID
+from discrim.gaussian.shrinkage.brier import SHRINKAGES, brier_scores, largest_good
 from discrim.gaussian.typicality import Typicality
 from discrim.moments.moments import Moments
 
@@ -224,10 +223,9 @@ class Model(Caching):
 
 def _cross_validate(rows: Rows, moments: Moments, recipe: Recipe) -> float:
     """Return the shrinkage with the least Brier score in real refits."""
-    grid = GRID[::-2][::-1]
     recipe = replace(recipe, ddof=0, rank=None, calibrate=False)
 
     def path(training: Moments) -> Iterator[Form]:
-        return (Model(training, replace(recipe, shrinkage=g)).discriminants for g in grid)
+        return (Model(training, replace(recipe, shrinkage=g)).discriminants for g in SHRINKAGES)
 
-    return float(largest_good(grid, brier_scores(rows, moments, path)))
+    return float(largest_good(SHRINKAGES, brier_scores(rows, moments, path)))

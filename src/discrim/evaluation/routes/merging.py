@@ -13,7 +13,7 @@ from discrim.core.arrays import on_host, take
 from discrim.core.blocks import block, block_size, map_beside, spans
 from discrim.core.memory import has_memory
 from discrim.core.notes import Note, collecting_notes, warn
-from discrim.core.rows import Rows
+from discrim.core.rows import Rows, class_counts
 from discrim.core.threads import Result, map_shares, parallel_map, thread_count
 from discrim.core.types import Advance, Array, Kind
 from discrim.estimators.protocol import whole_decision
@@ -129,13 +129,21 @@ def is_plainly_wide(rows: Rows, folds: Folds, fewest: int) -> bool:
     """Tell a wide dense table without weights, whose classes keep the `fewest` rows in any fold."""
     if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or not is_wide(*rows.X.shape):
         return False
-    if rows.weights is not None or folds.trains is not None:
+    if rows.weights is not None:
         return False
-    return bool((rows.counts - folds.class_counts(rows)).min() >= fewest)
+    if folds.trains is None:
+        return bool((rows.counts - folds.class_counts(rows)).min() >= fewest)
+    return all(
+        len(np.unique(train)) == len(train)
+        and class_counts(rows.codes[train], len(rows.classes)).min() >= fewest
+        for train in folds.trains
+    )
 
 
 def diagonal_moments(rows: Rows, folds: Folds) -> Iterator[Moments]:
     """Yield each fold's diagonal moments, without holding those of all the folds at once."""
+    if folds.trains is not None:
+        return training_moments(rows, folds, "diagonal")
 
     def summarize(places: Sequence[np.ndarray]) -> Moments:
         return moments_of(rows, np.sort(folds.rows[np.concatenate(places)]), "diagonal")
@@ -145,14 +153,15 @@ def diagonal_moments(rows: Rows, folds: Folds) -> Iterator[Moments]:
 
 def selects_in_place(learner: Learner, rows: Rows, folds: Folds) -> bool:
     """Tell whether the folds choose a few of many columns, and so need no copy of the others."""
-    return learner.selector is not None and is_plainly_wide(rows, folds, fewest=1)
+    selects = learner.selector is not None and folds.trains is None
+    return selects and is_plainly_wide(rows, folds, fewest=1)
 
 
 def _in_place(rows: Rows, folds: Folds, kind: Kind) -> Iterator[Moments]:
     table = Moments.of(rows, kind).scatter.real_rows()
     assert table is not None
     for f, diagonal in enumerate(diagonal_moments(rows, folds)):
-        yield InPlace.within(diagonal, table, folds.rows[folds.train(f)], pooled=kind == "pooled")
+        yield InPlace.within(diagonal, table, folds.train(f), pooled=kind == "pooled")
 
 
 def pieces(rows: Rows, positions: np.ndarray) -> list[np.ndarray]:

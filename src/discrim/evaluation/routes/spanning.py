@@ -68,8 +68,8 @@ def _scores(recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance) -
     matrices = max({"diagonal": 0, "pooled": 1, "class": K}[each.kind] for each in recipes)
     size = 8 * WORKING_COPIES * matrices * n * n
     require_memory(size, f"A fold of {n:,} rows", "")
-    table = WideTable.of(rows, recipes[0], fewest=n - max(map(len, folds.places)))
-    tests = [folds.rows[place] for place in folds.places]
+    fewest = min(len(folds.train(f)) for f in range(folds.count))
+    table = WideTable.of(rows, recipes[0], fewest)
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths = defaultdict(list)  # by pooling, the recipes that differ in their shrinkage alone
@@ -78,7 +78,7 @@ def _scores(recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance) -
         (choosers if recipe.method or recipe.diagonal else paths[recipe.pooling]).append(i)
 
     def fold(f: int, training: Moments) -> None:
-        span = Span(table, np.delete(np.arange(n), tests[f]), tests[f], training)
+        span = Span(table, folds.train(f), folds.rows[folds.places[f]], training)
         for i in choosers:
             scores[i, folds.places[f]] = span.scores(recipes[i])
         for path in paths.values():

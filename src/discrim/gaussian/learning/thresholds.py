@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from discrim.core.arrays import dense, squared_norms
+from discrim.core.arrays import dense
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows
 from discrim.gaussian.calibration import Calibration
@@ -12,7 +12,7 @@ from discrim.gaussian.centroids import Centroids
 from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.learning.left_out import LeftOut
 from discrim.gaussian.learning.temperature import calibration_of
-from discrim.gaussian.shrinkage.brier import inner_folds, largest_good
+from discrim.gaussian.shrinkage.brier import inner_folds, largest_good, row_losses
 from discrim.moments.moments import Moments
 
 # Where next to nothing survives in the folds, their scores would ask for any factor at all.
@@ -75,4 +75,4 @@ def try_thresholds(
 def _losses(scores: np.ndarray, held: HeldOut) -> np.ndarray:
     """Return each row's Brier score, from log densities (V, n, K)."""
     decision = Decision(held.counts / held.counts.sum())
-    return squared_norms(decision.posterior(scores) - held.member.T) / 2
+    return row_losses(decision, scores, held.member.T)

@@ -4,20 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from discrim.core.arrays import as_float, on_host, squared_norms
+from discrim.core.arrays import as_float, on_host
 from discrim.core.decision import Decision
 from discrim.core.linalg import diagonal, eigen, outer_scaled
 from discrim.core.rows import Rows
 from discrim.gaussian.learning.sample import BatchError
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.stacked import is_unusual, residuals_of
-from discrim.gaussian.shrinkage.brier import in_order, largest_good
-from discrim.gaussian.shrinkage.risk import GRID
+from discrim.gaussian.shrinkage.brier import FOLDS, SHRINKAGES, in_order, largest_good, row_losses
 from discrim.moments.moments import Moments
 
-# The candidates and the folds of a single fit, which scores only a sample of more rows.
-_GRID = GRID[::-2][::-1]
-_FOLDS = 5
+# Of more rows, a single fit scores only a sample.
 _MOST_ROWS = 10_000
 
 
@@ -30,14 +27,13 @@ def cross_validated(rows: Rows, recipe: Recipe) -> np.ndarray:
     X = np.stack([table[_order(replace(rows, X=table))] for table in as_float(rows.X)])
     rows = replace(rows, X=X, codes=np.sort(rows.codes))
     decision = Decision(rows.counts / n)
-    fold = np.arange(1, n + 1) % _FOLDS
-    losses = np.zeros((len(X), len(_GRID)))
-    for f in range(_FOLDS):
+    fold = np.arange(1, n + 1) % FOLDS
+    losses = np.zeros((len(X), len(SHRINKAGES)))
+    for f in range(FOLDS):
         train, held = (rows.take(np.flatnonzero(at)) for at in (fold != f, fold == f))
         truth = held.codes[:, None] == np.arange(len(rows.classes))
-        errors = decision.posterior(_path(train, held.X, recipe)) - truth
-        losses += squared_norms(errors).sum(axis=-1)
-    return largest_good(_GRID, losses / (2 * n))[:, None]
+        losses += row_losses(decision, _path(train, held.X, recipe), truth).sum(axis=-1)
+    return largest_good(SHRINKAGES, losses / n)[:, None]
 
 
 def _order(table: Rows) -> np.ndarray:
@@ -60,7 +56,7 @@ def _path(train: Rows, X: np.ndarray, recipe: Recipe) -> np.ndarray:
     axes = axes * scale[..., None]
     centre = means.mean(axis=-2, keepdims=True)
     means = ((means - centre) @ axes)[:, None]
-    g = _GRID[:, None]
+    g = SHRINKAGES[:, None]
     weights = means * (train.counts.sum() / ((1 - g) * values[:, None] + g))[:, :, None]
     scores = weights @ ((X - centre) @ axes).mT[:, None]
     return (scores - np.vecdot(weights, means)[..., None] / 2).mT

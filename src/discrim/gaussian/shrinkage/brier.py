@@ -12,10 +12,13 @@ from discrim.core.rows import Rows, class_order
 from discrim.gaussian.densities import Form, apply_form
 from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.recipe import is_textbook
+from discrim.gaussian.shrinkage.risk import GRID
 from discrim.moments.gather import add_up, all_but_each
 from discrim.moments.moments import Moments
 
-_FOLDS = 5
+# The candidates of `shrinkage="cv"`, rising.
+SHRINKAGES = GRID[::-2][::-1]
+FOLDS = 5
 # More held-out rows than this, in a fold, would not change the choice.
 _MOST_SCORED = 4000
 # Brier scores this close count as equal.
@@ -36,10 +39,14 @@ def brier_scores(
         decision = Decision(counts / counts.sum())
         truth = to_host(held.codes)[:, None] == np.arange(len(rows.classes))
         scores = (to_host(apply_form(form, held.X, None, lambda s: s)) for form in path(training))
-        errors = (decision.posterior(each) - truth for each in scores)
-        losses.append([squared_norms(error) @ held.frequencies for error in errors])
+        losses.append([row_losses(decision, each, truth) @ held.frequencies for each in scores])
         weight += held.frequencies.sum()
-    return np.sum(losses, axis=0) / (2 * weight)
+    return np.sum(losses, axis=0) / weight
+
+
+def row_losses(decision: Decision, scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Return each row's Brier score, from log densities (..., n, K) and class indicators (n, K)."""
+    return np.asarray(squared_norms(decision.posterior(scores) - truth) / 2)
 
 
 def inner_folds(rows: Rows, moments: Moments) -> Iterator[tuple[np.ndarray, Moments]]:
@@ -49,7 +56,7 @@ def inner_folds(rows: Rows, moments: Moments) -> Iterator[tuple[np.ndarray, Mome
         held = HeldOut.among(rows.with_weight(), moments)
         if held.size > _CASES * held.distinct:  # a fold would take a category's every case with it
             return iter([(order, moments)])
-    folds = [order[distinct % _FOLDS == f] for f in np.unique(distinct % _FOLDS)]
+    folds = [order[distinct % FOLDS == f] for f in np.unique(distinct % FOLDS)]
     parts = [Moments.of(rows.take(np.sort(fold)), moments.kind) for fold in folds]
     return zip(folds, all_but_each(parts, add_up) if len(parts) > 1 else parts, strict=True)
 
