@@ -13,7 +13,7 @@ from work import counting, refitted
 from discrim import LDA, QDA, RDA, DiscriminantCV, NaiveBayes, StepwiseSelector, evaluate
 from discrim.core.notes import warn
 from discrim.evaluation.routes.merging import map_folds
-from discrim.gaussian.learning import held_out
+from discrim.gaussian.learning import held_out, left_out
 from discrim.moments.in_place import InPlace
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
@@ -70,6 +70,15 @@ def test_leave_one_out_within_the_span(model):
 def test_folds_that_are_no_partition(model):
     cv = StratifiedShuffleSplit(4, train_size=15, test_size=6, random_state=0)
     assert_as_refitted(model, *table(), cv, {"spans": 4})
+
+
+@pytest.mark.parametrize("K", [3, 7])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_long_rows_are_held_out_as_short_ones_are(K, pooled, monkeypatch):
+    X, y = table(n=28, p=1200, K=K)
+    found = NaiveBayes(pooled).fit(X, y).temperature_
+    monkeypatch.setattr(left_out, "_LONG", np.inf)
+    assert found == pytest.approx(NaiveBayes(pooled).fit(X, y).temperature_, rel=1e-9)
 
 
 def test_a_fold_that_holds_out_only_some_of_its_rows():

@@ -23,6 +23,7 @@ from discrim.moments.moments import Moments
 
 # Unshrunk, a row that alone spans a direction leaves none of it, and rounding would decide.
 _LEAST_LEFT = 1e-9
+_LONG, _FEW = 1000, 6  # columns, and classes
 
 
 class LeftOut(NamedTuple):
@@ -218,10 +219,12 @@ def diagonal(
         if shared:
             Hx = np.multiply(H, x, out=squares)
             lengths = np.vecdot(Hx, x)[..., None, :]
-            distances[..., rows] = lengths - 2 * (means @ Hx.mT) + mean_squares @ H.mT
+            distances[..., rows] = lengths - 2 * _dots(means, Hx) + _dots(mean_squares, H)
         else:
             own_logdet[..., rows] = -np.log(H, out=H).sum(axis=-1)
-            distances[..., rows] = precisions @ np.square(x, out=squares).mT - 2 * (slopes @ x.mT)
+            distances[..., rows] = _dots(precisions, np.square(x, out=squares)) - 2 * _dots(
+                slopes, x
+            )
     if shared:
         logdet, trace = np.zeros(1), trace_of(own, held)
     else:
@@ -231,6 +234,13 @@ def diagonal(
         logdet = np.where(held.member, own_logdet[..., None, :], logdet)
     distances = np.where(held.member, own[..., None, :], distances)
     return _evidence(distances[None], logdet if damped else None, trace[None], held)
+
+
+def _dots(A: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Return AX'. Of a few long rows, `@` would first copy them, and keep other threads waiting."""
+    if A.ndim > 2 or X.ndim > 2 or X.shape[-1] < _LONG:
+        return A @ X.mT
+    return np.dot(A, X.T) if len(A) > _FEW else np.array([np.dot(X, a) for a in A])
 
 
 class _PrecisionsWithout:
