@@ -88,6 +88,12 @@ def test_a_fold_that_holds_out_only_some_of_its_rows():
         assert_as_refitted(LDA(), X, y, FOLDS, {"spans": 3})
 
 
+@pytest.mark.parametrize(("n", "p", "step"), [(36, 1000, "spans"), (330, 100, "merged")])
+def test_folds_on_threads_equal_refits(n, p, step):
+    with threadpool_limits(2):
+        assert_as_refitted(LDA(), *table(n=n, p=p), FOLDS, {step: 3})
+
+
 def test_equal_rows_need_the_full_fit():
     X, y = table()
     assert_as_refitted(LDA(), np.vstack([X, X[:9]]), np.r_[y, y[:9]], FOLDS, {"merged": 3})

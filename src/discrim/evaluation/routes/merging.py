@@ -26,8 +26,7 @@ from discrim.moments.moments import Moments
 from discrim.moments.scatter import WORKING_COPIES
 from discrim.moments.thin import is_wide
 
-# The folds of a table with fewer cells would spend their time waiting for the interpreter.
-_WORTH_A_THREAD = 2**15
+_SOME_CELLS, _MANY_CELLS = 2**15, 2**19
 
 
 def by_merging(
@@ -59,7 +58,7 @@ def fold_size(learner: Learner, rows: Rows) -> float | None:
     That is so where it holds rows out, or selects among many columns: neither shares work well.
     """
     recipe = learner.recipe
-    if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or rows.X.size < _WORTH_A_THREAD:
+    if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or not is_worth_threads(learner, rows):
         return None
     n, p = rows.X.shape
     if learner.selector and is_wide(n, p):
@@ -68,6 +67,11 @@ def fold_size(learner: Learner, rows: Rows) -> float | None:
         return None
     matrices = len(rows.classes) if recipe.kind == "class" else 1
     return 8 * WORKING_COPIES * (n * p + matrices * min(n, p) ** 2)
+
+
+def is_worth_threads(learner: Learner, rows: Rows) -> bool:
+    """Tell whether a table's folds would not just wait for each other at the interpreter."""
+    return bool(rows.X.size >= (_MANY_CELLS if learner.kind == "diagonal" else _SOME_CELLS))
 
 
 def map_folds(

@@ -17,7 +17,12 @@ from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.merging import diagonal_moments, is_plainly_wide, map_folds
+from discrim.evaluation.routes.merging import (
+    diagonal_moments,
+    is_plainly_wide,
+    is_worth_threads,
+    map_folds,
+)
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.span import Span, WideTable, suits_span
 from discrim.moments.moments import Moments
@@ -36,7 +41,7 @@ def by_spanning(
         return None
     try:
         with collecting_notes() as notes:
-            scores = _scores(recipes, rows, folds, advance)
+            scores = _scores(recipes, rows, folds, advance, is_worth_threads(learners[0], rows))
     except ValueError:  # the full fit will cope, or say what is wrong
         return None
     for note in notes.values():
@@ -62,7 +67,9 @@ def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
     return not (has_levels and recipes[0].diagonal)  # naive Bayes counts those
 
 
-def _scores(recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance) -> np.ndarray:
+def _scores(
+    recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance, on_threads: bool
+) -> np.ndarray:
     """Return the scores of every prediction under each recipe, of shape (recipes, m, K)."""
     n, K = len(rows.codes), len(rows.classes)
     matrices = max({"diagonal": 0, "pooled": 1, "class": K}[each.kind] for each in recipes)
@@ -72,8 +79,8 @@ def _scores(recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance) -
     table = WideTable.of(rows, recipes[0], fewest)
     scores = np.empty((len(recipes), len(folds.rows), K))
 
-    paths = defaultdict(list)  # by pooling, the recipes that differ in their shrinkage alone
-    choosers = []
+    paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage
+    choosers: list[int] = []
     for i, recipe in enumerate(recipes):
         (choosers if recipe.method or recipe.diagonal else paths[recipe.pooling]).append(i)
 
@@ -86,8 +93,9 @@ def _scores(recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance) -
             scores[np.ix_(path, folds.places[f])] = span.path(recipes[path[0]], values)
         advance(1 / folds.count)
 
+    each = size + rows.X.nbytes if on_threads else None
     with np.errstate(all="ignore"):
-        map_folds(fold, diagonal_moments(table.rows, folds), folds.count, size + rows.X.nbytes)
+        map_folds(fold, diagonal_moments(table.rows, folds), folds.count, each)
     if not np.isfinite(scores).all():
         raise ValueError("A held-out row lies too far from the others.")
     return scores
