@@ -76,7 +76,8 @@ def _scores(
     size = 8 * WORKING_COPIES * matrices * n * n
     require_memory(size, f"A fold of {n:,} rows", "")
     fewest = min(len(folds.train(f)) for f in range(folds.count))
-    table = WideTable.of(rows, recipes[0], fewest)
+    strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
+    table = WideTable.of(rows, strictest, fewest)
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage

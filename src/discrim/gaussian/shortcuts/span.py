@@ -107,7 +107,7 @@ class Span:
         self.columns = examine(moments, Recipe())
         self.width = int(self.columns.keep.sum())
         if self.columns.floor.any() or not is_wide(len(table.rows.codes), self.width):
-            raise UnusualFoldError("Too many columns have no variance.")
+            raise UnusualFoldError("Some columns have no variance within the classes.")
         self._points: _Points | None = None  # once the target is known
 
     def scores(self, recipe: Recipe) -> np.ndarray:
@@ -118,7 +118,8 @@ class Span:
         start = with_units(recipe, sample)
         spectra = []
 
-        def spectral_at(pooling: np.ndarray) -> Spectral:  # which a wide table tries only one of
+        def spectral_at(pooling: np.ndarray) -> Spectral:
+            assert not spectra  # a wide table has one pooling to try
             spectra.append(self._spectral(start, pooling, CANDIDATES[1]))
             return spectra[0]
 
