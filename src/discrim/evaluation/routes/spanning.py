@@ -91,7 +91,7 @@ def _scores(
             scores[i, folds.places[f]] = span.scores(recipes[i])
         for path in paths.values():
             values = np.array([recipes[i].shrinkage for i in path], float)
-            scores[np.ix_(path, folds.places[f])] = span.path(recipes[path[0]], values)
+            scores[np.ix_(np.array(path), folds.places[f])] = span.path(recipes[path[0]], values)
         advance(1 / folds.count)
 
     each = size + rows.X.nbytes if on_threads else None

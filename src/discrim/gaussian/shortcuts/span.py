@@ -116,7 +116,7 @@ class Span:
         if recipe.diagonal:
             return self._by_columns(learned(moments, recipe, estimate(moments, recipe), sample))
         start = with_units(recipe, sample)
-        spectra = []
+        spectra: list[Spectral] = []
 
         def spectral_at(pooling: np.ndarray) -> Spectral:
             assert not spectra  # a wide table has one pooling to try
