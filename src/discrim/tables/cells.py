@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
+from polars.selectors import Selector, by_dtype, string
 
 from discrim.tables.names import ROW, TableError
 
@@ -54,25 +55,45 @@ def _distinct_numbers(text: pl.Series) -> np.ndarray:
     return values if 2 * len(values) > len(distinct) else values[:0]
 
 
+def columns_where(frame: pl.DataFrame, types: Selector) -> list[int]:
+    """Give the positions of the columns of some types, without making an object for each."""
+    # Polars is slow to select many columns, so it is asked for those unlike a typical one.
+    is_usual = frame.width > 0 and frame.to_series(frame.width // 2).to_frame().select(types).width
+    unlike = set(frame.select(~types if is_usual else types).columns)
+    if not unlike:
+        return list(range(frame.width)) if is_usual else []
+    return [j for j, name in enumerate(frame.columns) if (name in unlike) != bool(is_usual)]
+
+
+def columns_at(frame: pl.DataFrame, positions: list[int]) -> pl.DataFrame:
+    """Give some columns. By their names, many are found far sooner than by their positions."""
+    names = frame.columns
+    return frame[[names[j] for j in positions]]
+
+
 def numbers(cells: pl.DataFrame, decimal: str, missing: Collection[str] = ()) -> np.ndarray:
     """Read columns as floats: NaN for a missing value, infinity for anything but a number."""
-    dtypes = cells.dtypes
-    text = [j for j, dtype in enumerate(dtypes) if dtype == pl.String]
+    text = columns_where(cells, string())
     if not text:
-        values = (cells if set(dtypes) == {pl.Float64} else cells.cast(pl.Float64)).to_numpy()
+        others = columns_where(cells, ~by_dtype(pl.Float64))
+        values = (cells.cast(pl.Float64) if others else cells).to_numpy()
     else:
         values = np.empty(cells.shape, order="F")
-        stacked = pl.concat([cells.to_series(j) for j in text], rechunk=True)
+        stacked = _stacked(columns_at(cells, text))
         values[:, text] = _parse(stacked, decimal, missing).reshape(len(text), cells.height).T
-        rest = [j for j, dtype in enumerate(dtypes) if dtype != pl.String]
-        if rest:
-            values[:, rest] = numbers(cells[:, rest], decimal)
+        if rest := columns_where(cells, ~string()):
+            values[:, rest] = numbers(columns_at(cells, rest), decimal)
     if missing:  # Infinity also stands for a word, so `_parse` has seen to it in text.
         marks = _numeric_marks(missing, decimal)
         is_mark = np.isin(values, marks)
         is_mark[:, text] &= np.isfinite(values[:, text])
         values = np.where(is_mark, np.nan, values)
     return values
+
+
+def _stacked(text: pl.DataFrame) -> pl.Series:
+    """Put columns of text one below the other."""
+    return text.unpivot().to_series(1).rechunk()
 
 
 def truth_values(column: pl.Series, decimal: str, missing: Collection[str]) -> np.ndarray | None:
@@ -154,7 +175,7 @@ def is_trailing(blank: pl.Series) -> pl.Series:
 
 def decimal_mark(table: str, text: pl.DataFrame, separator: str = "") -> str:
     """Tell the decimal mark from a frame of text. 1,234 could be either, so it has no say."""
-    cells = pl.concat(text.head(1000).drop(ROW).get_columns()).str.strip_chars()
+    cells = _stacked(text.head(1000).drop(ROW)).str.strip_chars()
 
     def count(pattern: str) -> int:
         return int(cells.str.contains(f"^[-+]?{pattern}$").sum())
