@@ -78,7 +78,7 @@ def answers(model: BaseEstimator, inputs: Inputs, labels: np.ndarray, keep_rows:
         codes = label.looked_up({key: k for k, key in enumerate(keys)}).astype(np.int64)
         witnesses = [X, values]
     doubt = _doubt(met + witnesses)
-    answered = (doubt >= 0).reshape([-1])
+    answered = doubt.equals(doubt).reshape([-1])
     choices = X.graph.constant(np.array([*labels, no_label(labels)], object), labels.dtype)
     codes = codes.like(len(labels)).unless(answered, codes)
     return Answers(choices.take(codes, axis=0), values + doubt, answered)

@@ -14,6 +14,8 @@ from discrim.gaussian.densities import ByDistance, Gaussians
 from discrim.gaussian.forms import Contrast, Polynomial, Triangular
 from discrim.persist.export.graph import Tensor, concat, in_blocks
 
+_FLOAT32_DECADES = 15  # In units further from 1, squares come near the ends of its range.
+
 
 @singledispatch
 def values_of(form: object, X: Tensor) -> Tensor:
@@ -23,7 +25,9 @@ def values_of(form: object, X: Tensor) -> Tensor:
 
 def _arranged(form: Any, X: Tensor) -> tuple[Any, Tensor]:
     """Return the form in the precision that it needs, and the rows less its centre."""
-    form = form.for_dtype(getattr(namespace(form.centre), X.dtype.name))
+    spread = to_host(form.spread)
+    in_range = (abs(np.log10(spread[spread > 0])) < _FLOAT32_DECADES).all()
+    form = form.for_dtype(getattr(namespace(form.centre), X.dtype.name if in_range else "float64"))
     X = X.astype(to_host(form.constant).dtype)
     return form, X if form.centre is None else X - form.centre
 
@@ -40,27 +44,27 @@ def _polynomial(form: Polynomial, X: Tensor) -> Tensor:
 
 @values_of.register
 def _triangular(form: Triangular, X: Tensor) -> Tensor:
-    form, centred = _arranged(form, X)
-
-    def values(D: Tensor) -> Tensor:
-        total = D.like(form.constant)
-        for panel in form.panels:
-            K, height, width = panel.shape
-            maps = to_host(panel).reshape(K * height, width)
-            Z = D.first(width - 1).apply("Gemm", maps[:, 1:].T, maps[:, 0])
-            total = total - Z.reshape([-1, K, height]).squared_norms(2, keepdims=False)
-        return total
-
     K, height, _ = form.panels[0].shape
-    return in_blocks(values, centred, K * height)
+    return in_blocks(lambda X: _by_panels(*_arranged(form, X)), X, K * height)
+
+
+def _by_panels(form: Triangular, D: Tensor) -> Tensor:
+    total = D.like(form.constant)
+    for panel in form.panels:
+        K, height, width = panel.shape
+        maps = to_host(panel).reshape(K * height, width)
+        columns = D if panel is form.panels[-1] else D.first(width - 1)
+        Z = columns.apply("Gemm", maps[:, 1:].T, maps[:, 0])
+        total = total - Z.reshape([-1, K, height]).squared_norms(2, keepdims=False)
+    return total
 
 
 @values_of.register
 def _by_distance(form: ByDistance, X: Tensor) -> Tensor:
     gaussians = form.gaussians
     distances = _shared_distances if gaussians.shared else _own_distances
-    D = X.astype(float) - gaussians.centre
-    squares = in_blocks(lambda D: distances(gaussians, D), D, sum(gaussians.means.shape))
+    width = sum(gaussians.means.shape)
+    squares = in_blocks(lambda X: distances(gaussians, X.astype(float) - gaussians.centre), X, width)
     return (squares + gaussians.logdet) * -0.5
 
 

@@ -10,8 +10,9 @@ from discrim.core.notes import warn
 from discrim.estimators.base import Estimator, is_customized
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.protocol import gaussian_model
+from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.covariance import ThinCovariance
-from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.forms import Polynomial, Triangular
 from discrim.gaussian.model import Model
 from discrim.kernel.features import FeatureMap
 from discrim.moments.rotation import without_rows
@@ -87,14 +88,19 @@ def chosen(model: Estimator, X: Tensor, dtype: np.dtype) -> Choice:
         return Choice(deciding.argmax(), scores, [X, scores])
     gaussian = gaussian_model(model)
     form = gaussian.discriminants if gaussian else getattr(model, "_form", None)
-    scores = _kernel_scores(model, X) if form is None else values_of(form, X)
-    # Every cell enters a polynomial, which spares a pass over X.
-    witnesses = [scores] if isinstance(form, Polynomial) else [X, scores]
-    if not isinstance(model, BayesRuleClassifier):
+    decision = model._decision if isinstance(model, BayesRuleClassifier) else None
+    # The priors cost nothing in a polynomial's constant. But one of zero would pass for an overflow.
+    if decision and isinstance(form, Polynomial) and decision.priors.all():
+        form = Calibration(np.ones((1, 1)), decision.log_priors[None]).within(form)
+        joint = scores = values_of(form, X)
+    else:
+        scores = _kernel_scores(model, X) if form is None else values_of(form, X)
+        joint = scores + decision.log_priors if decision else scores
+    # Every cell enters these forms, which spares a pass over X.
+    witnesses = [scores] if isinstance(form, Polynomial | Triangular) else [X, scores]
+    if decision is None:
         scores = scores @ [[-1, 1]] if len(model.classes_) == 2 else scores
         return Choice(scores.argmax(), scores, witnesses)
-    decision = model._decision
-    joint = scores + decision.log_priors
     if decision.costs is None:
         return Choice(joint.argmax(), joint.apply("Softmax"), witnesses)
     posterior = joint.astype(float).apply("Softmax")
