@@ -20,9 +20,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from typer.testing import CliRunner
 
 import discrim
@@ -194,6 +194,15 @@ def test_offsets_and_units_cost_no_digits(model, dtype):
     assert_agrees(clone(model).fit(X, y), X, dtype, atol=2e-4 if dtype == np.float32 else None)
 
 
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+@pytest.mark.parametrize("model", [NaiveBayes(), SVC()], ids=repr)
+def test_units_whose_squares_float32_cannot_hold(model, unit):
+    X, y = blobs([400] * 3, p=4)
+    model = clone(model).fit(X * unit, y)
+    assert not (isinstance(model, SVC) and model.machine_.precise)
+    assert_agrees(model, X[::20] * unit, np.float32)
+
+
 @pytest.mark.parametrize("model", [LDA(), NaiveBayes(calibrate=False)], ids=repr)
 def test_a_class_far_from_the_others_leaves_their_odds_exact(model):
     X, y = blobs()
@@ -241,6 +250,12 @@ def test_labels_keep_their_type(classes, nothing):
     labels = serve(graph, np.vstack([X, X[:1] * np.nan]))[0].tolist()
     assert repr(labels) == repr([*model.predict(X).tolist(), nothing])
     assert about(graph)["classes"] == classes.tolist()
+
+
+def test_labels_past_int64_become_text():
+    X, y = blobs((20, 20))
+    model = LDA().fit(X, np.array([1, 2**63], np.uint64)[y])
+    assert serve(to_onnx(model), X)[0].tolist() == list(map(str, model.predict(X)))
 
 
 def test_a_row_that_overflows_gets_no_answer():
@@ -372,6 +387,35 @@ def test_only_an_imputer_lets_a_gap_through():
         to_onnx(NaiveBayes(incomplete="use").fit(gaps, y))
 
 
+@pytest.mark.parametrize(
+    "imputer", [SimpleImputer(add_indicator=True), SimpleImputer(strategy="constant")], ids=repr
+)
+@pytest.mark.filterwarnings("ignore:Skipping features")
+def test_imputers_with_indicators_constants_and_empty_columns(imputer):
+    X, y = blobs(p=4)
+    X[::7, 1] = X[:, 2] = np.nan
+    assert_agrees(make_pipeline("passthrough", clone(imputer), LDA(shrinkage=0.1)).fit(X, y), X)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        OneHotEncoder(sparse_output=False),
+        make_column_transformer((OneHotEncoder(), ["island", "sex"])),
+        make_column_transformer((OrdinalEncoder(), ["island", "sex"])),
+    ],
+    ids=range(3),
+)
+def test_a_level_that_an_encoder_would_refuse_gets_no_answer(penguins, first):
+    X = penguins[["island", "sex"]].dropna()
+    model = make_pipeline(clone(first), LDA(shrinkage=0.1)).fit(X, penguins["species"][X.index])
+    graph = to_onnx(model)
+    assert about(graph)["levels"]["island"] == ["Biscoe", "Dream", "Torgersen"]
+    _, probabilities, answered = serve(graph, X.replace("Dream", "Atlantis"))
+    assert_array_equal(answered, X["island"] != "Dream")
+    assert_allclose(probabilities[answered], model.predict_proba(X[answered]))
+
+
 def test_a_step_that_has_no_float64_says_so_and_dropped_columns_are_not_asked_for(penguins):
     imputing = make_column_transformer((SimpleImputer(), ["bill_length_mm", "body_mass_g"]))
     model = make_pipeline(imputing, LDA()).fit(penguins, penguins["species"])
@@ -410,9 +454,26 @@ def test_a_wide_graph_holds_no_training_row_unless_it_says_so():
         to_onnx(QDA().fit(*blobs((30, 20, 2))))
 
 
+def test_the_frequencies_of_a_class_of_one_row_are_warned_of():
+    X, y = blobs((30, 20, 1))
+    X[:, 0] = np.arange(len(X)) % 2
+    with pytest.warns(DiscrimWarning, match="gives away the training rows of class 2"):
+        to_onnx(NaiveBayes(pooled=True, categorical=[0]).fit(X, y))
+
+
 class Shifted(LDA):
     def predict(self, X):
         return super().predict(X + 1)
+
+
+class ShiftedPipeline(Pipeline):
+    def predict(self, X):
+        return super().predict(X + 1)
+
+
+class Negated(SelectKBest):
+    def transform(self, X):
+        return -super().transform(X)
 
 
 @pytest.mark.parametrize(
@@ -423,6 +484,10 @@ class Shifted(LDA):
         (KernelDiscriminant(kernel="precomputed"), "function, or precomputed"),
         (discrim.BayesClassifier(PCA(1)), "BayesClassifier cannot be exported"),
         (Shifted(), "methods of its own"),
+        (ShiftedPipeline([("lda", LDA())]), "methods of its own"),
+        (make_pipeline(Negated(k=2), LDA()), "step Negated"),
+        (make_pipeline(LDA(), RidgeClassifier()), "needs predict_proba"),
+        (make_pipeline(make_union(SimpleImputer(add_indicator=True)), LDA()), "add_indicator"),
         (StepwiseSelector(), "takes a fitted classifier"),
         (make_pipeline(FunctionTransformer(np.cbrt), LDA()), "step FunctionTransformer"),
     ],
@@ -435,6 +500,13 @@ def test_a_refusal_leaves_the_old_file(model, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         to_onnx(model.fit(X @ X.T, y), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_categories_after_another_step_are_refused():
+    X, y = blobs()
+    X[:, 0] = np.arange(len(X)) % 2 + 5
+    with pytest.raises(ValueError, match="codes categories after the step SimpleImputer"):
+        to_onnx(make_pipeline(SimpleImputer(), NaiveBayes(categorical=[0])).fit(X, y))
 
 
 def test_other_refusals(penguins, monkeypatch):

@@ -126,7 +126,7 @@ def to_onnx(
     from discrim.persist.export.document import document
 
     if not isinstance(model, BaseEstimator) or not hasattr(model, "predict"):
-        raise ValueError(f"to_onnx takes a fitted classifier; got {model!r}.")
+        raise ValueError(f"to_onnx takes a fitted classifier; got a {type(model).__name__}.")
     check_is_fitted(model)
     if not hasattr(model, "classes_"):
         raise ValueError(f"{type(model).__name__} does not classify.")

@@ -1,7 +1,8 @@
 """The inputs of a graph: a table's numbers and text, and their coding into a model's features."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class Inputs(NamedTuple):
     matrix: Tensor
     by_name: dict[str, Tensor]  # each column apart, for a step that picks them by name
     dtype: np.dtype  # of the caller's numbers
+    positions: tuple[Tensor, ...] = ()  # of each text among its encoder's levels; NaN for a new one
 
 
 @dataclass(frozen=True)
@@ -34,36 +36,47 @@ class Columns:
     features: list[str]
     schema: Schema | None = None
     apart: bool = False  # the first step picks columns by name
+    levels: dict[str, Sequence[str]] = field(default_factory=dict)  # Any other gets no answer.
 
     @classmethod
     def of(cls, model: BaseEstimator) -> Self:
         """Find the schema of a model, of its first step, or of the model that a search chose."""
-        features = list(fitted_names(model) or [f"x{j}" for j in range(model.n_features_in_)])
         schema = vars(model).get("schema_")
         if schema:
             text = [name for name in schema.columns if len(schema.levels.get(name, ())) > 1]
-            return cls(schema.numeric, text, features, schema)
+            levels = {name: schema.levels[name] for name in text}
+            return cls(schema.numeric, text, list(model.feature_names_in_), schema, levels=levels)
         if isinstance(model, Pipeline):
             return cls.of(next(step for _, step in model.steps if hasattr(step, "fit")))
         if tuned(model) is not model:
             return cls.of(tuned(model))
+        features = list(fitted_names(model) or [f"x{j}" for j in range(model.n_features_in_)])
         apart = hasattr(model, "transformers_") and hasattr(model, "feature_names_in_")
         used = _not_dropped(model) if apart else features
         encoded = _encoded_text(model)
         text = [name for name in used if name in encoded]
         numbers = [name for name in used if name not in encoded]
-        return cls(numbers, text, features, apart=apart)
+        levels = {name: encoded[name] for name in text if encoded[name]}
+        return cls(numbers, text, features, apart=apart, levels=levels)
 
     def read(self, X: Tensor | None, text: Tensor | None, dtype: np.dtype) -> Inputs:
         """Prepare the numbers and the text of some rows for the model."""
-        matrix = self._coded(X, text, dtype) if self.schema else X or text
-        assert matrix
-        if not self.apart:
-            return Inputs(matrix, {}, dtype)
+        if self.schema:
+            return Inputs(self._coded(X, text, dtype), {}, dtype)
+        if X and not self.apart:
+            return Inputs(X, {}, dtype)
         blocks = [(X, self.numbers), (text, self.text)]
         each = {name: x.take([j]) for x, names in blocks if x for j, name in enumerate(names)}
+        positions = []
+        for name, levels in self.levels.items():
+            positions.append(each[name].looked_up({level: k for k, level in enumerate(levels)}))
+            # A new level would stop the whole batch in one encoder, and be a number in another.
+            each[name] = each[name].like([levels[0]]).unless(positions[-1].is_number(), each[name])
+        if not self.apart:
+            return Inputs(concat(list(each.values())), {}, dtype, tuple(positions))
         unread = next(iter(each.values()))  # It stands in for the columns that the step drops.
-        return Inputs(matrix, {name: each.get(name, unread) for name in self.features}, dtype)
+        by_name = {name: each.get(name, unread) for name in self.features}
+        return Inputs(X or unread, by_name, dtype, tuple(positions))
 
     def _coded(self, X: Tensor | None, text: Tensor | None, dtype: np.dtype) -> Tensor:
         """Return the features of a model that has a schema. A cell that it cannot use gives NaN."""
@@ -128,12 +141,18 @@ def _not_dropped(step: ColumnTransformer) -> list[str]:
     return step.feature_names_in_[sorted(positions)].tolist()
 
 
-def _encoded_text(step: BaseEstimator) -> set[str]:
-    """Find the columns in which an encoder of scikit-learn, or one in a composite, met text."""
+def _encoded_text(step: BaseEstimator) -> dict[str, Sequence[str]]:
+    """Find the columns in which an encoder met text, and their levels if it takes no others."""
     if hasattr(step, "transformers_"):
-        return set().union(*(_encoded_text(inner) for _, inner, _ in step.transformers_))
+        parts = [_encoded_text(inner) for _, inner, _ in step.transformers_]
+        return {name: levels for part in parts for name, levels in part.items()}
     steps = [inner for _, inner in step.steps] if isinstance(step, Pipeline) else [step]
-    names = fitted_names(steps[0]) or ()
-    encoders = [each for each in steps if hasattr(each, "categories_")]
-    pairs = zip(names, encoders[0].categories_ if encoders else (), strict=False)
-    return {name for name, levels in pairs if isinstance(levels[0], str)}
+    encoder = next((each for each in steps if hasattr(each, "categories_")), None)
+    if encoder is None:
+        return {}
+    is_strict = encoder is steps[0] and getattr(encoder, "handle_unknown", None) == "error"
+    return {
+        name: list(map(str, levels)) if is_strict else []
+        for name, levels in zip(fitted_names(steps[0]) or (), encoder.categories_, strict=False)
+        if isinstance(levels[0], str)
+    }

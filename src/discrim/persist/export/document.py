@@ -41,11 +41,10 @@ def document(model: BaseEstimator, dtype: np.dtype, keep_rows: bool) -> ModelPro
         producer_version=discrim.__version__,
         doc_string=type(model).__name__,
     )
-    known = columns.schema.levels if columns.schema else {}
     about = {
         "columns": columns.numbers,
         "text_columns": columns.text,
-        "levels": {name: known[name] for name in columns.text if name in known},
+        "levels": columns.levels,
         "classes": labels.tolist(),
     }
     helper.set_model_props(result, {key: json.dumps(value) for key, value in about.items()})

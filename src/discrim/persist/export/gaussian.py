@@ -64,7 +64,9 @@ def _by_distance(form: ByDistance, X: Tensor) -> Tensor:
     gaussians = form.gaussians
     distances = _shared_distances if gaussians.shared else _own_distances
     width = sum(gaussians.means.shape)
-    squares = in_blocks(lambda X: distances(gaussians, X.astype(float) - gaussians.centre), X, width)
+    squares = in_blocks(
+        lambda X: distances(gaussians, X.astype(float) - gaussians.centre), X, width
+    )
     return (squares + gaussians.logdet) * -0.5
 
 

@@ -150,6 +150,10 @@ class Tensor:
         """Take `other` where the condition holds."""
         return self.graph.add("Where", [condition, self.like(other), self], self.dtype)
 
+    def is_number(self) -> "Tensor":
+        """Mark what is not NaN. A comparison with a scalar would take onnxruntime far longer."""
+        return self.equals(self)
+
     def looked_up(self, table: dict[Any, int]) -> "Tensor":
         """Replace each text or integer by its entry in a table, or by NaN if it has none."""
         keys = {"keys_strings" if self.dtype == object else "keys_int64s": list(table)}
@@ -178,7 +182,7 @@ def concat(parts: Sequence[Tensor], axis: int = 1) -> Tensor:
 def in_blocks(function: Callable[[Tensor], Tensor], X: Tensor, width: int) -> Tensor:
     """Apply a function that makes `width` numbers for each row to a few rows at a time.
 
-    Its memory is then that of one block, however many rows a caller sends.
+    Those numbers then take the memory of one block, however many rows a caller sends.
     """
     if width <= _NARROW:
         return function(X)

@@ -26,18 +26,19 @@ def against(
     kernel: Kernel, centre: np.ndarray, X: Tensor, dtype: DTypeLike
 ) -> Callable[..., Tensor]:
     """Return the function B -> k(X, B), having done once the work on X alone."""
-    D = (X.astype(float) - centre).astype(dtype)  # centred first, so that no offset costs digits
+    unit = kernel.gamma**0.5
+    D = ((X.astype(float) - centre) * unit).astype(dtype)  # No offset or unit then costs digits.
     if kernel.name == "rbf":  # With two more columns, one product gives the squared distances.
         lengths = D.squared_norms()
         D = concat([D, lengths, lengths * 0 + 1])
 
     def values(B: Array) -> Tensor:
         X.graph.require_room(D.dtype.itemsize * prod(B.shape))
-        B = dense(B) - centre
+        B = (dense(B) - centre) * unit
         if kernel.name == "rbf":
             terms = np.vstack([-2 * B.T, np.ones(len(B)), squared_norms(B)])
-            return (D @ (-kernel.gamma * terms)).exp()
-        inner = D @ (kernel.gamma * B.T) + kernel.coef0
+            return (D @ -terms).exp()
+        inner = D @ B.T + kernel.coef0
         return inner.apply("Tanh") if kernel.name == "sigmoid" else _power(inner, kernel.degree)
 
     return values

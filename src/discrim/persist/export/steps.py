@@ -7,7 +7,7 @@ import numpy as np
 
 from discrim.core.arrays import squared_norms
 from discrim.core.notes import warn
-from discrim.estimators.base import Estimator, is_customized
+from discrim.estimators.base import Estimator
 from discrim.estimators.classifier import BayesRuleClassifier
 from discrim.estimators.protocol import gaussian_model
 from discrim.gaussian.calibration import Calibration
@@ -34,8 +34,6 @@ def require_exportable(model: Estimator) -> None:
     """Refuse a model whose predictions no formula here would match."""
     model._require_fitted()
     name = type(model).__name__
-    if is_customized(model):
-        raise ValueError(f"{name} has methods of its own, which cannot be exported to ONNX.")
     if hasattr(model, "classes_") and len(model.classes_) < 2:
         raise ValueError("The model knows one class only. Merge it with the other shards first.")
     gaussian = gaussian_model(model)
@@ -47,7 +45,7 @@ def require_exportable(model: Estimator) -> None:
 
 
 def without_training_rows(model: Estimator) -> Estimator:
-    """Guard the classes' own covariances as `save` does. A linear model's graph holds none."""
+    """Guard the classes' own covariances and frequencies as `save` does, if there are any."""
     gaussian = gaussian_model(model)
     if gaussian is None:
         covariance = getattr(vars(model).get("_gaussians"), "covariance", None)
@@ -55,7 +53,7 @@ def without_training_rows(model: Estimator) -> Estimator:
             text = "With more columns than rows, the graph holds every training row."
             warn("training rows", f"{text} That of discrim.QDA does not.")
         return model
-    if gaussian.gaussians.shared:
+    if gaussian.gaussians.shared and not gaussian.frequencies:
         return model
     require_no_lone_level(gaussian.moments)
     warn_of_disclosure(gaussian.moments)
@@ -89,7 +87,7 @@ def chosen(model: Estimator, X: Tensor, dtype: np.dtype) -> Choice:
     gaussian = gaussian_model(model)
     form = gaussian.discriminants if gaussian else getattr(model, "_form", None)
     decision = model._decision if isinstance(model, BayesRuleClassifier) else None
-    # The priors cost nothing in a polynomial's constant. But one of zero would pass for an overflow.
+    # Priors cost nothing in a polynomial's constant, but one of zero would pass for an overflow.
     if decision and isinstance(form, Polynomial) and decision.priors.all():
         form = Calibration(np.ones((1, 1)), decision.log_priors[None]).within(form)
         joint = scores = values_of(form, X)
