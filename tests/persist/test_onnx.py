@@ -19,8 +19,10 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from typer.testing import CliRunner
@@ -258,6 +260,12 @@ def test_labels_past_int64_become_text():
     assert serve(to_onnx(model), X)[0].tolist() == list(map(str, model.predict(X)))
 
 
+def test_an_svc_gives_a_score_for_each_class_whatever_its_shape():
+    X, y = blobs()
+    scores = serve(to_onnx(SVC(decision_function_shape="ovo").fit(X, y)), X)[1]
+    assert_allclose(scores, SVC().fit(X, y).decision_function(X), atol=2e-4)
+
+
 def test_a_row_that_overflows_gets_no_answer():
     X, y = blobs()
     assert not serve(to_onnx(QDA().fit(X, y)), X[:2] * 1e200)[2].any()
@@ -321,7 +329,15 @@ def test_the_command_serves_a_table_as_predict_reads_it(penguins, options):
 def test_data_frames_with_text(penguins, model):
     X = penguins.dropna().drop(columns="species").astype({"year": "category"})
     model = clone(model).fit(X, penguins["species"][X.index])
-    assert_agrees(model, X, atol=1e-6)
+    assert_agrees(model, X)
+    assert_agrees(FrozenEstimator(model), X)
+
+
+def test_booleans_of_a_file_as_pandas_prints_them(penguins):
+    penguins["sex"] = penguins["sex"].map({"male": "TRUE", "female": "FALSE"})
+    penguins.dropna().to_csv("p.csv", index=False)
+    run("fit p.csv -t species -o m.discrim")
+    assert_agrees(discrim.load("m.discrim"), pd.read_csv("p.csv"))
 
 
 PIPELINES = [
@@ -502,11 +518,13 @@ def test_a_refusal_leaves_the_old_file(model, message, tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_categories_after_another_step_are_refused():
+def test_categories_after_or_within_another_step_are_refused():
     X, y = blobs()
     X[:, 0] = np.arange(len(X)) % 2 + 5
     with pytest.raises(ValueError, match="codes categories after the step SimpleImputer"):
         to_onnx(make_pipeline(SimpleImputer(), NaiveBayes(categorical=[0])).fit(X, y))
+    with pytest.raises(ValueError, match="codes the categories of 'x0'"):
+        to_onnx(OneVsRestClassifier(NaiveBayes(categorical=[0])).fit(X, y))
 
 
 def test_other_refusals(penguins, monkeypatch):

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from discrim.estimators.base import fitted_names
@@ -41,6 +42,8 @@ class Columns:
     @classmethod
     def of(cls, model: BaseEstimator) -> Self:
         """Find the schema of a model, of its first step, or of the model that a search chose."""
+        if isinstance(model, FrozenEstimator):
+            return cls.of(model.estimator)
         schema = vars(model).get("schema_")
         if schema:
             text = [name for name in schema.columns if len(schema.levels.get(name, ())) > 1]
@@ -101,7 +104,7 @@ class Columns:
 
 def _spellings(schema: Schema, column: str) -> dict[str, int]:
     """Give the level that each text stands for: itself, its pool, or the label of its code."""
-    texts = [*schema.levels[column], *schema.pooled.get(column, ()), *_BOOLEANS]
+    texts = [*schema.levels[column], *schema.pooled.get(column, ()), *_BOOLEANS, "False", "True"]
     meaning = {text: text for text in texts} | schema.value_labels.get(column, {})
     # A column of whole numbers with a gap is printed as floats.
     meaning = {f"{text}.0": meaning[text] for text in meaning if text.isdigit()} | meaning

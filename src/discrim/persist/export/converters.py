@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from discrim.core.errors import listed
 from discrim.estimators.base import Estimator
 from discrim.persist.export.chain import answers, labels_of, steps_of, transformed
 from discrim.persist.export.columns import Columns, Inputs
@@ -138,6 +139,11 @@ def _inputs(graph: Graph, operator: Operator) -> Inputs:
     given = {x.raw_name: tensor for x, tensor in zip(operator.inputs, tensors, strict=True)}
     columns = Columns.of(operator.raw_operator)
     if not given.keys() >= {*columns.numbers, *columns.text}:
+        if columns.schema and columns.text:
+            raise ValueError(
+                f"{type(operator.raw_operator).__name__} codes the categories of "
+                f"{listed(columns.text)}, so it must come first, and get the columns by name."
+            )
         return Inputs(concat([x.astype(dtype) for x in tensors]), {}, dtype)
     numbers = [given[name].astype(dtype) for name in columns.numbers]
     text = [given[name].astype(object) for name in columns.text]
