@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from discrim.core.arrays import take
@@ -19,13 +20,16 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Grid, Kind, Names, Weights
 from discrim.estimators.base import Estimator, Projection, fitted_names, is_customized
 from discrim.estimators.classifier import BayesRuleClassifier
-from discrim.estimators.fitting import declines, prefixed
+from discrim.estimators.fitting import declines, fit_model, prefixed
 from discrim.estimators.from_moments import FromMoments
 from discrim.estimators.kernel_base import PENALTIES, kernel_grid
 from discrim.estimators.linear_base import LinearClassifier
 from discrim.estimators.wrapper import Wrapper
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
+
+# These ignore the labels, draw nothing at random, and treat each row alone.
+_SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
 
 
 def layers(model: BaseEstimator) -> list[BaseEstimator]:
@@ -93,6 +97,27 @@ def relabelling(model: BaseEstimator) -> Callable[[Rows, np.ndarray], Any] | Non
     if type(model) is Pipeline and len(model) == 1:
         return relabelling(model[0])
     return getattr(model, "_relabelled", None) if takes_matrix(model) else None
+
+
+def sharing_matrix(model: BaseEstimator) -> tuple[BaseEstimator | None, Any] | None:
+    """Return any scaler and the SVM after it, if that can take its kernel from a shared matrix."""
+    scaler, final = None, model
+    if type(model) is Pipeline and len(model) == 2 and type(model[0]) in _SCALERS:
+        scaler, final = model[0], model[1]
+    elif isinstance(model, Wrapper) and hasattr(type(model), "_scaled"):
+        scaler, final = model, model.model
+    if not hasattr(type(final), "_shares_matrix") or is_customized(model) or is_customized(final):
+        return None
+    if declines(model, "sample_weight") or declines(final, "sample_weight"):
+        return None
+    return (scaler, final) if final._shares_matrix() else None
+
+
+def scaled_by(scaler: BaseEstimator, train: Rows, X: Array) -> Array:
+    """Return X as the scaler from `sharing_matrix` gives it, once fitted on some rows."""
+    if isinstance(scaler, Wrapper):
+        return cast(Any, scaler)._scaled(train, X)
+    return fit_model(clone(scaler), train.X, None, train.weights).transform(X.copy())
 
 
 def chosen_columns(model: BaseEstimator) -> np.ndarray | None:

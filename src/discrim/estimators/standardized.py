@@ -74,7 +74,7 @@ class Standardized(Wrapper):
         return takes_incomplete(self.model)
 
     def default_grid(self, rows: Rows) -> Grid:
-        standard = replace(rows, X=_standardize(rows.X, *self._mean_and_scale(rows)))
+        standard = replace(rows, X=self._scaled(rows, rows.X))
         return prefixed("model", default_grid(self.model, standard))
 
     def fit(
@@ -93,6 +93,10 @@ class Standardized(Wrapper):
             draft.model_ = fit_model(clone(self.model), Z, labels, rows.weights, groups)
             draft.classes_ = draft.model_.classes_
         return self
+
+    def _scaled(self, train: Rows, X: Array) -> Array:
+        """Return X in the standard units of some training rows."""
+        return _standardize(X, *self._mean_and_scale(train))
 
     def _mean_and_scale(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         mean, variances = self._mean_and_variance(rows)

@@ -28,7 +28,7 @@ from discrim.estimators.kernel_base import LARGEST, PENALTIES, KernelEstimator, 
 from discrim.estimators.lazy import piecewise
 from discrim.kernel.svm.hard_margin import hard_margin
 from discrim.kernel.svm.job import Job
-from discrim.kernel.svm.machine import Machine
+from discrim.kernel.svm.machine import Machine, by_class
 from discrim.kernel.svm.probability import FOLDS, fit_sigmoids, held_out_values, posteriors
 from discrim.kernel.svm.train import train
 
@@ -139,6 +139,15 @@ class SVC(KernelEstimator, Classifier):
     def default_grid(self, rows: Rows) -> Grid:
         return kernel_grid(self.kernel, rows, C=PENALTIES)
 
+    def _shares_matrix(self) -> bool:
+        """Tell whether the fit is the one optimum of its problem, from wherever the solver starts.
+
+        An indefinite kernel has several. A fit that is cut short, or prints, shows its path.
+        """
+        self._check_parameters()
+        definite = self.kernel in ("linear", "rbf") or (self.kernel == "poly" and self.coef0 >= 0)
+        return definite and self.max_iter < 0 and not (isinf(self.C) or self.verbose)
+
     def _fit(self, rows: Rows) -> None:
         factors = self._class_factors(rows)
         kept = factors > 0
@@ -166,9 +175,7 @@ class SVC(KernelEstimator, Classifier):
             machine, self.n_iter_, self.gap_ = solution
             if self._has_probabilities():
                 values = held_out_values(X, codes, C, machine, lambda *fold: solve(*fold)[0])
-                counts = rows.counts[kept]
-                shares = weights * counts.sum() / weights.sum()  # class weights add no evidence
-                self.sigmoids_ = fit_sigmoids(values, codes, shares, counts)
+                self.sigmoids_ = fit_sigmoids(values, codes, weights, rows.counts[kept])
         self.machine_ = replace(machine, support=present[machine.support])
         self.class_weight_ = factors[kept]
         self.shape_fit_ = rows.X.shape
@@ -250,7 +257,7 @@ class SVC(KernelEstimator, Classifier):
         return self.machine_.apply(X, finish, partial(require_finite, X, names))
 
     def _votes(self, pairs: np.ndarray) -> np.ndarray:
-        return -pairs if len(self.classes_) == 2 else self.machine_.by_class(pairs)
+        return -pairs if len(self.classes_) == 2 else by_class(pairs, len(self.classes_))
 
     def _posteriors(self, pairs: np.ndarray) -> np.ndarray:
         return posteriors(pairs, self.sigmoids_, len(self.classes_))

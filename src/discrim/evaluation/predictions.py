@@ -44,6 +44,12 @@ class Predictions:
         return cls(codes, np.hstack([-values, values]) if values.shape[1] == 1 else values, False)
 
     @classmethod
+    def probable(cls, codes: np.ndarray, posterior: np.ndarray) -> Self:
+        """Keep posteriors."""
+        with np.errstate(divide="ignore"):
+            return cls(codes, _against_best(np.log(posterior)))
+
+    @classmethod
     def of(cls, model: BaseEstimator, X: Data, classes: np.ndarray, ranked: bool = True) -> Self:
         """Ask any fitted classifier, for its decision values too if `ranked`."""
         known = to_host(getattr(model, "classes_", classes))

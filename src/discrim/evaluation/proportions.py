@@ -31,17 +31,24 @@ def lean_against(folds: Folds, data: Rows) -> bool:
     return bool(np.maximum(counts - expected, 0).sum() >= _STRATIFIED * counts.sum())
 
 
-def in_proportion(data: Rows, train: np.ndarray, start: int) -> np.ndarray:
-    """Return the positions in `train` of the most rows that have the proportions of the sample.
+def in_proportion(data: Rows, trained: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Mark, among each fold's `trained` rows, the most that have the proportions of the sample.
 
-    Rows are dropped from row `start` onward, so that no row is missing from every fold.
+    A fold drops rows from its start onward, so that no row is missing from every fold.
     """
     codes, K = to_host(data.codes), len(data.classes)
+    members = [np.flatnonzero(codes == k) for k in range(K)]
     whole = np.bincount(codes[data.frequencies > 0], minlength=K)
-    own = np.bincount(codes[train], minlength=K)
+    own = np.column_stack([trained[:, rows].sum(axis=1) for rows in members])
+    share = np.min(own / whole, axis=1, where=own > 0, initial=1)
     # A class of very few rows must not take most of the others' with it.
-    share = max(np.min(own / whole, where=own > 0, initial=1), len(train) / whole.sum() / 2)
-    excess = own - np.maximum(np.round(share * whole), 1).astype(int)
-    turn = np.roll(np.arange(len(train)), -train.searchsorted(start))
-    dropped = [turn[codes[train[turn]] == k][: excess[k]] for k in np.flatnonzero(excess > 0)]
-    return np.delete(np.arange(len(train)), np.concatenate([turn[:0], *dropped]))
+    share = np.maximum(share, own.sum(axis=1) / whole.sum() / 2)
+    excess = own - np.maximum(np.round(share[:, None] * whole), 1)
+    kept = trained.copy()
+    for k in np.flatnonzero((excess > 0).any(axis=0)):
+        rows = members[k]
+        mine = trained[:, rows]
+        turn = mine.cumsum(axis=1) - (mine & (rows < starts[:, None])).sum(axis=1, keepdims=True)
+        turn += own[:, [k]] * (turn <= 0)  # the rows before the start come last
+        kept[:, rows] = mine & (turn > excess[:, [k]])
+    return kept

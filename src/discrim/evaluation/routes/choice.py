@@ -22,6 +22,7 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import by_merging
 from discrim.evaluation.routes.one_out import by_leaving_out
 from discrim.evaluation.routes.refit import by_refitting
+from discrim.evaluation.routes.sharing import by_sharing
 from discrim.evaluation.routes.stacking import by_stacking, stacks
 from discrim.gaussian.learning.sample import BatchError
 
@@ -80,6 +81,8 @@ def _one_table(
     across: Array | None,
     models: list[list[BaseEstimator]] | None,
 ) -> Predictions:
+    if models is None and across is None and (shared := by_sharing([model], rows, folds, advance)):
+        return shared[0].completed(advance).at(0)
     learner = Learner.of(model, rows.X, folds.groups)
     if learner is None or models is not None:
         return by_refitting(model, rows, folds, advance, across, models)

@@ -47,6 +47,23 @@ def by_refitting(
     return Predictions.gathered(parts, folds.places).map(lambda x: like(x, data.X))
 
 
+def refit_some(
+    model: BaseEstimator,
+    data: Rows,
+    folds: Folds,
+    only: list[int],
+    found: Predictions,
+    advance: Advance,
+) -> None:
+    """Write into `found` the predictions of the folds that a shortcut has left out."""
+    fits = _fits(model, data, folds, takes_matrix(model), only)
+    for f, (fitted, test) in zip(only, fits, strict=True):
+        with naming_fold(f):
+            part = Predictions.of(fitted, test, data.classes)
+        found.codes[folds.places[f]], found.evidence[folds.places[f]] = part.codes, part.evidence
+        advance(1 / folds.count)
+
+
 def scores_by_refitting(
     scorer: Callable[..., float],
     model: BaseEstimator,
@@ -79,7 +96,7 @@ def scores_by_refitting(
 
 
 def _fits(
-    model: BaseEstimator, data: Rows, folds: Folds, named: bool
+    model: BaseEstimator, data: Rows, folds: Folds, named: bool, only: list[int] | None = None
 ) -> Iterator[tuple[BaseEstimator, Data]]:
     """Yield each fold's fitted model and held-out rows, which are a `Matrix` if `named`."""
     codes, classes = to_host(data.codes), data.classes
@@ -92,10 +109,14 @@ def _fits(
     decision = whole_decision(model, classes, data.counts)
     all_weights = off_device(data.weights)
     trimmed = is_held_by_rows(model) and lean_against(folds, data)
-    for f, place in enumerate(folds.places):
+    for f in range(folds.count) if only is None else only:
+        place = folds.places[f]
         train, weights = folds.training(f, all_weights)
         if trimmed:
-            kept = in_proportion(data, train, start=folds.rows[place[0]])
+            trained = np.bincount(train, minlength=len(codes)) > 0
+            kept = np.flatnonzero(
+                in_proportion(data, trained[None], folds.rows[place[:1]])[0, train]
+            )
             train, weights = train[kept], take_weights(weights, kept)
         X, test = take_rows(data.X, train), take_rows(data.X, folds.rows[place])
         if pairwise:

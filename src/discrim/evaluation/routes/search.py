@@ -23,6 +23,7 @@ from discrim.evaluation.routes.choice import held_out
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import on_rows, pieces, training_moments
 from discrim.evaluation.routes.refit import scores_by_refitting
+from discrim.evaluation.routes.sharing import by_sharing
 from discrim.evaluation.scoring import Scoring
 from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.shortcuts.paths import PathScores
@@ -60,9 +61,13 @@ class Search:
             on_device = all(learner.classifier.on_device for learner in shared)
             yield from self._by_merging(shared, rows if on_device else rows.off_device(), advance)
             return
+        begun = by_sharing(self.candidates, self.rows, self.folds, advance)
         for i, model in enumerate(self.candidates):
             with self._attempt([i]):
-                found = held_out(model, rows if learners[i] else self.rows, self.folds, advance)
+                if i in begun:
+                    found = begun.pop(i).completed(advance).at(0)
+                else:
+                    found = held_out(model, rows if learners[i] else self.rows, self.folds, advance)
                 yield i, self.scoring.needed(found)
 
     def run_scorer(self, advance: Advance) -> Iterator[tuple[int, np.ndarray]]:

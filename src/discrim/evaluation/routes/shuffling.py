@@ -15,12 +15,20 @@ from discrim.core.rows import Rows
 from discrim.core.shuffles import in_mixed_cell, orders_within, shuffled, whole_groups
 from discrim.core.threads import parallel_map
 from discrim.core.types import Advance
-from discrim.estimators.protocol import has_inner_folds, plain_recipe, relabelling, whole_decision
+from discrim.estimators.protocol import (
+    has_inner_folds,
+    plain_recipe,
+    relabelling,
+    sharing_matrix,
+    whole_decision,
+)
 from discrim.evaluation.batch import Batch, Tables
+from discrim.evaluation.data import each_table
 from discrim.evaluation.folds import CV, Folds
 from discrim.evaluation.predictions import at_every_time
 from discrim.evaluation.routes.choice import BATCH_CELLS
 from discrim.evaluation.routes.refit import scores_by_refitting
+from discrim.evaluation.routes.sharing import by_sharing
 from discrim.evaluation.scoring import Scorer, Scoring
 from discrim.evaluation.splitting import make_folds
 
@@ -136,6 +144,8 @@ class Shuffling:
 
     def _of_orders(self, tables: Tables, orders: np.ndarray, advance: Advance) -> np.ndarray:
         """Return the same under each order, within fixed folds; `advance` counts the orders."""
+        if sharing_matrix(tables.model) and tables.across is None and not self.scoring.needs_models:
+            return self._by_sharing(tables, orders, advance)
         relabel = None if self.scoring.needs_models else relabelling(tables.model)
         if relabel is None or is_sparse(tables.rows.X):
             return self._by_refitting(tables, orders, advance)
@@ -168,6 +178,25 @@ class Shuffling:
             parts.append(found.reshape(T, -1).T)
             advance(len(parts[-1]))
         return np.concatenate(parts)
+
+    def _by_sharing(self, tables: Tables, orders: np.ndarray, advance: Advance) -> np.ndarray:
+        """Solve an SVM under all the orders on one matrix for each table, if that pays."""
+        rows, folds = tables.rows, tables.folds
+        T = rows.X.shape[0] if rows.axes else 1
+        advance = _scaled(advance, 1 / T)
+        labels = to_host(rows.codes)[orders.argsort()]
+        found = np.empty((len(orders), T))
+        for t, table in enumerate(each_table(rows) if rows.axes else [rows]):
+            for span in spans(
+                len(orders), max(1, 16 * BATCH_CELLS // labels[0].size // len(rows.classes))
+            ):
+                if shared := by_sharing([tables.model], table, folds, advance, labels[span]):
+                    said = shared[0].completed(advance)
+                    found[span, t] = self.scoring.overall(labels[span], said, None, folds)
+                else:
+                    one = replace(tables, rows=table)
+                    found[span, t] = self._by_refitting(one, orders[span], advance)[:, 0]
+        return found
 
     def _by_formula(
         self, relabel: Callable[..., Any], tables: Tables, orders: np.ndarray, advance: Advance

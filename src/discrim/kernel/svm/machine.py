@@ -40,12 +40,6 @@ class Machine(Caching):
         scores = [partial(self._values, dtype=dtype) for dtype in dtypes]
         return score_in_blocks(self.kernel, X, self._block_size(X), scores, finish, check)
 
-    def by_class(self, values: np.ndarray) -> np.ndarray:
-        """Turn the pairs' values into a score for each class: its votes, and a tie-breaker."""
-        votes, confidence = np.zeros((2, len(self.counts), len(values)))
-        _count_votes(np.ascontiguousarray(values.T), votes, confidence)
-        return votes.T
-
     def _block_size(self, X: Array) -> int:
         n, p = X.shape
         s = max(len(self.support), 1)
@@ -98,6 +92,13 @@ def pair_numbers(K: int) -> np.ndarray:
     k, other = np.arange(K)[:, None], np.arange(K - 1)
     a, b = np.minimum(k, other), np.where(other < k, k, other + 1)
     return a * (2 * K - a - 3) // 2 + b - 1
+
+
+def by_class(values: np.ndarray, classes: int) -> np.ndarray:
+    """Turn the pairs' values into a score for each class: its votes, and a tie-breaker."""
+    votes, confidence = np.zeros((2, classes, len(values)))
+    _count_votes(np.ascontiguousarray(values.T), votes, confidence)
+    return votes.T
 
 
 @compiled

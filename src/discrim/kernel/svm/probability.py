@@ -31,7 +31,7 @@ def held_out_values(
     A class of one distinct row cannot be held out, and takes its values from the `whole` machine.
     """
     numbers = pair_numbers(len(whole.counts))
-    fold = _folds(X, codes)
+    fold = inner_folds(X, codes)
     values = np.empty((len(codes), numbers.shape[1]))
     for f in np.unique(fold).tolist():
         machine, rows = whole, X
@@ -47,7 +47,7 @@ def held_out_values(
     return values
 
 
-def _folds(X: Array, codes: np.ndarray) -> np.ndarray:
+def inner_folds(X: Array, codes: np.ndarray) -> np.ndarray:
     """Deal each class's distinct rows to the folds, whatever their order. A lone one gets -1."""
     _, number = number_distinct(X, codes)
     first = np.unique(number, return_index=True)[1]
@@ -63,6 +63,7 @@ def fit_sigmoids(
     reverse the machine.
     """
     K = len(counts)
+    weights = weights * counts.sum() / weights.sum()  # class weights add no evidence
     pair = pair_numbers(K)[codes]
     is_first = np.arange(K - 1) >= codes[:, None]
     doubt = 1 / (counts[codes, None] + 2)
