@@ -117,7 +117,8 @@ def scaled_by(scaler: BaseEstimator, train: Rows, X: Array) -> Array:
     """Return X as the scaler from `sharing_matrix` gives it, once fitted on some rows."""
     if isinstance(scaler, Wrapper):
         return cast(Any, scaler)._scaled(train, X)
-    return fit_model(clone(scaler), train.X, None, train.weights).transform(X.copy())
+    fitted = fit_model(clone(scaler), train.X, None, train.weights)
+    return as_matrix(fitted.transform(X.copy())).values
 
 
 def chosen_columns(model: BaseEstimator) -> np.ndarray | None:

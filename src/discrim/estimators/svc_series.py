@@ -21,11 +21,11 @@ from discrim.kernel.svm.smo.many import Start
 class Table:
     """Some rows, sorted by class so that a pair's values lie together, and their matrix."""
 
-    def __init__(self, rows: Rows, kernel: str, team: Team) -> None:
+    def __init__(self, rows: Rows, kernel: str, dtype: type, team: Team) -> None:
         self.order = class_order(rows.codes, len(rows.classes))
         self.place = self.order.argsort()
         self.rows = rows.take(self.order)
-        self.matrix = SharedMatrix(self.rows.X, kernel, team)
+        self.matrix = SharedMatrix(self.rows.X, kernel, dtype, team)
 
 
 class Said(NamedTuple):
@@ -37,15 +37,16 @@ class Said(NamedTuple):
 
 
 class Series:
-    """Models of one kernel, in order of rising C. Each solution is the start of the next."""
+    """Models that differ in C alone, with their `positions` in the order of rising C."""
 
-    def __init__(self, models: list[SVC], classes: np.ndarray) -> None:
-        self.model = model = copy(models[0])
+    def __init__(self, models: dict[int, SVC], classes: np.ndarray) -> None:
+        self.positions = sorted(models, key=lambda i: models[i].C)
+        self.model = model = copy(models[self.positions[0]])
         with model._fitting(0, None) as draft:
             draft.classes_ = classes
         self.probabilistic = model._has_probabilities()
         kernel = Kernel(model.kernel, nan, int(model.degree), float(model.coef0))
-        prices = np.array([each.C for each in models], float)
+        prices = np.array([models[i].C for i in self.positions], float)
         self.problem = Problem(kernel, len(classes), prices, float(model.tol))
         self.start: Start | None = None
 
@@ -60,9 +61,9 @@ class Series:
         gamma = gammas[0] if same_table else nan
         start = empty_start(len(prices), self.problem.classes, codes.shape[1], gamma)
         held = np.empty((1, 0), np.intp)
-        _, reached = table.matrix.solve(self.problem, codes, weights, gammas, held, start, True)
+        _, reached = table.matrix.solve(self.problem, codes, weights, gammas, held, start)
         self.problem = replace(self.problem, prices=prices[: reached[0]])
-        self.start = start if keep else None
+        self.start = start._replace(is_known=True) if keep else None
 
     def predict(
         self, table: Table, codes: np.ndarray, frequencies: np.ndarray, held: np.ndarray

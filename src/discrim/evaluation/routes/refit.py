@@ -114,9 +114,7 @@ def _fits(
         train, weights = folds.training(f, all_weights)
         if trimmed:
             trained = np.bincount(train, minlength=len(codes)) > 0
-            kept = np.flatnonzero(
-                in_proportion(data, trained[None], folds.rows[place[:1]])[0, train]
-            )
+            kept = in_proportion(data, trained[None], folds.rows[place[:1]])[0, train].nonzero()[0]
             train, weights = train[kept], take_weights(weights, kept)
         X, test = take_rows(data.X, train), take_rows(data.X, folds.rows[place])
         if pairwise:

@@ -186,10 +186,9 @@ class Shuffling:
         advance = _scaled(advance, 1 / T)
         labels = to_host(rows.codes)[orders.argsort()]
         found = np.empty((len(orders), T))
+        size = max(1, 8 * BATCH_CELLS // (labels.shape[1] * len(rows.classes)))
         for t, table in enumerate(each_table(rows) if rows.axes else [rows]):
-            for span in spans(
-                len(orders), max(1, 16 * BATCH_CELLS // labels[0].size // len(rows.classes))
-            ):
+            for span in spans(len(orders), size):
                 if shared := by_sharing([tables.model], table, folds, advance, labels[span]):
                     said = shared[0].completed(advance)
                     found[span, t] = self.scoring.overall(labels[span], said, None, folds)

@@ -1,7 +1,7 @@
 """Many fits on the rows of one matrix, each at a rising series of C, and many to a call.
 
 The matrix holds distances or products, which depend on neither gamma nor the fold nor the labels.
-A row of it becomes kernel values as it is read, which takes little longer than reading it.
+Its rows become kernel values as they are read.
 """
 
 import math
@@ -11,11 +11,13 @@ import numpy as np
 
 from discrim.kernel.svm.gram.simd import exp2
 from discrim.kernel.svm.gram.tiles import LINEAR, POLY, RBF
-from discrim.kernel.svm.jit import compiled, helper, leaf
+from discrim.kernel.svm.jit import compiled, helper
 from discrim.kernel.svm.smo.dual import Dual, Moves, intercept, optimise, select
+from discrim.kernel.svm.smo.rounds import plan
 
-WHOLE_ROWS = 400  # a pair of so few rows is one working set
-CALL_WORK = 3e8  # return to Python, for Ctrl-C and progress, after reading so many values
+_WHOLE_ROWS, _WORKING_ROWS = 512, 128  # a pair of so few rows is one working set
+_CALL_WORK = 3e8  # return to Python, for Ctrl-C and progress, after reading so many values
+_AT_ONCE = 4  # rows are read together, as memory then delivers them sooner
 _ON_BOUND = 1e-10  # of the bound: a variable that is closer to it is off only by rounding
 
 
@@ -28,137 +30,153 @@ class Matrix(NamedTuple):
     coef0: float
 
 
+class Path(NamedTuple):
+    """What every fit solves: each pair of classes, at each value of C."""
+
+    pairs: np.ndarray  # (pairs, 2)
+    prices: np.ndarray  # the values of C, rising
+    tols: np.ndarray  # the gap at which each is solved
+    patience: int  # the steps for each row, after which it is given up
+
+
 class Fits(NamedTuple):
-    """J fits on the n rows of a matrix."""
+    """J fits on the n rows of a matrix, and what they find."""
 
     codes: np.ndarray  # (J, n)
     weights: np.ndarray  # (J, n): what multiplies each row's C; zero where the fit lacks the row
     gammas: np.ndarray  # (J,)
-    longest: np.ndarray  # (J,): the squared length of beta at which rounding would show
-    held: np.ndarray  # (J, m): the rows whose decision values are wanted
+    longest: np.ndarray  # (J,): the beta'beta at which rounding would show
+    held: np.ndarray  # (J, m): some rows
+    values: np.ndarray  # (pairs, prices, J, m): their decision values
+    reached: np.ndarray  # (J,): how many prices to solve; it falls to those that were solved
 
 
 class Start(NamedTuple):
     """One fit's solution at each C, from which fits on nearly the same rows can start."""
 
-    beta: np.ndarray  # (prices, K - 1, n), laid out as in `Machine`
+    beta: np.ndarray  # (prices, K - 1, n), laid out as in `Machine`; no prices, for no start
     g: np.ndarray
     gamma: float  # NaN if g is that of another matrix
+    is_known: bool  # or else the fit is to write it
+
+
+class Room(NamedTuple):
+    """Working space, in which each row has one use."""
+
+    positions: np.ndarray
+    numbers: np.ndarray
+    block: np.ndarray
+    strip: np.ndarray
+
+
+def room_for(matrix: Matrix, fits: Fits) -> Room:
+    """Return the working space of one thread."""
+    n, dtype = len(matrix.values), matrix.values.dtype
+    width = max(n, fits.held.shape[1], _AT_ONCE)
+    block = np.empty(min(n, _WHOLE_ROWS) ** 2, dtype)
+    positions = np.tile(np.arange(width), (6, 1))
+    return Room(positions, np.empty((8, width)), block, np.empty(_AT_ONCE * width, dtype))
 
 
 @compiled
-def solve_fits(
-    matrix: Matrix,
-    fits: Fits,
-    first: int,
-    prices: np.ndarray,
-    tol: float,
-    patience: int,
-    start: Start,
-    is_start: bool,
-    values: np.ndarray,
-    reached: np.ndarray,
-) -> int:
-    """Solve some fits from the `first` onward, and return the position of the next.
+def solve_fits(matrix: Matrix, path: Path, fits: Fits, start: Start, room: Room, first: int) -> int:
+    """Solve the fits' pairs from the `first` onward, for a while; return the number then done."""
+    pairs, work = len(path.pairs), 0.0
+    while first < len(fits.codes) * pairs and work < _CALL_WORK:
+        work += _solve_pair(matrix, path, fits, start, room, first // pairs, first % pairs)
+        first += 1
+    return first
 
-    Each begins at `start` unless that is empty; or with `is_start`, the fit is written there.
-    The decision values go into `values`, of shape (pairs, prices, J, m). Lowers `reached[j]` to
-    the number of prices solved, if one takes over `patience` steps a row or needs more precision.
-    """
-    n, classes, work = len(matrix.values), start.beta.shape[1] + 1, 0.0
-    is_warm = len(start.beta) > 0 and not is_start
-    for j in range(first, len(fits.codes)):
-        if work > CALL_WORK:
-            return j
-        codes, weights, gamma, pair = fits.codes[j], fits.weights[j], fits.gammas[j], 0
-        for a in range(classes):
-            for b in range(a + 1, classes):
-                # Rows that the fit lacks may stay, fixed at zero: whole rows are read faster.
-                keeps_all = len(start.beta) > 0 or (classes == 2 and n > WHOLE_ROWS)
-                rows, q = np.empty(n, np.intp), 0
-                for i in range(n):
-                    rows[q] = i
-                    q += (codes[i] == a or codes[i] == b) and (keeps_all or weights[i] > 0)
-                rows, y, target = rows[:q], np.empty(q), np.empty(q)
-                dual = Dual(np.empty(q), np.empty(q), np.empty(q), np.empty(q))
-                beta, g, lower, upper = dual
-                for t in range(q):
-                    y[t] = 1.0 if codes[rows[t]] == a else -1.0
-                    beta[t], g[t] = 0.0, y[t]
-                size = q if q <= WHOLE_ROWS and not is_warm else min(q, 64 if is_warm else 128)
-                K = np.empty((size, size), matrix.values.dtype)
-                for t in range(q if size == q else 0):
-                    _fill_row(matrix, gamma, rows[t], rows, q == n, K[t])
 
-                for c in range(reached[j]):
-                    for t in range(q):
-                        bound = y[t] * prices[c] * weights[rows[t]]
-                        lower[t], upper[t] = min(bound, 0.0), max(bound, 0.0)
-                    if is_warm:
-                        for t in range(q):
-                            other = b - 1 if y[t] > 0 else a
-                            target[t] = start.beta[c, other, rows[t]]
-                            beta[t] = target[t] if gamma == start.gamma else 0.0
-                            g[t] = start.g[c, other, rows[t]] if gamma == start.gamma else y[t]
-                        _make_feasible(target, lower, upper)
-                        for t in range(q):
-                            beta[t], target[t] = target[t], target[t] - beta[t]
-                        work += _subtract(matrix, gamma, rows, target, rows, q == n, g)
-                    elif c:
-                        _stretch(dual, y, prices[c] / prices[c - 1])
-                    gap, spent = _descend(matrix, gamma, rows, dual, K, tol, patience * q)
-                    work += spent
-                    if not (gap < tol and _settle(dual) < fits.longest[j]):
-                        reached[j] = c
-                        break
-                    for t in range(q):
-                        target[t] = -beta[t]
-                        if is_start:
-                            other = b - 1 if y[t] > 0 else a
-                            start.beta[c, other, rows[t]] = beta[t]
-                            start.g[c, other, rows[t]] = g[t]
-                    f, constant = values[pair, c, j], intercept(dual)
-                    for h, row in enumerate(fits.held[j]):
-                        f[h] = constant + (y[row] - g[row] if q == n else 0.0)
-                    if q < n:
-                        work += _subtract(matrix, gamma, rows, target, fits.held[j], q < 0, f)
-                pair += 1
-    return len(fits.codes)
+@helper
+def _solve_pair(
+    matrix: Matrix, path: Path, fits: Fits, start: Start, room: Room, j: int, pair: int
+) -> float:
+    """Solve one pair of fit j, at each C from `start` or else from the last C; return the work."""
+    n, gamma, a, b = len(matrix.values), fits.gammas[j], path.pairs[pair, 0], path.pairs[pair, 1]
+    has_start = len(start.beta) > 0
+    # Rows that the fit lacks may stay, fixed at zero, since whole rows are read faster.
+    keeps_all = has_start or len(path.pairs) == 1
+    rows, y, q = room.positions[0], room.numbers[0], 0
+    for i in range(n):
+        code = fits.codes[j, i]
+        rows[q], y[q] = i, 1.0 if code == a else -1.0
+        q += ((code == a) | (code == b)) & (keeps_all | (fits.weights[j, i] > 0))
+    rows, numbers = rows[:q], room.numbers
+    change, dual = numbers[1], Dual(numbers[2, :q], numbers[3, :q], numbers[4, :q], numbers[5, :q])
+    beta, g, lower, upper = dual
+    for t in range(q):
+        beta[t], g[t] = 0.0, y[t]
+    own, index, work = matrix, rows, float(n)
+    if q <= _WHOLE_ROWS:
+        own = Matrix(_read(matrix, gamma, rows, rows, q == n, room.block), LINEAR, 1, 0.0)
+        index = room.positions[1, :q]
+
+    for c in range(fits.reached[j]):
+        for t in range(q):
+            bound = path.prices[c] * fits.weights[j, rows[t]]
+            lower[t], upper[t] = (0.0, bound) if y[t] > 0 else (-bound, 0.0)
+        if has_start and start.is_known:
+            is_same = gamma == start.gamma  # and so g needs only the changes
+            for t in range(q):
+                other = b - 1 if y[t] > 0 else a
+                beta[t] = start.beta[c, other, rows[t]]
+                change[t] = -beta[t] if is_same else 0.0
+                g[t] = start.g[c, other, rows[t]] if is_same else y[t]
+            _make_feasible(dual)
+            for t in range(q):
+                change[t] += beta[t]
+            work += _subtract(own, gamma, index, change, index, q == len(own.values), g, room)
+        elif c:
+            _stretch(dual, y, path.prices[c] / path.prices[c - 1])
+        gap, spent = _descend(own, gamma, index, dual, path.tols[c], path.patience * q, room)
+        work += spent
+        if not (gap < path.tols[c] and _settle(dual) < fits.longest[j]):
+            fits.reached[j] = c
+            break
+
+        for t in range(q):
+            change[t] = -beta[t]
+            if has_start and not start.is_known:
+                other = b - 1 if y[t] > 0 else a
+                start.beta[c, other, rows[t]], start.g[c, other, rows[t]] = beta[t], g[t]
+        f, held, constant = fits.values[pair, c, j], fits.held[j], intercept(dual)
+        for h in range(len(held)):  # where every row has a g, K beta = y - g
+            f[h] = constant + (y[held[h]] - g[held[h]] if q == n else 0.0)
+        if q < n:
+            work += _subtract(matrix, gamma, rows, change, held, q == n, f, room)
+    return work
 
 
 @helper
 def _descend(
-    matrix: Matrix,
-    gamma: float,
-    rows: np.ndarray,
-    dual: Dual,
-    K: np.ndarray,
-    tol: float,
-    max_steps: int,
+    matrix: Matrix, gamma: float, rows: np.ndarray, dual: Dual, tol: float, most: int, room: Room
 ) -> tuple[float, float]:
-    """Improve `dual` in rounds, and return the gap and the work. K is room for a working set."""
-    n, size = len(rows), len(K)
-    working, members = np.empty(size, np.intp), np.empty(size, np.intp)
-    moves = Moves(np.empty(size, np.intp), np.empty(size))
+    """Improve `dual` for so many steps at most, and return the gap and the work.
+
+    The matrix of a pair that is one working set must hold its kernel values.
+    """
+    n, is_all, is_whole = len(rows), len(rows) == len(matrix.values), len(rows) <= _WHOLE_ROWS
+    size = n if is_whole else _WORKING_ROWS
+    working, members = room.positions[2, :size], room.positions[3]
+    moves = Moves(room.positions[4], room.numbers[6])
     q, steps, work = np.intp(0), 0, 0.0
     while True:
         q, gap = select(dual, working, q, size // 2)
-        if not gap >= tol or steps >= max_steps or work > 3 * CALL_WORK:
+        if not gap >= tol or steps >= most or work > 3 * _CALL_WORK:
             return gap, work
-        if size < n:
+        K = matrix.values
+        if not is_whole:
             for t in range(q):
                 members[t] = rows[working[t]]
-            for t in range(q):
-                _fill_row(matrix, gamma, members[t], members[:q], q < 0, K[t])
-        aim = max(tol / 2, gap / 3) if size < n else 0.9 * tol
-        count, taken = optimise(dual, working[:q], K, aim, 20 * size, moves)
+            K = _read(matrix, gamma, members[:q], members[:q], is_whole, room.block)
+        inner_tol, inner_steps = plan(gap, tol, size, n, most - steps)
+        count, taken = optimise(dual, working[:q], K, inner_tol, inner_steps, moves)
         for r in range(count):
-            members[r] = rows[moves.moved[r]] if size < n else moves.moved[r]
-        source = matrix if size < n else Matrix(K, LINEAR, 1, 0.0)
-        is_all = n == len(source.values)
-        work += _subtract(source, gamma, members[:count], moves.delta, rows, is_all, dual.g)
+            members[r] = rows[moves.moved[r]]
+        work += _subtract(matrix, gamma, members[:count], moves.delta, rows, is_all, dual.g, room)
         work += q * (q + 3 * taken)
-        steps += max(taken, 1)
+        steps += taken + 1
 
 
 @helper
@@ -170,61 +188,72 @@ def _subtract(
     columns: np.ndarray,
     is_all: bool,
     g: np.ndarray,
+    room: Room,
 ) -> int:
     """Subtract delta'K[rows][:, columns] from g, and return the number of values read."""
-    k, work = np.empty(len(g), matrix.values.dtype), 0
+    some, changes = room.positions[5, :_AT_ONCE], room.numbers[7]
+    count = work = 0
     for r in range(len(rows)):
-        change = delta[r]
-        if change != 0:
-            _fill_row(matrix, gamma, rows[r], columns, is_all, k)
+        some[count], changes[count] = rows[r], delta[r]
+        count += delta[r] != 0
+        if count == _AT_ONCE or (count > 0 and r == len(rows) - 1):
+            for spare in range(count, _AT_ONCE):
+                some[spare], changes[spare] = some[0], 0.0
+            K = _read(matrix, gamma, some, columns, is_all, room.strip)
+            a, b, c, d = changes[0], changes[1], changes[2], changes[3]
             for t in range(len(g)):
-                g[t] -= change * k[t]
-            work += len(g)
+                g[t] -= a * K[0, t] + b * K[1, t] + c * K[2, t] + d * K[3, t]
+            count, work = 0, work + K.size
     return work
 
 
-@leaf
-def _fill_row(
-    matrix: Matrix, gamma: float, row: int, columns: np.ndarray, is_all: bool, k: np.ndarray
-) -> None:
-    """Set k to the kernel values of a row, with `columns` or with all the rows in order."""
-    values, real = matrix.values, k.dtype.type
-    if is_all:
-        for t in range(len(columns)):
-            k[t] = values[row, t]
-    else:
-        for t in range(len(columns)):
-            k[t] = values[row, np.uintp(columns[t])]
+@helper
+def _read(
+    matrix: Matrix, gamma: float, rows: np.ndarray, columns: np.ndarray, is_all: bool, k: np.ndarray
+) -> np.ndarray:
+    """Return K[rows][:, columns] in the memory k. With `is_all`, the columns are all, in order."""
+    values, width = matrix.values, len(columns)
+    K = k[: len(rows) * width].reshape((len(rows), width))
+    for r in range(len(rows)):
+        row = rows[r]
+        if is_all:
+            for t in range(width):
+                K[r, t] = values[row, t]
+        else:
+            for t in range(width):
+                K[r, t] = values[row, np.uintp(columns[t])]
     if matrix.kind == RBF:
-        rate = real(-gamma / math.log(2))
-        for t in range(len(columns)):
+        rate = k.dtype.type(-gamma / math.log(2))
+        for t in range(K.size):
             k[t] = exp2(rate * k[t])
     elif matrix.kind == POLY:
-        for t in range(len(columns)):
+        for t in range(K.size):
             k[t] = (gamma * k[t] + matrix.coef0) ** matrix.degree
+    return K
 
 
-@leaf
+@helper
 def _stretch(dual: Dual, y: np.ndarray, most: float) -> None:
     """Scale the last solution to the best multiple that the new bounds allow."""
     beta, g = dual.beta, dual.g
     slope = curvature = 0.0
-    for t in range(len(y)):
+    for t in range(len(g)):
         slope += beta[t] * y[t]
         curvature += beta[t] * (y[t] - g[t])
     factor = most if slope >= most * curvature else slope / curvature
-    for t in range(len(y)):
+    for t in range(len(g)):
         beta[t] *= factor
         g[t] = y[t] - factor * (y[t] - g[t])
     _settle(dual)
 
 
-@leaf
-def _make_feasible(beta: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+@helper
+def _make_feasible(dual: Dual) -> None:
     """Clip beta to its bounds, and shrink some of it so that the sum is zero again."""
+    beta, _, lower, upper = dual
     excess = 0.0
     for t in range(len(beta)):
-        clipped = min(max(beta[t], lower[t]), upper[t])
+        clipped = lower[t] if beta[t] < lower[t] else upper[t] if beta[t] > upper[t] else beta[t]
         excess += clipped - beta[t]
         beta[t] = clipped
     for t in range(len(beta)):
@@ -234,7 +263,7 @@ def _make_feasible(beta: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> No
             excess -= cut
 
 
-@leaf
+@helper
 def _settle(dual: Dual) -> float:
     """Put on its bound each variable that rounding has left beside it; return beta'beta.
 
@@ -244,8 +273,10 @@ def _settle(dual: Dual) -> float:
     total = 0.0
     for t in range(len(beta)):
         total += beta[t] * beta[t]
+    length = math.sqrt(total)
     for t in range(len(beta)):
-        near = _ON_BOUND * min(upper[t] - lower[t], math.sqrt(total))
+        C = upper[t] - lower[t]
+        near = _ON_BOUND * (C if length > C else length)
         beta[t] = lower[t] if beta[t] < lower[t] + near else beta[t]
         beta[t] = upper[t] if beta[t] > upper[t] - near else beta[t]
     return total
