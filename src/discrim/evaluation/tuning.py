@@ -38,7 +38,8 @@ class DiscriminantCV(Wrapper):
 
     The scores are those of refitting every candidate in every fold. The Gaussian models get them
     from one pass over the rows, and all values of the shrinkage or rank from one factorisation.
-    Once fitted, it has the methods and fitted attributes of the best candidate.
+    `SVC` gets them, to within its `tol`, from one matrix of distances. Once fitted, this has the
+    methods and fitted attributes of the best candidate.
 
     Parameters
     ----------

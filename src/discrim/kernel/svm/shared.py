@@ -15,8 +15,6 @@ from discrim.kernel.functions import NAMES, Kernel, centre_and_spread, shifted
 from discrim.kernel.svm.gram.sparse_rows import against
 from discrim.kernel.svm.smo.many import Fits, Matrix, Path, Start, room_for, solve_fits
 
-# Steps of SMO for each row, after which a fit is better left to the full solver.
-_PATIENCE = {"linear": 20, "poly": 100, "rbf": 100}
 _CANCELLED = 1e-6  # a variance that is a smaller share of the mean square has too few digits
 _WIDEST = 1e18  # of a value or its reciprocal, so that float32 holds its square
 _FINEST = 1e-12  # a gap that float64 can still resolve
@@ -89,7 +87,7 @@ class SharedMatrix:
         # With a small C all decision values are small, and a start would pass for a solution.
         scale = prices * (self.largest if kernel.name == "linear" else 1)
         tols = np.clip(tol * scale, min(tol, _FINEST), tol)
-        path = Path(problem.pairs, prices, tols, _PATIENCE[str(kernel.name)])
+        path = Path(problem.pairs, prices, tols, self._patience(problem))
         longest = self._longest(problem, gammas)
         values = np.zeros((len(path.pairs), len(prices), *held.shape))
         reached = np.where(longest > 0, len(prices), 0)
@@ -101,6 +99,14 @@ class SharedMatrix:
             self.team.checkpoint()
             done = solve_fits(matrix, path, fits, start, room, done)
         return values, reached
+
+    def _patience(self, problem: Problem) -> int:
+        """Return the steps of SMO for each row, after which the full solver is likely quicker."""
+        if problem.kernel.name != "linear":
+            return 100
+        n, p = self.centred.shape
+        interior_point = 4e4 * (100 + p)  # its time on a small pair, in variable-steps of SMO
+        return int(np.clip(interior_point / (2 * n / problem.classes) ** 2, 20, 200))
 
     def _longest(self, problem: Problem, gammas: np.ndarray) -> np.ndarray:
         """Return the beta'beta at which rounding would show; zero if the kernel cannot be had.
