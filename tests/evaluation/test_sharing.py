@@ -243,7 +243,7 @@ def test_repeated_training_rows_are_refitted():
 
 
 def test_a_fit_that_stalls_still_warns():
-    X, y = data(K=2)
+    X, y = data(16, K=2)
     with pytest.warns(ConvergenceWarning):
         evaluate(SVC(kernel="poly", gamma=1.0, degree=5), X + 1e3, y, cv=2)
 

@@ -117,7 +117,7 @@ def scaled_by(scaler: BaseEstimator, train: Rows, X: Array) -> Array:
     """Return X as the scaler from `sharing_matrix` gives it, once fitted on some rows."""
     if isinstance(scaler, Wrapper):
         return cast(Any, scaler)._scaled(train, X)
-    fitted = fit_model(clone(scaler), train.X, None, train.weights)
+    fitted = fit_model(clone(scaler), train.X, train.codes, train.weights)
     return as_matrix(fitted.transform(X.copy())).values
 
 

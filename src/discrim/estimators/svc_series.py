@@ -93,33 +93,34 @@ class Series:
         self, table: Table, codes: np.ndarray, frequencies: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each fit's multipliers of C, and its gamma; NaN for a fit that lacks a class."""
-        model, rows = self.model, table.rows
-        J, K = len(codes), len(rows.classes)
+        classes = table.rows.classes
+        J, K = len(codes), len(classes)
         cells = codes + K * np.arange(J)[:, None]
-        weights = frequencies.copy()
-        usable = np.bincount(cells.ravel(), weights.ravel(), J * K).reshape(J, K).all(axis=1)
-
-        def training(j: int) -> Rows:
-            given = replace(rows, codes=codes[j], weights=frequencies[j])
-            return given.take(np.flatnonzero(frequencies[j]))
-
-        for j in np.flatnonzero(usable) if model.class_weight is not None else ():
-            train = frequencies[j] > 0
-            labelled = Rows(None, codes[j, train], frequencies[j, train], rows.classes)
-            factors = model._class_factors(labelled)
-            weights[j] *= factors[codes[j]]
-            usable[j] = factors.all()
+        counts = np.bincount(cells.ravel(), frequencies.ravel(), J * K).reshape(J, K)
+        factors = 1.0 * (counts > 0)
+        if self.model.class_weight is not None:
+            for j in np.flatnonzero(counts.all(axis=1)):
+                train = frequencies[j] > 0
+                labels = Rows(None, codes[j, train], frequencies[j, train], classes)
+                factors[j] = self.model._class_factors(labels)
+        usable = factors.all(axis=1)
         gammas = np.full(J, nan)
+        if usable.any():
+            gammas[usable] = self._gammas(table, frequencies[usable])
+        return frequencies * factors.take(cells), gammas
+
+    def _gammas(self, table: Table, frequencies: np.ndarray) -> np.ndarray | float:
+        model = self.model
         if model.kernel == "linear" or model.gamma == "auto":
-            gammas[usable] = 1 / rows.X.shape[1]
-        elif model.gamma != "scale":
-            gammas[usable] = model.gamma
-        else:
-            gammas[usable] = 1 / table.matrix.spreads(frequencies[usable])
-            if type(model)._scale is not KernelEstimator._scale:
-                for j in np.flatnonzero(gammas > 0):
-                    gammas[j] = 1 / model._scale(training(j), 1 / gammas[j])
-        return weights, gammas
+            return 1 / table.rows.X.shape[1]
+        if model.gamma != "scale":
+            return float(model.gamma)
+        spreads = table.matrix.spreads(frequencies)
+        if type(model)._scale is not KernelEstimator._scale:  # it wants to see the rows
+            for j in np.flatnonzero(spreads > 0):
+                weighted = replace(table.rows, weights=frequencies[j])
+                spreads[j] = model._scale(weighted.with_weight(), spreads[j])
+        return 1 / spreads
 
     def _sigmoids(
         self,
