@@ -58,6 +58,7 @@ MODELS = {
     "fixed gamma": SVC(C=10, gamma=0.1, tol=TOL),
     "small C": SVC(C=1e-3, gamma="auto", tol=TOL),
     "balanced": SVC(class_weight="balanced", tol=TOL),
+    "balanced, small C": SVC(C=0.01, class_weight="balanced", tol=TOL),
     "class weights": SVC(class_weight={0: 0.3, 1: 2}, tol=TOL),
     "linear": SVC(C=0.03, kernel="linear", tol=TOL),
     "poly": SVC(C=0.02, kernel="poly", degree=2, coef0=1, tol=TOL),
@@ -194,6 +195,15 @@ def test_shuffles_in_folds_that_lean_equal_refits(name):
     test = partial(permutation_test, MODELS[name], X, y, "loo", 5, np.arange(40) // 10, 0, "auc")
     fast, slow = both_ways(test)
     np.testing.assert_allclose(fast.null, slow.null)
+
+
+@pytest.mark.parametrize("n", [31, 47, 301])
+def test_with_every_row_at_its_bound_the_intercept_is_in_the_middle_of_its_range(n):
+    X, y = data(n, K=2)
+    model = SVC(C=1e-3, class_weight="balanced").fit(X, y)
+    f = model.decision_function(X)  # no row may pass its margin, and both have the same room
+    assert len(model.support_) == n
+    assert f[y == 1].max() == pytest.approx(-f[y == 0].min(), abs=1e-6)
 
 
 def test_one_matrix_serves_a_grid_and_all_shuffles():

@@ -41,15 +41,31 @@ def extremes(dual: Dual) -> tuple[float, float]:
     return high, low
 
 
+ON_BOUND = 1e-10  # of a bound: a variable that is closer to it is off only by rounding
+
+
 @compiled
 def intercept(dual: Dual) -> float:
-    """Return b: the g that the free variables share, or else the middle of the range allowed."""
+    """Return b: the g that the free variables share, or else the middle of the range allowed.
+
+    A variable that only rounding keeps from its bound is not free. It would put b at one end of
+    the range, where a small C gives every row the same class.
+    """
     beta, g, lower, upper = dual
-    total, count = 0.0, 0
+    largest = 0.0
     for t in range(len(g)):
-        if lower[t] < beta[t] < upper[t]:
+        largest = abs(beta[t]) if abs(beta[t]) > largest else largest
+    total, count, high, low = 0.0, 0, -np.inf, np.inf
+    for t in range(len(g)):
+        C = upper[t] - lower[t]
+        near = ON_BOUND * (C if largest > C else largest)
+        rises, falls = beta[t] < upper[t] - near, beta[t] > lower[t] + near
+        if rises and falls:
             total, count = total + g[t], count + 1
-    high, low = extremes(dual)
+        elif rises and g[t] > high:
+            high = g[t]
+        elif falls and g[t] < low:
+            low = g[t]
     return total / count if count else (high + low) / 2
 
 

@@ -12,13 +12,12 @@ import numpy as np
 from discrim.kernel.svm.gram.simd import exp2
 from discrim.kernel.svm.gram.tiles import LINEAR, POLY, RBF
 from discrim.kernel.svm.jit import compiled, helper
-from discrim.kernel.svm.smo.dual import Dual, Moves, intercept, optimise, select
+from discrim.kernel.svm.smo.dual import ON_BOUND, Dual, Moves, intercept, optimise, select
 from discrim.kernel.svm.smo.rounds import plan
 
 _WHOLE_ROWS, _WORKING_ROWS = 512, 128  # a pair of so few rows is one working set
 _CALL_WORK = 3e8  # return to Python, for Ctrl-C and progress, after reading so many values
 _AT_ONCE = 4  # rows are read together, as memory then delivers them sooner
-_ON_BOUND = 1e-10  # of the bound: a variable that is closer to it is off only by rounding
 
 
 class Matrix(NamedTuple):
@@ -109,7 +108,8 @@ def _solve_pair(
         beta[t], g[t] = 0.0, y[t]
     own, index, work = matrix, rows, float(n)
     if q <= _WHOLE_ROWS:
-        own = Matrix(_read(matrix, gamma, rows, rows, q == n, room.block), LINEAR, 1, 0.0)
+        own = Matrix(room.block[: q * q].reshape((q, q)), LINEAR, 1, 0.0)
+        _read(matrix, gamma, rows, rows, q == n, own.values)
         index = room.positions[1, :q]
 
     for c in range(fits.reached[j]):
@@ -169,7 +169,8 @@ def _descend(
         if not is_whole:
             for t in range(q):
                 members[t] = rows[working[t]]
-            K = _read(matrix, gamma, members[:q], members[:q], is_whole, room.block)
+            K = room.block[: q * q].reshape((q, q))
+            _read(matrix, gamma, members[:q], members[:q], is_whole, K)
         inner_tol, inner_steps = plan(gap, tol, size, n, most - steps)
         count, taken = optimise(dual, working[:q], K, inner_tol, inner_steps, moves)
         for r in range(count):
@@ -192,6 +193,7 @@ def _subtract(
 ) -> int:
     """Subtract delta'K[rows][:, columns] from g, and return the number of values read."""
     some, changes = room.positions[5, :_AT_ONCE], room.numbers[7]
+    K = room.strip[: _AT_ONCE * len(g)].reshape((_AT_ONCE, len(g)))
     count = work = 0
     for r in range(len(rows)):
         some[count], changes[count] = rows[r], delta[r]
@@ -199,7 +201,7 @@ def _subtract(
         if count == _AT_ONCE or (count > 0 and r == len(rows) - 1):
             for spare in range(count, _AT_ONCE):
                 some[spare], changes[spare] = some[0], 0.0
-            K = _read(matrix, gamma, some, columns, is_all, room.strip)
+            _read(matrix, gamma, some, columns, is_all, K)
             a, b, c, d = changes[0], changes[1], changes[2], changes[3]
             for t in range(len(g)):
                 g[t] -= a * K[0, t] + b * K[1, t] + c * K[2, t] + d * K[3, t]
@@ -209,11 +211,10 @@ def _subtract(
 
 @helper
 def _read(
-    matrix: Matrix, gamma: float, rows: np.ndarray, columns: np.ndarray, is_all: bool, k: np.ndarray
-) -> np.ndarray:
-    """Return K[rows][:, columns] in the memory k. With `is_all`, the columns are all, in order."""
+    matrix: Matrix, gamma: float, rows: np.ndarray, columns: np.ndarray, is_all: bool, K: np.ndarray
+) -> None:
+    """Set K to the kernel values of some rows and columns; with `is_all`, every column in order."""
     values, width = matrix.values, len(columns)
-    K = k[: len(rows) * width].reshape((len(rows), width))
     for r in range(len(rows)):
         row = rows[r]
         if is_all:
@@ -222,14 +223,14 @@ def _read(
         else:
             for t in range(width):
                 K[r, t] = values[row, np.uintp(columns[t])]
+    k = K.flat  # one long loop leaves fewer values over for its slow, scalar end
     if matrix.kind == RBF:
-        rate = k.dtype.type(-gamma / math.log(2))
+        rate = K.dtype.type(-gamma / math.log(2))
         for t in range(K.size):
             k[t] = exp2(rate * k[t])
     elif matrix.kind == POLY:
         for t in range(K.size):
             k[t] = (gamma * k[t] + matrix.coef0) ** matrix.degree
-    return K
 
 
 @helper
@@ -265,10 +266,7 @@ def _make_feasible(dual: Dual) -> None:
 
 @helper
 def _settle(dual: Dual) -> float:
-    """Put on its bound each variable that rounding has left beside it; return beta'beta.
-
-    Such a variable would count as free, and so decide the intercept.
-    """
+    """Put on its bound each variable that rounding has left beside it; return beta'beta."""
     beta, _, lower, upper = dual
     total = 0.0
     for t in range(len(beta)):
@@ -276,7 +274,7 @@ def _settle(dual: Dual) -> float:
     length = math.sqrt(total)
     for t in range(len(beta)):
         C = upper[t] - lower[t]
-        near = _ON_BOUND * (C if length > C else length)
+        near = ON_BOUND * (C if length > C else length)
         beta[t] = lower[t] if beta[t] < lower[t] + near else beta[t]
         beta[t] = upper[t] if beta[t] > upper[t] - near else beta[t]
     return total
