@@ -253,9 +253,9 @@ def test_repeated_training_rows_are_refitted():
 
 
 def test_a_fit_that_stalls_still_warns():
-    X, y = data(16, K=2)
+    X, y = np.random.default_rng(0).normal(100, 1, size=(50, 3)), np.arange(50) % 2
     with pytest.warns(ConvergenceWarning):
-        evaluate(SVC(kernel="poly", gamma=1.0, degree=5), X + 1e3, y, cv=2)
+        evaluate(SVC(kernel="poly"), X, y, cv=[(np.arange(40), np.arange(40, 50))])
 
 
 def test_bad_candidates_and_cells_fail_as_in_a_refit():
