@@ -129,9 +129,10 @@ def _solve_pair(
             work += _subtract(own, gamma, index, change, index, q == len(own.values), g, room)
         elif c:
             _stretch(dual, y, path.prices[c] / path.prices[c - 1])
-        gap, spent = _descend(own, gamma, index, dual, path.tols[c], path.patience * q, room)
+        limits = path.tols[c], path.patience * q, fits.longest[j]
+        is_solved, spent = _descend(own, gamma, index, dual, limits, room)
         work += spent
-        if not (gap < path.tols[c] and _settle(dual) < fits.longest[j]):
+        if not is_solved:
             fits.reached[j] = c
             break
 
@@ -150,21 +151,24 @@ def _solve_pair(
 
 @helper
 def _descend(
-    matrix: Matrix, gamma: float, rows: np.ndarray, dual: Dual, tol: float, most: int, room: Room
-) -> tuple[float, float]:
-    """Improve `dual` for so many steps at most, and return the gap and the work.
+    matrix: Matrix, gamma: float, rows: np.ndarray, dual: Dual, limits: tuple, room: Room
+) -> tuple[bool, float]:
+    """Improve `dual` within `limits` on gap, steps and beta'beta: (whether it is solved, the work).
 
     The matrix of a pair that is one working set must hold its kernel values.
     """
     n, is_all, is_whole = len(rows), len(rows) == len(matrix.values), len(rows) <= _WHOLE_ROWS
-    size = n if is_whole else _WORKING_ROWS
-    working, members = room.positions[2, :size], room.positions[3]
+    tol, most, longest = limits
+    members = room.positions[3]
     moves = Moves(room.positions[4], room.numbers[6])
     q, steps, work = np.intp(0), 0, 0.0
-    while True:
+    while _settle(dual) < longest:
+        # The free variables of a slow problem settle only when many are moved together.
+        size = n if is_whole else _WORKING_ROWS * (1 + (steps > n // 2))
+        working = room.positions[2, :size]
         q, gap = select(dual, working, q, size // 2)
         if not gap >= tol or steps >= most or work > 3 * _CALL_WORK:
-            return gap, work
+            return gap < tol, work
         K = matrix.values
         if not is_whole:
             for t in range(q):
@@ -178,6 +182,7 @@ def _descend(
         work += _subtract(matrix, gamma, members[:count], moves.delta, rows, is_all, dual.g, room)
         work += q * (q + 3 * taken)
         steps += taken + 1
+    return False, work
 
 
 @helper
@@ -245,7 +250,6 @@ def _stretch(dual: Dual, y: np.ndarray, most: float) -> None:
     for t in range(len(g)):
         beta[t] *= factor
         g[t] = y[t] - factor * (y[t] - g[t])
-    _settle(dual)
 
 
 @helper
