@@ -12,7 +12,7 @@ from work import counting, refitted
 
 from discrim import LDA, QDA, RDA, DiscriminantCV, NaiveBayes, StepwiseSelector, evaluate
 from discrim.core.notes import warn
-from discrim.evaluation.routes.merging import map_folds
+from discrim.evaluation.routes.threaded import map_folds
 from discrim.gaussian.learning import held_out, left_out
 from discrim.moments.in_place import InPlace
 

@@ -22,6 +22,7 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import by_merging
 from discrim.evaluation.routes.one_out import by_leaving_out
 from discrim.evaluation.routes.refit import by_refitting
+from discrim.evaluation.routes.selecting import by_selecting, selects_in_place
 from discrim.evaluation.routes.spanning import by_spanning
 from discrim.evaluation.routes.stacking import by_stacking, stacks
 from discrim.gaussian.learning.sample import BatchError
@@ -90,6 +91,8 @@ def _one_table(
         return found.map(lambda x: like(x, rows.X))
     if across is None and (spanned := by_spanning([learner], rows, folds, advance)):
         return spanned[0]
+    if selects_in_place(learner, rows, folds):
+        return by_selecting(learner, rows, folds, advance, across)
     if folds.single_rows and across is None:
         return by_leaving_out(learner, rows, folds, advance)
     return by_merging(learner, rows, folds, advance, across)

@@ -20,13 +20,8 @@ from discrim.estimators.protocol import gaussian_model, whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.merging import (
-    by_merging,
-    fold_size,
-    map_folds,
-    moments_of,
-    selects_in_place,
-)
+from discrim.evaluation.routes.merging import moments_of
+from discrim.evaluation.routes.threaded import fold_size, map_folds
 from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import (
     Scored,
@@ -44,8 +39,6 @@ Found: TypeAlias = tuple[np.ndarray, Predictions]
 
 def by_leaving_out(learner: Learner, rows: Rows, folds: Folds, advance: Advance) -> Predictions:
     """Predict each row from all the others."""
-    if selects_in_place(learner, rows, folds):
-        return by_merging(learner, rows, folds, advance)
     n = rows.X.shape[-2]
     decision = whole_decision(learner.classifier, rows.classes, rows.counts)
     removed = np.minimum(rows.frequencies, 1) if folds.one_copy else rows.frequencies

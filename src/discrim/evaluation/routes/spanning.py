@@ -17,12 +17,8 @@ from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.merging import (
-    diagonal_moments,
-    is_plainly_wide,
-    is_worth_threads,
-    map_folds,
-)
+from discrim.evaluation.routes.threaded import is_worth_threads, map_folds
+from discrim.evaluation.routes.wide import diagonal_moments, is_plainly_wide
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.span import Span, WideTable, suits_span
 from discrim.moments.moments import Moments
