@@ -165,3 +165,10 @@ def test_a_wide_frame_of_mixed_types_reads_as_its_columns_do_one_by_one():
         assert found.to_series(j).dtype == alone.dtype
         assert found.to_series(j).to_list() == alone.to_list()
     assert found.null_count().sum_horizontal().item() == 3
+
+
+@pytest.mark.parametrize("columns", [3, 160])
+def test_a_frame_of_long_doubles_reads_as_floats(columns):
+    cells = np.random.default_rng(0).normal(size=(12, columns))
+    found = Frame(pd.DataFrame(cells.astype(np.longdouble)), ReadOptions()).data
+    np.testing.assert_array_equal(found[:, :columns].to_numpy(), cells)

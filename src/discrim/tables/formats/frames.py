@@ -77,6 +77,8 @@ def _from_pandas(table: Data, known: bool) -> tuple[list[object], pl.DataFrame]:
             column = column.astype("string").astype("category")
         elif column.dtype.kind == "O":  # Objects may mix numbers and words; text holds both.
             column = column.astype("string")
+        elif column.dtype == np.longdouble:  # Polars has no such type.
+            column = column.astype(float)
         columns[name] = column.sparse.to_dense() if hasattr(column, "sparse") else column
     frame = pl.DataFrame(columns, nan_to_null=True)
     if blocks:
@@ -88,7 +90,7 @@ def _number_blocks(table: Data) -> list[pl.DataFrame]:
     """Convert all the columns of each NumPy type of number at once, and name them by position."""
     positions = defaultdict(list)
     for i, dtype in enumerate(table.dtypes):
-        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype != np.longdouble:
             positions[dtype].append(i)
     return [_block(table.iloc[:, at].to_numpy(), at) for at in positions.values() if len(table)]
 
