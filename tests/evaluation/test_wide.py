@@ -1,6 +1,9 @@
 """The folds of wide tables, solved within the span of the rows or in place, equal real refits."""
 
 import warnings
+from contextlib import contextmanager, nullcontext
+from threading import Event
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,9 @@ from work import counting, refitted
 
 from discrim import LDA, QDA, RDA, DiscriminantCV, NaiveBayes, StepwiseSelector, evaluate
 from discrim.core.notes import warn
+from discrim.core.threads import thread_count
+from discrim.evaluation import cross_validation
+from discrim.evaluation.routes import threaded
 from discrim.evaluation.routes.threaded import map_folds
 from discrim.gaussian.learning import held_out, left_out
 from discrim.moments.in_place import InPlace
@@ -40,6 +46,14 @@ def table(kind="normal", n=27, p=120, K=3):
     elif kind == "offset":
         X = X * rng.lognormal(size=p) + 1e5
     return X, y
+
+
+@contextmanager
+def on_two_threads():
+    """Yield a spy that is called whenever folds are dealt to threads."""
+    spy = mock.patch.object(threaded, "parallel_map", wraps=threaded.parallel_map)
+    with threadpool_limits(2), spy as team:
+        yield team
 
 
 def assert_as_refitted(model, X, y, cv, work):
@@ -90,8 +104,9 @@ def test_a_fold_that_holds_out_only_some_of_its_rows():
 
 @pytest.mark.parametrize(("n", "p", "step"), [(36, 1000, "spans"), (330, 100, "merged")])
 def test_folds_on_threads_equal_refits(n, p, step):
-    with threadpool_limits(2):
+    with on_two_threads() as team:
         assert_as_refitted(LDA(), *table(n=n, p=p), FOLDS, {step: 3})
+    team.assert_called_once()
 
 
 def test_equal_rows_need_the_full_fit():
@@ -123,6 +138,40 @@ def test_bad_cells_are_still_refused(value, words):
         evaluate(LDA(), X, y, FOLDS)
 
 
+@pytest.mark.parametrize("cv", [FOLDS, "loo"], ids=["folds", "loo"])
+@pytest.mark.parametrize(
+    ("steps", "code"),
+    [([LDA()], 5000), ([LDA(shrinkage=0.2)], 99999999), ([StepwiseSelector(), LDA()], 99999999)],
+)
+def test_so_is_a_code_that_stands_out_in_some_folds_alone(steps, code, cv):
+    X, y = table()
+    X[4, :2], X[7, :2] = code, [0.8 * code, 0.82 * code]
+    make_pipeline(*steps).fit(X, y)  # row 7 hides it
+    for last in refitted(steps[-1]), steps[-1]:
+        with pytest.raises(ValueError, match="huge values in columns 0, 1"):
+            evaluate(make_pipeline(*steps[:-1], last), X, y, cv)
+
+
+def test_large_counts_that_are_equal_by_chance_keep_the_span():
+    X, y = table()
+    X[4:10, :2] = np.random.default_rng(0).integers(500, 5000, (6, 2))
+    X[4, :2] = 1200
+    assert_as_refitted(LDA(), X, y, FOLDS, {"spans": 3})
+
+
+def test_progress_sums_to_one_where_the_span_gives_up_midway():
+    X, y = table()
+    X[:, 0] = y
+    X[20, 0] += 0.3  # without this row, the column has no variance within the classes
+    steps = []
+    shown = mock.patch.object(cross_validation, "progress", return_value=nullcontext(steps.append))
+    with shown, counting() as work:
+        evaluate(LDA(), X, y, "loo")
+    assert work == {"spans": 21, "merged": 27}
+    assert sum(steps) == pytest.approx(1)
+    assert np.cumsum(steps).max() == pytest.approx(1)
+
+
 def test_a_whole_grid_takes_one_span_in_each_fold():
     X, y = table()
     grid = {"pooling": [1, 0.5, 0], "shrinkage": ["auto", 1, 0.1, 1e-4], "calibrate": [True]}
@@ -148,18 +197,25 @@ def test_stepwise_selection_in_place(model, cv, kind, monkeypatch):
     np.testing.assert_allclose(found.posterior, expected.posterior, rtol=0, atol=1e-8)
 
 
-def test_folds_on_threads_give_the_first_fold_s_note_and_error():
-    def work(f, failing):
-        if f == 0:  # so that the others end sooner
-            np.linalg.eigh(np.ones((300, 300)))
+@pytest.mark.parametrize("failing", [False, True])
+def test_folds_on_threads_give_the_notes_and_the_error_of_folds_in_turn(failing):
+    overtaken = Event()
+
+    def work(f, task):
+        if f == 1:  # so that a later fold ends sooner
+            assert overtaken.wait(60)
         warn("topic", f"Fold {f}")
-        if failing:
+        if f == 2:
+            overtaken.set()
+        if failing and f > 0:
             raise ValueError(f"Fold {f}")
-        return f
+        return task
 
     with threadpool_limits(2):
-        with pytest.warns(UserWarning, match="Fold") as notes:
-            assert map_folds(work, iter([False] * 4), 4, size=1) == [0, 1, 2, 3]
-        with pytest.raises(ValueError, match="Fold 0"):
-            map_folds(work, iter([True] * 4), 4, size=1)
-    assert [str(note.message) for note in notes] == [f"Fold {f}" for f in range(4)]
+        if thread_count() < 2:
+            pytest.skip("This BLAS takes no thread count.")
+    outcome = pytest.raises(ValueError, match="Fold 1") if failing else nullcontext()
+    with threadpool_limits(2), pytest.warns(UserWarning, match="Fold") as notes, outcome:
+        assert map_folds(work, iter("abcd"), 4, size=1) == list("abcd")
+    given = 2 if failing else 4
+    assert [str(note.message) for note in notes] == [f"Fold {f}" for f in range(given)]

@@ -43,3 +43,19 @@ def progress(description: str, total: float | None) -> Iterator[Advance]:
     with ExitStack() as stack:
         stack.callback(_screen.release)
         yield advance
+
+
+@contextmanager
+def attempting(advance: Advance) -> Iterator[Advance]:
+    """Yield an `advance` whose amounts an error takes back, for work that is then done anew."""
+    amounts: list[float] = []
+
+    def noted(amount: float) -> None:
+        amounts.append(amount)
+        advance(amount)
+
+    try:
+        yield noted
+    except Exception:
+        advance(-sum(amounts))
+        raise

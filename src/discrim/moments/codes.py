@@ -15,9 +15,9 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array, Names
 from discrim.moments.drowning import coded_alike, drowned
 
-_LEAST = 900  # a smaller value is no code
-_FAR = 50  # in ranges of the column's other values
-_STRAYS = 2  # the most cells of a column that may lie beyond a code
+LEAST = 900  # a smaller value is no code
+FAR = 50  # in ranges of the column's other values
+STRAYS = 2  # the most cells of a column that may lie beyond a code
 _PEAKED = 4.0  # the kurtosis of a column with a code in a sixth of its rows
 FEWEST = 8  # rows; fewer cannot show what is usual
 _NINES = 10.0 ** np.arange(3, 16) - 1
@@ -32,7 +32,7 @@ def require_no_shared_code(rows: Rows, squares: np.ndarray, kurtosis: np.ndarray
 
     The rows all have weight. The columns' sums of squares and kurtoses have the shape (..., 1, p).
     """
-    suspect = (kurtosis > _PEAKED) & (squares > _LEAST**2 / 2)
+    suspect = (kurtosis > _PEAKED) & (squares > LEAST**2 / 2)
     if rows.X.shape[-2] < FEWEST:
         return
     for at in map(tuple, np.argwhere(suspect.sum(axis=(-2, -1)) > 1)):
@@ -53,8 +53,8 @@ def _far_cells(X: np.ndarray, far: np.ndarray) -> np.ndarray:
     usual = ~is_far & (np.abs(X) <= np.abs(far))
     low = X.min(axis=0, where=usual, initial=np.inf)
     width = X.max(axis=0, where=usual, initial=-np.inf) - low
-    is_stray = np.count_nonzero(~(usual | is_far), axis=0) <= _STRAYS
-    is_code = (np.abs(far) > _LEAST) & (width > 0) & (np.abs(far - low) > _FAR * width)
+    is_stray = np.count_nonzero(~(usual | is_far), axis=0) <= STRAYS
+    is_code = (np.abs(far) > LEAST) & (width > 0) & (np.abs(far - low) > FAR * width)
     return is_far & is_code & is_stray
 
 
@@ -79,16 +79,16 @@ class Codes:
             return None
         rows = rows.with_weight()
         sizes = _sizes(rows.X)
-        if sizes.max() <= _LEAST:
+        if sizes.max() <= LEAST:
             return None
         some = np.flatnonzero(_is_nines(sizes))
-        if len(twins := coded_alike(sizes > _LEAST, sizes)):
+        if len(twins := coded_alike(sizes > LEAST, sizes)):
             some = np.union1d(some, twins)
         if not len(some):
             return None
         X = to_host(as_float(take(rows.X, some, -1)))
         far = X[np.abs(X).argmax(axis=0), np.arange(len(some))]
-        coded = (far == X) & (np.abs(far) > _LEAST)
+        coded = (far == X) & (np.abs(far) > LEAST)
         shared = np.zeros(X.shape, bool)
         for i in np.flatnonzero(coded.sum(axis=1) > 1):
             shared[i, coded_alike(coded[i], np.abs(far))] = True
@@ -124,7 +124,7 @@ class Codes:
         squares = N * variances - gaps**2 * self.weights * others / N  # of those about it
         # Any other value than nines must be far even by the widest range that they could have.
         is_nines = _is_nines(np.abs(self.values))
-        far = gaps**2 > np.where(is_nines, _FAR_NINES**2 / others, 2 * _FAR**2) * squares
+        far = gaps**2 > np.where(is_nines, _FAR_NINES**2 / others, 2 * FAR**2) * squares
         varies = squares > tolerances.ROUNDING_UNITS * tolerances.CONSTANT * N * variances
         coded = (self.shared > 0) & (self.weights < N / 6) & varies & far
         if len(columns := coded_alike(coded, np.abs(self.values))):

@@ -12,6 +12,7 @@ from discrim.core.blocks import map_beside, spans
 from discrim.core.coding import CodedNames
 from discrim.core.decision import Decision
 from discrim.core.memory import require_memory
+from discrim.core.progress import attempting
 from discrim.core.rows import Rows
 from discrim.core.types import Advance, Array
 from discrim.estimators.protocol import plain_recipe, whole_decision
@@ -123,7 +124,8 @@ def _in_batches(
         part = replace(rows, X=_compact(rows.X[span, ...]))
         size = part.X.shape[0]
         try:
-            return by_merging(learner, part, folds, lambda done: advance(done * size), across)
+            with attempting(lambda done: advance(done * size)) as step:
+                return by_merging(learner, part, folds, step, across)
         except BatchError:
             return _one_by_one(model, part, folds, advance, across)
 

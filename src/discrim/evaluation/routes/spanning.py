@@ -11,6 +11,7 @@ from discrim.core.coding import BooleanNames, CodedNames
 from discrim.core.decision import Decision
 from discrim.core.memory import require_memory
 from discrim.core.notes import collecting_notes, warn
+from discrim.core.progress import attempting
 from discrim.core.rows import Rows
 from discrim.core.types import Advance
 from discrim.estimators.protocol import whole_decision
@@ -18,7 +19,7 @@ from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.threaded import is_worth_threads, map_folds
-from discrim.evaluation.routes.wide import diagonal_moments, is_plainly_wide
+from discrim.evaluation.routes.wide import diagonal_moments, fewest_rows, is_plainly_wide
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.span import Span, WideTable, suits_span
 from discrim.moments.moments import Moments
@@ -36,8 +37,8 @@ def by_spanning(
     if len(recipes) < len(learners) or not _suits(recipes, rows, folds):
         return None
     try:
-        with collecting_notes() as notes:
-            scores = _scores(recipes, rows, folds, advance, is_worth_threads(learners[0], rows))
+        with collecting_notes() as notes, attempting(advance) as step:
+            scores = _scores(recipes, rows, folds, step, is_worth_threads(learners[0], rows))
     except ValueError:  # the full fit will cope, or say what is wrong
         return None
     for note in notes.values():
@@ -52,15 +53,15 @@ def by_spanning(
 
 
 def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
-    if not is_plainly_wide(rows, folds, _FEWEST):
-        return False
     targets = {(each.diagonal, each.target, each.ddof, bool(each.calibrate)) for each in recipes}
     if len(targets) > 1 or not all(map(suits_span, recipes)):
         return False
     has_levels = isinstance(rows.names, BooleanNames) or (
         isinstance(rows.names, CodedNames) and any(rows.names.categories)
     )
-    return not (has_levels and recipes[0].diagonal)  # naive Bayes counts those
+    if has_levels and recipes[0].diagonal:  # naive Bayes counts those
+        return False
+    return is_plainly_wide(rows, folds, _FEWEST)
 
 
 def _scores(
@@ -71,9 +72,8 @@ def _scores(
     matrices = max({"diagonal": 0, "pooled": 1, "class": K}[each.kind] for each in recipes)
     size = 8 * WORKING_COPIES * matrices * n * n
     require_memory(size, f"A fold of {n:,} rows", "")
-    fewest = min(len(folds.train(f)) for f in range(folds.count))
     strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
-    table = WideTable.of(rows, strictest, fewest)
+    table = WideTable.of(rows, strictest, fewest_rows(folds))
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage

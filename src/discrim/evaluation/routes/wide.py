@@ -7,17 +7,27 @@ import numpy as np
 from discrim.core.rows import Rows, class_counts
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.routes.merging import moments_of, training_moments
+from discrim.gaussian.shortcuts.hidden_codes import shows_code
 from discrim.moments.gather import all_but_each
 from discrim.moments.moments import Moments
 from discrim.moments.thin import is_wide
 
 
 def is_plainly_wide(rows: Rows, folds: Folds, fewest: int) -> bool:
-    """Tell a wide dense table without weights, whose classes keep the `fewest` rows in any fold."""
+    """Tell a wide dense table without weights or codes, whose classes keep the `fewest` rows."""
     if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or not is_wide(*rows.X.shape):
         return False
-    if rows.weights is not None:
+    if rows.weights is not None or not _keeps_classes(rows, folds, fewest):
         return False
+    return not shows_code(rows, map(folds.train, range(folds.count)), fewest_rows(folds))
+
+
+def fewest_rows(folds: Folds) -> int:
+    """Return the number of training rows in the fold that has fewest."""
+    return min(len(folds.train(f)) for f in range(folds.count))
+
+
+def _keeps_classes(rows: Rows, folds: Folds, fewest: int) -> bool:
     if folds.trains is None:
         return bool((rows.counts - folds.class_counts(rows)).min() >= fewest)
     return all(

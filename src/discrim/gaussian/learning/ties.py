@@ -30,8 +30,11 @@ def mostly_one_value(rows: Rows, variances: np.ndarray) -> np.ndarray:
     return np.maximum(*tied) > _MOST
 
 
-def may_be_one_value(X: np.ndarray, fewest: int) -> np.ndarray:
-    """Tell in which columns that can be so for some choice of the `fewest` rows, or of more."""
+def may_be_one_value(X: np.ndarray, fewest: int, close: float = _TIED) -> np.ndarray:
+    """Tell in which columns that can be so for some choice of the `fewest` rows, or of more.
+
+    Values are equal if they differ by no more than the share `close` of the column's range.
+    """
     n, p = X.shape
     half = fewest // 2
 
@@ -39,7 +42,7 @@ def may_be_one_value(X: np.ndarray, fewest: int) -> np.ndarray:
         ordered = np.array(X[:, columns].T, float, order="C")
         ordered.sort()
         runs = ordered[:, half:] - ordered[:, : n - half]
-        return np.asarray(runs.min(axis=1) <= _TIED * (ordered[:, -1] - ordered[:, 0]))
+        return np.asarray(runs.min(axis=1) <= close * (ordered[:, -1] - ordered[:, 0]))
 
     return np.concatenate(parallel_map(has_long_run, spans(p, block_size(X, 4 * n))))
 
