@@ -13,7 +13,17 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 from work import counting, refitted
 
-from discrim import LDA, QDA, RDA, DiscriminantCV, NaiveBayes, StepwiseSelector, evaluate
+from discrim import (
+    LDA,
+    PLSDA,
+    QDA,
+    RDA,
+    DiscriminantCV,
+    NaiveBayes,
+    ShrunkenCentroids,
+    StepwiseSelector,
+    evaluate,
+)
 from discrim.core.notes import warn
 from discrim.core.threads import thread_count
 from discrim.evaluation import cross_validation
@@ -107,6 +117,20 @@ def test_folds_on_threads_equal_refits(n, p, step):
     with on_two_threads() as team:
         assert_as_refitted(LDA(), *table(n=n, p=p), FOLDS, {step: 3})
     team.assert_called_once()
+
+
+@pytest.mark.parametrize("model", [ShrunkenCentroids(), PLSDA()], ids=repr)
+def test_refits_on_threads_equal_those_in_turn(model, monkeypatch):
+    X, y = table()
+    expected = evaluate(model, X, y, FOLDS, keep_models=True)
+    monkeypatch.setattr(threaded, "_MANY_CELLS", X.size)
+    with on_two_threads() as team:
+        found = evaluate(model, X, y, FOLDS, keep_models=True)
+        evaluate(refitted(model), X, y, FOLDS)  # a user's own fit may not be safe there
+    team.assert_called_once()
+    np.testing.assert_allclose(found.posterior, expected.posterior, rtol=0, atol=1e-8)
+    for ours, theirs in zip(found.models, expected.models, strict=True):
+        np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
 
 
 def test_equal_rows_need_the_full_fit():

@@ -159,6 +159,11 @@ def has_inner_folds(model: BaseEstimator) -> bool:
     return isinstance(final, Estimator) and has_fit_parameter(final, "groups")
 
 
+def fits_on_any_thread(model: BaseEstimator) -> bool:
+    """Tell whether copies of a model can be fitted side by side, each in a few copies of X."""
+    return isinstance(model, FromMoments) and not is_customized(model)
+
+
 def reads_numbers(model: BaseEstimator) -> bool:
     """Tell whether X must be a real matrix. Another library's model may want text or NaN."""
     if isinstance(model, Pipeline):

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -19,6 +21,7 @@ from discrim.evaluation.data import each_table, take_rows
 from discrim.evaluation.folds import Folds, naming_fold, require_trainable
 from discrim.evaluation.predictions import Predictions, at_every_time
 from discrim.evaluation.proportions import in_proportion, lean_against
+from discrim.evaluation.routes.threaded import map_folds, refit_size
 from discrim.evaluation.scoring import call_scorer
 
 
@@ -31,19 +34,25 @@ def by_refitting(
     models: list[list[BaseEstimator]] | None = None,
 ) -> Predictions:
     """Predict every fold from a fresh clone. `data.X` may be as the caller passed it."""
-    parts, kept = [], []
-    for f, (fitted, test) in enumerate(_fits(model, data, folds, takes_matrix(model))):
+    kept: dict[int, BaseEstimator] = {}
+
+    def fold(f: int, fits: Iterator[tuple[BaseEstimator, Data]]) -> Predictions:
+        fitted, test = next(fits)
+        if models is not None:
+            kept[f] = fitted
+        advance(1 / folds.count)
         with naming_fold(f):
             if across is None:
-                parts.append(Predictions.of(fitted, test, data.classes))
-            else:
-                test = at_every_time(across, folds.rows[folds.places[f]])
-                parts.append(Predictions.of(fitted, test, data.classes).by_time(across.shape[0]))
-        if models is not None:
-            kept.append(fitted)
-        advance(1 / folds.count)
+                return Predictions.of(fitted, test, data.classes)
+            test = at_every_time(across, folds.rows[folds.places[f]])
+            return Predictions.of(fitted, test, data.classes).by_time(across.shape[0])
+
+    fits, size = partial(_fits, model, data, folds, takes_matrix(model)), refit_size(model, data)
+    # Folds in turn share one run of fits, and its preparation.
+    runs = (fits([f]) for f in range(folds.count)) if size else repeat(fits(), folds.count)
+    parts = map_folds(fold, runs, folds.count, size)
     if models is not None:
-        models.append(kept)
+        models.append([kept[f] for f in range(folds.count)])
     return Predictions.gathered(parts, folds.places).map(lambda x: like(x, data.X))
 
 
@@ -79,7 +88,7 @@ def scores_by_refitting(
 
 
 def _fits(
-    model: BaseEstimator, data: Rows, folds: Folds, named: bool
+    model: BaseEstimator, data: Rows, folds: Folds, named: bool, only: list[int] | None = None
 ) -> Iterator[tuple[BaseEstimator, Data]]:
     """Yield each fold's fitted model and held-out rows, which are a `Matrix` if `named`."""
     codes, classes = to_host(data.codes), data.classes
@@ -92,7 +101,8 @@ def _fits(
     decision = whole_decision(model, classes, data.counts)
     all_weights = off_device(data.weights)
     trimmed = is_held_by_rows(model) and lean_against(folds, data)
-    for f, place in enumerate(folds.places):
+    for f in range(folds.count) if only is None else only:
+        place = folds.places[f]
         train, weights = folds.training(f, all_weights)
         if trimmed:
             kept = in_proportion(data, train, start=folds.rows[place[0]])

@@ -5,11 +5,13 @@ from itertools import starmap
 from threading import Lock
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from discrim.core.memory import has_memory
 from discrim.core.notes import Note, collecting_notes, warn
 from discrim.core.rows import Rows
 from discrim.core.threads import Result, Task, parallel_map, thread_count
+from discrim.estimators.protocol import fits_on_any_thread
 from discrim.evaluation.routes.learner import Learner
 from discrim.moments.scatter import WORKING_COPIES
 from discrim.moments.thin import is_wide
@@ -32,6 +34,14 @@ def fold_size(learner: Learner, rows: Rows) -> float | None:
         return None
     matrices = len(rows.classes) if recipe.kind == "class" else 1
     return 8 * WORKING_COPIES * (n * p + matrices * min(n, p) ** 2)
+
+
+def refit_size(model: BaseEstimator, rows: Rows) -> float | None:
+    """Return the same for a fold that is fitted from its rows."""
+    X = rows.X
+    if type(X) is not np.ndarray or X.ndim != 2 or X.size < _MANY_CELLS or not is_wide(*X.shape):
+        return None
+    return 8 * WORKING_COPIES * X.size if fits_on_any_thread(model) else None
 
 
 def is_worth_threads(learner: Learner, rows: Rows) -> bool:
