@@ -119,9 +119,12 @@ def test_so_do_shuffles_of_wide_rows_and_of_time_points(shape):
     assert work_of(permutation_test, LDA(shrinkage=0.3), rows, y, 4, 20)["relabelled"] >= 4
 
 
-@pytest.mark.parametrize(("model", "step"), [(LDA(), "spans"), (ShrunkenCentroids(), "paths")])
-def test_a_grid_on_wide_rows_takes_a_path(model, step):
-    rows = np.random.default_rng(0).normal(size=(len(y), 200))
+@pytest.mark.parametrize(
+    ("model", "p", "step"),
+    [(LDA(), 200, "paths"), (LDA(), 2000, "spans"), (ShrunkenCentroids(), 200, "paths")],
+)
+def test_a_grid_on_wide_rows_takes_a_path(model, p, step):
+    rows = np.random.default_rng(0).normal(size=(len(y), p))
     assert work_of(DiscriminantCV(model, cv=4).fit, rows, y) == {step: 4}
 
 

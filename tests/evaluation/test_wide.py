@@ -106,7 +106,7 @@ def test_long_rows_are_held_out_as_short_ones_are(K, pooled, monkeypatch):
 
 
 def test_a_fold_that_holds_out_only_some_of_its_rows():
-    X, y = table(n=330, p=400, K=3)
+    X, y = table(n=330, p=2000, K=3)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(held_out, "_MOST_ROWS", 100)
         assert_as_refitted(LDA(), X, y, FOLDS, {"spans": 3})
@@ -131,6 +131,15 @@ def test_refits_on_threads_equal_those_in_turn(model, monkeypatch):
     np.testing.assert_allclose(found.posterior, expected.posterior, rtol=0, atol=1e-8)
     for ours, theirs in zip(found.models, expected.models, strict=True):
         np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("model", "share", "step"),
+    [(LDA(), 0.9, "spans"), (LDA(), 0.2, "merged"), (LDA(shrinkage=0.3), 0.9, "merged")],
+)
+def test_the_span_is_kept_for_folds_that_it_makes_cheaper(model, share, step):
+    cv = StratifiedShuffleSplit(2, train_size=share, random_state=0)
+    assert_as_refitted(model, *table(n=200, p=250), cv, {step: 2})
 
 
 def test_equal_rows_need_the_full_fit():

@@ -27,6 +27,9 @@ from discrim.moments.scatter import WORKING_COPIES
 
 # With fewer training rows, a class may have to borrow or cannot hold one out.
 _FEWEST = 3
+# In multiplications: a decomposition for each n^3, and a full fit's passes for each cell.
+_EIGEN, _PASSES = 12, 300
+_SLACK = 1.5  # by these counts the span looks dearer than it is
 
 
 def by_spanning(
@@ -61,7 +64,24 @@ def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
     )
     if has_levels and recipes[0].diagonal:  # naive Bayes counts those
         return False
-    return is_plainly_wide(rows, folds, _FEWEST)
+    return is_plainly_wide(rows, folds, _FEWEST) and _pays(recipes, rows, fewest_rows(folds))
+
+
+def _pays(recipes: list[Recipe], rows: Rows, m: int) -> bool:
+    """Weigh decompositions in the span of all n rows against full fits of a fold's m rows."""
+    n, p = rows.X.shape
+    G = _matrices(recipes, rows)
+    poolings = len({recipe.pooling for recipe in recipes})
+    span = n * n * (p + _EIGEN * G * poolings * n)
+    decomposes = len(recipes) > 1 or bool(recipes[0].calibrate)  # else Cholesky's factor serves
+    fit = m * m * (2 * p + _EIGEN * G * decomposes * m) + _PASSES * G * m * p
+    fits = len(recipes) if G > 1 else 1  # LDA's candidates share a path
+    return bool(G == 0 or span < _SLACK * fits * fit)
+
+
+def _matrices(recipes: list[Recipe], rows: Rows) -> int:
+    """Return the most covariance matrices that any of the models has."""
+    return max({"diagonal": 0, "pooled": 1, "class": len(rows.classes)}[r.kind] for r in recipes)
 
 
 def _scores(
@@ -69,8 +89,7 @@ def _scores(
 ) -> np.ndarray:
     """Return the scores of every prediction under each recipe, of shape (recipes, m, K)."""
     n, K = len(rows.codes), len(rows.classes)
-    matrices = max({"diagonal": 0, "pooled": 1, "class": K}[each.kind] for each in recipes)
-    size = 8 * WORKING_COPIES * matrices * n * n
+    size = 8 * WORKING_COPIES * _matrices(recipes, rows) * n * n
     require_memory(size, f"A fold of {n:,} rows", "")
     strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
     table = WideTable.of(rows, strictest, fewest_rows(folds))
