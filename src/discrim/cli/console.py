@@ -62,7 +62,7 @@ def _expanded(value: object) -> object:
 
 def matching(patterns: list[Path]) -> list[Path]:
     """Expand the wildcards in the names of input files, as the shells of Windows do not."""
-    files = []
+    files: list[Path] = []
     for pattern in patterns:
         # Path.glob takes no absolute pattern.
         found = [] if pattern.exists() else sorted(glob(str(pattern)))  # noqa: PTH207

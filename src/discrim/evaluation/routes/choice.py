@@ -12,6 +12,7 @@ from discrim.core.blocks import map_beside, spans
 from discrim.core.coding import CodedNames
 from discrim.core.decision import Decision
 from discrim.core.memory import require_memory
+from discrim.core.progress import attempting
 from discrim.core.rows import Rows
 from discrim.core.types import Advance, Array
 from discrim.estimators.protocol import plain_recipe, whole_decision
@@ -22,6 +23,7 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import by_merging
 from discrim.evaluation.routes.one_out import by_leaving_out
 from discrim.evaluation.routes.refit import by_refitting
+from discrim.evaluation.routes.selecting import by_selecting, selects_in_place
 from discrim.evaluation.routes.sharing import by_sharing
 from discrim.evaluation.routes.spanning import by_spanning
 from discrim.evaluation.routes.stacking import by_stacking, stacks
@@ -93,6 +95,8 @@ def _one_table(
         return found.map(lambda x: like(x, rows.X))
     if across is None and (spanned := by_spanning([learner], rows, folds, advance)):
         return spanned[0]
+    if selects_in_place(learner, rows, folds):
+        return by_selecting(learner, rows, folds, advance, across)
     if folds.single_rows and across is None:
         return by_leaving_out(learner, rows, folds, advance)
     return by_merging(learner, rows, folds, advance, across)
@@ -123,7 +127,8 @@ def _in_batches(
         part = replace(rows, X=_compact(rows.X[span, ...]))
         size = part.X.shape[0]
         try:
-            return by_merging(learner, part, folds, lambda done: advance(done * size), across)
+            with attempting(lambda done: advance(done * size)) as step:
+                return by_merging(learner, part, folds, step, across)
         except BatchError:
             return _one_by_one(model, part, folds, advance, across)
 

@@ -11,18 +11,15 @@ from discrim.core.coding import BooleanNames, CodedNames
 from discrim.core.decision import Decision
 from discrim.core.memory import require_memory
 from discrim.core.notes import collecting_notes, warn
+from discrim.core.progress import attempting
 from discrim.core.rows import Rows
 from discrim.core.types import Advance
 from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
-from discrim.evaluation.routes.merging import (
-    diagonal_moments,
-    is_plainly_wide,
-    is_worth_threads,
-    map_folds,
-)
+from discrim.evaluation.routes.threaded import is_worth_threads, map_folds
+from discrim.evaluation.routes.wide import diagonal_moments, fewest_rows, is_plainly_wide
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.span import Span, WideTable, suits_span
 from discrim.moments.moments import Moments
@@ -30,6 +27,9 @@ from discrim.moments.scatter import WORKING_COPIES
 
 # With fewer training rows, a class may have to borrow or cannot hold one out.
 _FEWEST = 3
+# In multiplications: a decomposition for each n^3, and a full fit's passes for each cell.
+_EIGEN, _PASSES = 12, 300
+_SLACK = 1.5  # by these counts the span looks dearer than it is
 
 
 def by_spanning(
@@ -40,8 +40,8 @@ def by_spanning(
     if len(recipes) < len(learners) or not _suits(recipes, rows, folds):
         return None
     try:
-        with collecting_notes() as notes:
-            scores = _scores(recipes, rows, folds, advance, is_worth_threads(learners[0], rows))
+        with collecting_notes() as notes, attempting(advance) as step:
+            scores = _scores(recipes, rows, folds, step, is_worth_threads(learners[0], rows))
     except ValueError:  # the full fit will cope, or say what is wrong
         return None
     for note in notes.values():
@@ -56,15 +56,32 @@ def by_spanning(
 
 
 def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
-    if not is_plainly_wide(rows, folds, _FEWEST):
-        return False
     targets = {(each.diagonal, each.target, each.ddof, bool(each.calibrate)) for each in recipes}
     if len(targets) > 1 or not all(map(suits_span, recipes)):
         return False
     has_levels = isinstance(rows.names, BooleanNames) or (
         isinstance(rows.names, CodedNames) and any(rows.names.categories)
     )
-    return not (has_levels and recipes[0].diagonal)  # naive Bayes counts those
+    if has_levels and recipes[0].diagonal:  # naive Bayes counts those
+        return False
+    return is_plainly_wide(rows, folds, _FEWEST) and _pays(recipes, rows, fewest_rows(folds))
+
+
+def _pays(recipes: list[Recipe], rows: Rows, m: int) -> bool:
+    """Weigh decompositions in the span of all n rows against full fits of a fold's m rows."""
+    n, p = rows.X.shape
+    G = _matrices(recipes, rows)
+    poolings = len({recipe.pooling for recipe in recipes})
+    span = n * n * (p + _EIGEN * G * poolings * n)
+    decomposes = len(recipes) > 1 or bool(recipes[0].calibrate)  # else Cholesky's factor serves
+    fit = m * m * (2 * p + _EIGEN * G * decomposes * m) + _PASSES * G * m * p
+    fits = len(recipes) if G > 1 else 1  # LDA's candidates share a path
+    return bool(G == 0 or span < _SLACK * fits * fit)
+
+
+def _matrices(recipes: list[Recipe], rows: Rows) -> int:
+    """Return the most covariance matrices that any of the models has."""
+    return max({"diagonal": 0, "pooled": 1, "class": len(rows.classes)}[r.kind] for r in recipes)
 
 
 def _scores(
@@ -72,12 +89,10 @@ def _scores(
 ) -> np.ndarray:
     """Return the scores of every prediction under each recipe, of shape (recipes, m, K)."""
     n, K = len(rows.codes), len(rows.classes)
-    matrices = max({"diagonal": 0, "pooled": 1, "class": K}[each.kind] for each in recipes)
-    size = 8 * WORKING_COPIES * matrices * n * n
+    size = 8 * WORKING_COPIES * _matrices(recipes, rows) * n * n
     require_memory(size, f"A fold of {n:,} rows", "")
-    fewest = min(len(folds.train(f)) for f in range(folds.count))
     strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
-    table = WideTable.of(rows, strictest, fewest)
+    table = WideTable.of(rows, strictest, fewest_rows(folds))
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage
