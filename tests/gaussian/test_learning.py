@@ -54,7 +54,7 @@ def biased(monkeypatch):
     def plain(distances, logdet, trace, held):
         return distances if logdet is None else distances + logdet
 
-    monkeypatch.setattr(left_out, "_evidence", plain)
+    monkeypatch.setattr(left_out, "evidence_of", plain)
 
 
 @pytest.mark.parametrize("p", [6, 50])

@@ -5,11 +5,14 @@ from scipy.linalg import lapack
 
 from discrim.core import tolerances
 from discrim.core.arrays import namespace, on_host, zeros
+from discrim.core.blocks import spans
 from discrim.core.threads import parallel_map
 from discrim.core.types import Array
 
 _SMALL = 16  # columns; LAPACK inverts a larger matrix faster than NumPy's own loops
 _LARGE = 48  # columns; a smaller matrix is not worth a thread
+_PANEL = 64  # the most columns that LAPACK reflects at once
+_STRIP = 128  # columns of a triangle in one product
 
 
 def diagonal(matrices: Array) -> Array:
@@ -28,7 +31,9 @@ def add_diagonal(matrices: Array, values: Array) -> Array:
 
 def outer_scaled(matrices: Array, scale: Array) -> Array:
     """Return `diag(scale) @ matrices @ diag(scale)`."""
-    return matrices * scale[..., :, None] * scale[..., None, :]
+    scaled = matrices * scale[..., :, None]
+    scaled *= scale[..., None, :]
+    return scaled
 
 
 def eigen(matrices: Array) -> tuple[Array, Array]:
@@ -46,6 +51,31 @@ def _eigh(matrices: Array) -> tuple[Array, Array]:
     parts = parallel_map(np.linalg.eigh, matrices.reshape(-1, p, p))
     values, vectors = map(np.stack, zip(*parts, strict=True))
     return values.reshape(matrices.shape[:-1]), vectors.reshape(matrices.shape)
+
+
+def tridiagonalize(
+    matrix: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Find orthonormal axes on which a symmetric matrix is tridiagonal. It is overwritten.
+
+    Return the diagonal, the entries beside it, and the coordinates of the rows on those axes.
+    """
+    room = _PANEL * (len(matrix) + len(rows) + 2 * _PANEL)
+    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(matrix.T, 1, room, overwrite_a=True)
+    rows = np.array(rows, order="F")
+    # The reflections leave the first axis as it is.
+    rest = lapack.dormqr("R", "N", reflectors[1:, :-1], factors, rows[:, 1:], room, True)[0]
+    rows[:, 1:] = rest
+    return diagonal, beside, rows
+
+
+def times_lower(X: Array, lower: Array) -> Array:
+    """Return XL' for lower triangles L, and skip most of the zeros of large ones."""
+    p = lower.shape[-1]
+    if p < 3 * _STRIP or not on_host(lower):
+        return X @ lower.mT
+    strips = [X[..., : some.stop] @ lower[..., some, : some.stop].mT for some in spans(p, _STRIP)]
+    return np.concatenate(strips, axis=-1)
 
 
 def inverse_cholesky(matrices: Array) -> Array:

@@ -28,6 +28,7 @@ from discrim.core.linalg import (
     inverse_cholesky,
     invert_blocks,
     outer_scaled,
+    times_lower,
 )
 from discrim.core.types import Array
 from discrim.moments.scatter import Scatter
@@ -125,7 +126,7 @@ class DenseCovariance(Covariance):
         return _logdet(self.scale) + _logdet(diagonal(self.inverse_root))
 
     def whiten(self, X: Array) -> Array:
-        return (X * self.scale[..., None, :]) @ self.inverse_root.mT
+        return times_lower(X * self.scale[..., None, :], self.inverse_root)
 
     def pull_back(self, Z: Array) -> Array:
         return (Z @ self.inverse_root) * self.scale[..., None, :]

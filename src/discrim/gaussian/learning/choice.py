@@ -10,10 +10,12 @@ from discrim.core.arrays import to_host
 from discrim.core.types import Array
 from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.categories.rare import pooled_distances, rare_dummies
+from discrim.gaussian.covariance import Blend
 from discrim.gaussian.estimate import Estimate, blend_of, estimate, examine, require_freedom
 from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.learning.left_out import LeftOut, Spectral, diagonal
 from discrim.gaussian.learning.sample import BatchError, Sample, Source
+from discrim.gaussian.learning.shared import LARGE, Tridiagonal, by_whitening, is_one_matrix
 from discrim.gaussian.learning.temperature import calibration_of, least_loss
 from discrim.gaussian.recipe import HAND_SIZED, Recipe, is_textbook
 from discrim.gaussian.screening import Columns
@@ -93,17 +95,25 @@ def learned(moments: Moments, recipe: Recipe, start: Estimate | Columns, sample:
     held = sample.held
     if isinstance(start, Columns):
         recipe = with_units(recipe, sample)
-        spectral_at = partial(spectral_of, moments, recipe, start, sample=sample)
+        spectral_at = partial(_decomposed, moments, recipe, start, sample=sample)
         recipe, evidence = best_candidate(moments, recipe, start, sample, spectral_at)
     elif recipe.diagonal:
         recipe, evidence = naive_evidence(moments, recipe, start, sample)
     else:
         recipe = replace(with_units(recipe, sample), chosen=start.shrinkage, borrowed=start.pooling)
-        spectral = spectral_of(moments, recipe, start.columns, start.pooling, sample)
-        evidence = spectral.left_out(start.shrinkage[..., None, :]).pick(0)
+        evidence = _evidence_on(moments, recipe, start, sample)
     if not recipe.calibrate:
         return replace(recipe, units=None, least=None)
     return calibrated(recipe, evidence, held)
+
+
+def _evidence_on(moments: Moments, recipe: Recipe, start: Estimate, sample: Sample) -> LeftOut:
+    """Score the held-out rows under a given shrinkage."""
+    is_final = recipe.target == "identity" and not start.columns.floor.any()  # units change nothing
+    if is_final and _is_plain(moments, recipe):
+        return by_whitening(moments, start, sample)
+    spectral = spectral_of(moments, recipe, start.columns, start.pooling, sample)
+    return spectral.left_out(start.shrinkage[..., None, :]).pick(0)
 
 
 def calibrated(
@@ -136,10 +146,7 @@ def spectral_of(
     moments: Moments, recipe: Recipe, columns: Columns, pooling: np.ndarray, sample: Sample
 ) -> Spectral:
     """Decompose the covariances with this pooling."""
-    columns = replace(columns, floor=np.zeros(columns.floor.shape))
-    plain = blend_of(moments, recipe, columns, pooling, np.zeros(1))
-    target = blend_of(moments, recipe, columns, pooling, np.ones(1)).ridge
-    spectral = Spectral(moments, plain, to_host(target)[..., :1, :], sample)
+    spectral = Spectral(moments, *_ends(moments, recipe, columns, pooling), sample)
     rare = rare_dummies(moments, recipe)
     if rare.any():
         distances = pooled_distances(moments, rare, to_host(sample.residuals(slice(None))))
@@ -147,12 +154,35 @@ def spectral_of(
     return spectral
 
 
+def _decomposed(
+    moments: Moments, recipe: Recipe, columns: Columns, pooling: np.ndarray, sample: Sample
+) -> Spectral | Tridiagonal:
+    """Do so only as far as the held-out rows need."""
+    if moments.n_features >= LARGE and _is_plain(moments, recipe):
+        return Tridiagonal(moments, *_ends(moments, recipe, columns, pooling), sample)
+    return spectral_of(moments, recipe, columns, pooling, sample)
+
+
+def _is_plain(moments: Moments, recipe: Recipe) -> bool:
+    return is_one_matrix(moments) and not rare_dummies(moments, recipe).any()
+
+
+def _ends(
+    moments: Moments, recipe: Recipe, columns: Columns, pooling: np.ndarray
+) -> tuple[Blend, np.ndarray]:
+    """Return the covariances without shrinkage, and the diagonal of their target."""
+    columns = replace(columns, floor=np.zeros(columns.floor.shape))
+    plain = blend_of(moments, recipe, columns, pooling, np.zeros(1))
+    target = blend_of(moments, recipe, columns, pooling, np.ones(1)).ridge
+    return plain, to_host(target)[..., :1, :]
+
+
 def best_candidate(
     moments: Moments,
     recipe: Recipe,
     columns: Columns,
     sample: Sample,
-    spectral_at: Callable[[np.ndarray], Spectral],
+    spectral_at: Callable[[np.ndarray], Spectral | Tridiagonal],
 ) -> tuple[Recipe, LeftOut]:
     """Return the pooling and the shrinkage with the least held-out log loss, once calibrated."""
     p = columns.keep.sum(axis=-1, keepdims=True)

@@ -113,7 +113,7 @@ class Spectral:
             distances[..., classes, :], logdet[..., j, :] = measured
         distances, logdet = np.moveaxis(distances, -3, 0), np.moveaxis(logdet, -3, 0)
         trace = trace_of(held.own(distances), held)
-        return _evidence(distances, logdet if G > 1 else None, trace, held)
+        return evidence_of(distances, logdet if G > 1 else None, trace, held)
 
     def log_densities(self, Z: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Score new rows, (m, p), of one table whose scatter is dense, under V values of g.
@@ -137,19 +137,16 @@ class Spectral:
         H = reciprocal(eigenvalues)  # (..., V, r)
         length = H @ (d * d).mT
         c = (1 - g) * self.losses[..., j, None, :]
-        left = left_without(length, c, g)
-        own = held.stretch[..., None, :] ** 2 * length / left
 
         # A row of class a lies at d + m_a - m_k from the mean of class k.
         slopes = H[..., None, :] * means[..., None, classes, :]  # (..., V, k, r)
         along = (length + H @ (d * means[..., codes, :]).mT)[..., None, :] - _times(slopes, d.mT)
         apart = self._apart(j, H, g, classes).take(codes, axis=-1)
-        other = from_other_means(length, along, apart, c / left)
         if self.stray is not None:
-            other += (self.stray[..., j, None, :] * reciprocal(g))[..., None, :]
-        np.copyto(other, own[..., None, :], where=held.member[classes])
+            apart += (self.stray[..., j, None, :] * reciprocal(g))[..., None, :]
+        distances = distances_without(length, along, apart, c, g, held, classes)
         unspanned = self.columns[..., None] - H.shape[-1]
-        return other, total(_log(eigenvalues), -1) + unspanned * _log(g)
+        return distances, total(_log(eigenvalues), -1) + unspanned * _log(g)
 
     def _apart(self, j: int, H: np.ndarray, g: np.ndarray, classes: slice) -> np.ndarray:
         """Return the distances from the means of some classes to all, of shape (..., V, k, K)."""
@@ -157,6 +154,23 @@ class Spectral:
         some = np.unstack(means[..., classes, :], axis=-2)
         spanned = np.stack([H @ np.square(means - mean[..., None, :]).mT for mean in some], -2)
         return spanned + self.beyond[..., j, None, classes, :] * reciprocal(g)[..., None]
+
+
+def distances_without(
+    length: np.ndarray,
+    along: np.ndarray,
+    apart: np.ndarray,
+    c: np.ndarray,
+    g: np.ndarray,
+    held: HeldOut,
+    classes: slice = slice(None),
+) -> np.ndarray:
+    """Return each row's squared distances from some classes, once the covariance loses c dd'."""
+    left = left_without(length, c, g)
+    own = held.stretch[..., None, :] ** 2 * length / left
+    distances = from_other_means(length, along, apart, c / left)
+    np.copyto(distances, own[..., None, :], where=held.member[classes])
+    return distances
 
 
 def left_without(length: np.ndarray, c: np.ndarray, g: np.ndarray) -> np.ndarray:
@@ -233,7 +247,7 @@ def diagonal(
         trace = _trace_by_class(own + own_logdet - held.own(distances + logdet), variances, held)
         logdet = np.where(held.member, own_logdet[..., None, :], logdet)
     distances = np.where(held.member, own[..., None, :], distances)
-    return _evidence(distances[None], logdet if damped else None, trace[None], held)
+    return evidence_of(distances[None], logdet if damped else None, trace[None], held)
 
 
 def _dots(A: np.ndarray, X: np.ndarray) -> np.ndarray:
@@ -297,9 +311,10 @@ def class_means_of(values: np.ndarray, held: HeldOut, default: np.ndarray) -> np
     return np.where(counts > 0, means, default)
 
 
-def _evidence(
+def evidence_of(
     distances: np.ndarray, logdet: np.ndarray | None, trace: np.ndarray, held: HeldOut
 ) -> LeftOut:
+    """Turn distances into evidence, given tr(Sigma H), which the noise of a mean multiplies."""
     whole = trace * reciprocal(held.effective)
     return unbiased(distances, logdet, trace[..., None] * held.noise, whole, held)
 
