@@ -257,3 +257,12 @@ def test_too_few_and_too_many_groups_are_refused():
         analyze(table(X, "a"), "group")
     with pytest.raises(ValueError, match="1,001 groups, and a report takes up to 1,000"):
         analyze(table(X, np.arange(3003) // 3), "group")
+
+
+def test_box_m_of_many_columns_counts_those_that_are_kept():
+    X = np.random.default_rng(0).normal(size=(116, 60))
+    X[:, 50:] = X[:, :10] + X[:, 10:20]
+    frame = pl.DataFrame(X).with_columns(group=np.arange(116) % 2)
+    with_redundant = analyze(frame, "group")["box_m"]
+    without = analyze(frame.drop(frame.columns[50:60]), "group")["box_m"]
+    assert with_redundant.row(0) == pytest.approx(without.row(0))

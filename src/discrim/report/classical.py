@@ -186,9 +186,17 @@ class Classical:
         if isinstance(self.textbook, UndefinedError):
             return self.textbook
         try:
-            return BoxM.of(self.textbook)
+            return BoxM.of(self._by_class(self.textbook))
         except UndefinedError as reason:
             return self._of_complete_rows(reason)
+
+    def _by_class(self, textbook: Textbook) -> Textbook:
+        """Give each class its scatter after all, if so few columns are kept that it has a use."""
+        moments, rows = textbook.moments, self.complete_rows
+        if moments.kind == "class" or moments.counts.min() <= moments.n_features:
+            return textbook
+        kept = replace(rows, X=rows.X[:, textbook.kept], names=moments.names)
+        return replace(textbook, model=replace(textbook.model, moments=Moments.of(kept, "class")))
 
     def _of_complete_rows(self, reason: UndefinedError) -> UndefinedError:
         if self.complete.all():

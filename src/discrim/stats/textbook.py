@@ -30,7 +30,8 @@ class Textbook:
         cause = _why_singular(moments, columns)
         if cause:
             raise UndefinedError(f"The within-group covariance is singular: {cause}.")
-        return cls(Model(moments.select(columns.keep), Recipe(shrinkage=0.0)), columns.keep)
+        kept = moments if columns.keep.all() else moments.select(columns.keep)
+        return cls(Model(kept, Recipe(shrinkage=0.0)), columns.keep)
 
     @property
     def moments(self) -> Moments:
