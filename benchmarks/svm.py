@@ -20,10 +20,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import Pipeline
 
 from benchmarks.harness import Case, classes, run
-from discrim import SVC, KernelDiscriminant
+from discrim import SVC, DiscriminantCV, KernelDiscriminant
 
 try:
     from sklearnex.svm import SVC as IntelSVC
@@ -137,13 +138,29 @@ def large_c(n, p, kernel, C):
     return Case(partial(ours.fit, X, y), calls, 2, note=partial(objective_gap, ours, peers))
 
 
+def nystroem_lda(ours):
+    features = Nystroem(gamma=ours.gamma_, n_components=ours.n_landmarks, random_state=0)
+    lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=ours.shrinkage)
+    return Pipeline([("map", features), ("lda", lda)])
+
+
+def tuned_discriminant(source):
+    X, y = data(source, np.float64)
+    ours = DiscriminantCV(KernelDiscriminant()).fit(X, y)
+    gammas, shrinkages = (np.unique(ours.cv_results_[f"param_{p}"]) for p in ("gamma", "shrinkage"))
+    grid = {"map__gamma": gammas.tolist(), "lda__shrinkage": shrinkages.tolist()}
+    folds = list(StratifiedKFold(5).split(X, y))
+    peer = nystroem_lda(ours.best_estimator_)
+    search = GridSearchCV(peer, grid, cv=folds[:1], n_jobs=-1, refit=False)
+    peers = {"GridSearchCV": partial(search.fit, X, y)}
+    peers["GridSearchCV"]()  # its workers start here
+    return Case(partial(ours.fit, X, y), peers, 10, peer_repeats=len(folds))
+
+
 def discriminant(source, method):
     X, y = data(source, np.float64)
     ours = KernelDiscriminant().fit(X, y)
-    peer = make_pipeline(
-        Nystroem(gamma=ours.gamma_, n_components=ours.n_landmarks, random_state=0),
-        LinearDiscriminantAnalysis(solver="lsqr", shrinkage=ours.shrinkage),
-    )
+    peer = nystroem_lda(ours)
     if method == "fit":
         return Case(partial(ours.fit, X, y), {"Nystroem, LDA": partial(peer.fit, X, y)}, 2)
     return Case(partial(ours.predict, X), {"Nystroem, LDA": partial(peer.fit(X, y).predict, X)}, 2)
@@ -210,10 +227,12 @@ for name, kernel, method in product(TEXTS, ("rbf", "linear"), ("fit", "predict")
 for n, p, kernel, C in ((5000, 2, "rbf", 1e4), (2000, 5, "rbf", 1e4), (1000, 10, "poly", 1e3)):
     CASES[f"large C, {kernel}, {n} x {p}, C = {C:.0f}"] = partial(large_c, n, p, kernel, C)
 for method in ("fit", "predict"):
-    for source in ((500, 10, 3), (100_000, 20, 5)):
+    for source in ((500, 10, 3), (5000, 20, 3), (100_000, 20, 5)):
         CASES[f"KernelDiscriminant {method}, {label(source)}"] = partial(
             discriminant, source, method
         )
+for source in ((300, 10, 2), (1000, 20, 3)):
+    CASES[f"KernelDiscriminant tuning, {label(source)}"] = partial(tuned_discriminant, source)
 
 
 def main(patterns):

@@ -42,6 +42,7 @@ class Estimator(BaseEstimator):
     takes_incomplete = False  # NaN in X marks a missing cell, and `fit` then needs the rows
     compares_rows = False  # its matrices are n x n, however few the columns
     fits_others = False  # it fits another library's estimators, whose matrices may be of any size
+    remembers_along: str | None = None  # fits that differ in this parameter share most work
     reads_numbers = True  # X is a real matrix, and not a table for another model to read
     _reads_blocks = False  # it predicts by blocks, and so fast that a copy of X would show
 

@@ -1,8 +1,9 @@
 """Fisher's discriminant in a kernel's feature space."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,13 +21,15 @@ from discrim.estimators.base import Projection
 from discrim.estimators.calibrating import Calibrating
 from discrim.estimators.kernel_base import KernelEstimator, kernel_grid
 from discrim.estimators.lazy import piecewise
+from discrim.estimators.remembering import remembered
 from discrim.gaussian.learning.choice import learned
 from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.learning.sample import Sample, residuals_of
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.kernel.features import FeatureMap, choose_landmarks
-from discrim.moments.gather import add_up
+from discrim.kernel.functions import Kernel
+from discrim.moments.gather import plus
 from discrim.moments.moments import Moments
 
 FEATURE_CELLS = 2**23  # features held at a time
@@ -76,6 +79,7 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
 
     stored = ("projection_", "centroids_", "n_components_")
     _prefix = "kerneldiscriminant"
+    remembers_along = "shrinkage"
 
     def __init__(
         self,
@@ -120,29 +124,28 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
         X, kernel, centre = self._fit_kernel(rows, present)
         weights = None if rows.weights is None else rows.weights[present]
         rows = replace(rows, X=X, codes=rows.codes[present], weights=weights)
-        if kernel.name == "linear":
-            moments = Moments.of(rows, "pooled")
-            axes = self._fit_axes(moments, rows, lambda X: X)
-            offset = (centre - moments.grand_mean[0]) @ axes
-            projection = FeatureMap(kernel, centre, None, axes, offset)
+        landmarks = None if kernel.name == "linear" else self._landmarks(rows)
+        features = remembered(
+            partial(_Features.of, rows, kernel, centre, landmarks, bool(self.calibrate)),
+            inputs=(X, rows.codes, weights, kernel, landmarks, bool(self.calibrate)),
+        )
+        axes = self._fit_axes(features)
+        mean = features.moments.grand_mean[0]
+        if features.map is None:
+            projection = FeatureMap(kernel, centre, None, axes, (centre - mean) @ axes)
         else:
-            features = FeatureMap.spanning(X, self._landmarks(rows), kernel, centre)
-            moments = add_up(_feature_moments(features, rows))
-            axes = self._fit_axes(moments, rows, partial(_mapped, features))
-            projection = features.then(axes, -moments.grand_mean[0] @ axes)
+            projection = features.map.then(axes, -mean @ axes)
         if kernel.name == "precomputed":
             projection = replace(projection, landmarks=present[projection.landmarks])
         self.projection_ = projection
         self.n_components_ = self.n_components or axes.shape[1]
 
-    def _fit_axes(
-        self, moments: Moments, rows: Rows, features_of: Callable[[Array], Array]
-    ) -> np.ndarray:
+    def _fit_axes(self, features: "_Features") -> np.ndarray:
         """Return Fisher's axes for the features. Keep their centroids, and the calibration."""
         recipe = Recipe(shrinkage=float(self.shrinkage), target="identity", ddof=self.ddof)
         if self.shrinkage:  # a settled recipe spares the search for features that others determine
             recipe = replace(recipe, chosen=np.full(1, recipe.shrinkage), borrowed=np.ones(1))
-        model = Model(moments, recipe)
+        model = Model(features.moments, recipe)
         try:
             canonical = model.canonical
         except SingularError:  # its advice is for LDA
@@ -151,23 +154,11 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
                 "features is singular. Use a larger, positive shrinkage."
             ) from None
         self.centroids_ = canonical.centroids
-        if self.calibrate:
-            self._calibrate(model, rows, features_of)
+        if features.sample and model.estimate.columns.squares.any():
+            recipe = replace(recipe, calibrate=True)
+            recipe = learned(features.moments, recipe, model.estimate, features.sample)
+            self.calibration_ = recipe.calibration
         return canonical.projection.linear.T
-
-    def _calibrate(self, model: Model, rows: Rows, features_of: Callable[[Array], Array]) -> None:
-        moments = model.moments
-        held = HeldOut.among(rows, Moments.of(rows, "diagonal"))
-        if not (held.weights.any() and model.estimate.columns.squares.any()):
-            return
-
-        def residuals(some: slice) -> Array:
-            return residuals_of(features_of(held.pick(rows.X)), held, moments)(some)
-
-        in_scatter = moments.scatter.real_rows() is not None
-        sample = Sample(held, residuals, units=np.ones(1), in_scatter=in_scatter)
-        recipe = replace(model.recipe, calibrate=True)
-        self.calibration_ = learned(moments, recipe, model.estimate, sample).calibration
 
     def _landmarks(self, rows: Rows) -> np.ndarray:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -204,15 +195,49 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
         return self.projection_.kernel.gamma
 
 
-def _mapped(features: FeatureMap, X: Array) -> np.ndarray:
-    return features.apply(X, lambda phi: phi, lambda: None)
+@dataclass(frozen=True, eq=False)
+class _Features:
+    """The part of a fit that the shrinkage does not change."""
+
+    map: FeatureMap | None  # the linear kernel's features are the columns themselves
+    moments: Moments
+    sample: Sample | None  # the rows to calibrate on
+
+    @classmethod
+    def of(
+        cls,
+        rows: Rows,
+        kernel: Kernel,
+        centre: np.ndarray,
+        landmarks: np.ndarray | None,
+        calibrates: bool,
+    ) -> Self:
+        held = HeldOut.among(rows, Moments.of(rows, "diagonal")) if calibrates else None
+        positions = held.positions if held else np.arange(0)
+        if landmarks is None:
+            features, moments, kept = None, Moments.of(rows, "pooled"), rows.X[positions]
+        else:
+            features = FeatureMap.spanning(rows.X, landmarks, kernel, centre)
+            moments, kept = _mapped(features, rows, positions)
+        if not (held and held.weights.any()):
+            return cls(features, moments, None)
+        residuals = residuals_of(kept, held, moments)
+        in_scatter = moments.scatter.real_rows() is not None
+        sample = Sample(held, residuals, units=np.ones(1), in_scatter=in_scatter)
+        return cls(features, moments, sample)
 
 
-def _feature_moments(features: FeatureMap, rows: Rows) -> Iterator[Moments]:
-    """Yield the class moments of the rows' features, a few thousand rows at a time."""
+def _mapped(features: FeatureMap, rows: Rows, positions: np.ndarray) -> tuple[Moments, np.ndarray]:
+    """Return the class moments of the rows' features, and the features at some `positions`."""
     n, r = len(rows.codes), features.matrix.shape[1]
+    moments, kept = None, np.empty((len(positions), r))
     with progress("Mapping rows to features", n) as advance:
-        for part in map(rows.take, spans(n, max(FEATURE_CELLS // r, 4 * r))):
-            mapped = _mapped(features, part.X)
-            yield Moments.of(replace(part, X=mapped, names=None), "pooled")
+        for span in spans(n, max(FEATURE_CELLS // r, 4 * r)):
+            part = rows.take(span)
+            mapped = features.apply(part.X, lambda phi: phi, lambda: None)
+            moments = plus(moments, Moments.of(replace(part, X=mapped, names=None), "pooled"))
+            within = slice(*positions.searchsorted([span.start, span.stop]))
+            kept[within] = mapped[positions[within] - span.start]
             advance(len(mapped))
+    assert moments is not None
+    return moments, kept

@@ -14,7 +14,7 @@ from discrim.core.blocks import block, block_size, map_beside, spans
 from discrim.core.memory import has_memory
 from discrim.core.notes import Note, collecting_notes, warn
 from discrim.core.rows import Rows, class_counts
-from discrim.core.threads import Result, map_shares, parallel_map, thread_count
+from discrim.core.threads import Result, Task, map_shares, parallel_map, thread_count
 from discrim.core.types import Advance, Array, Kind
 from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
@@ -75,8 +75,8 @@ def is_worth_threads(learner: Learner, rows: Rows) -> bool:
 
 
 def map_folds(
-    work: Callable[[int, Moments], Result],
-    trainings: Iterator[Moments],
+    work: Callable[[int, Task], Result],
+    trainings: Iterator[Task],
     count: int,
     size: float | None,
 ) -> list[Result]:

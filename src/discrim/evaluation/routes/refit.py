@@ -47,6 +47,13 @@ def by_refitting(
     return Predictions.gathered(parts, folds.places).map(lambda x: like(x, data.X))
 
 
+def refit_fold(model: BaseEstimator, data: Rows, folds: Folds, f: int) -> Predictions:
+    """Predict one fold from a fresh clone."""
+    fitted, test = next(_fits(model, data, folds, takes_matrix(model), only=[f]))
+    with naming_fold(f):
+        return Predictions.of(fitted, test, data.classes)
+
+
 def refit_some(
     model: BaseEstimator,
     data: Rows,

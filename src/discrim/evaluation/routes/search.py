@@ -20,6 +20,7 @@ from discrim.estimators.protocol import whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.choice import held_out
+from discrim.evaluation.routes.in_step import in_step
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import on_rows, pieces, training_moments
 from discrim.evaluation.routes.refit import scores_by_refitting
@@ -67,11 +68,14 @@ class Search:
             on_device = all(learner.classifier.on_device for learner in shared)
             yield from self._by_merging(shared, rows if on_device else rows.off_device(), advance)
             return
+        stepped = in_step(self.candidates, self.grid, self.rows, self.folds, advance)
         begun = by_sharing(self.candidates, self.rows, self.folds, advance)
         for i, model in enumerate(self.candidates):
             with self._attempt([i]):
                 if i in begun:
                     found = begun.pop(i).completed(advance).at(0)
+                elif i in stepped:
+                    found = stepped.pop(i)
                 else:
                     found = held_out(model, rows if learners[i] else self.rows, self.folds, advance)
                 yield i, self.scoring.needed(found)

@@ -1,0 +1,72 @@
+"""Tuning a kernel discriminant maps each fold once for all shrinkages, and equals refitting."""
+
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import blobs
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from threadpoolctl import threadpool_limits
+
+from discrim import DiscriminantCV, DiscrimWarning, KernelDiscriminant, Standardized
+from discrim.estimators import kernel_discriminant
+
+X, y = blobs((90, 70, 50), p=4)
+FOLDS = list(StratifiedKFold(3).split(X, y))
+SHRINKAGES = [0.5, 0.1, 0.001]
+
+
+def spy():
+    return mock.patch.object(kernel_discriminant, "_mapped", wraps=kernel_discriminant._mapped)
+
+
+@pytest.mark.parametrize(
+    ("model", "prefix", "X"),
+    [
+        (KernelDiscriminant(), "", X),
+        (KernelDiscriminant(n_landmarks=30), "", sparse.csr_array(X)),
+        (KernelDiscriminant("precomputed"), "", rbf_kernel(X)),
+        (KernelDiscriminant(lambda A, B: rbf_kernel(A, B)), "", X),
+        (Standardized(KernelDiscriminant()), "model__", pd.DataFrame(X).add_prefix("x")),
+        (make_pipeline(StandardScaler(), KernelDiscriminant()), "kerneldiscriminant__", X),
+    ],
+    ids=["plain", "sparse", "precomputed", "function", "standardized", "pipeline"],
+)
+def test_equals_refitting(model, prefix, X):
+    model = clone(model).set_params(**{f"{prefix}priors": "equal"})  # GridSearchCV's vary by fold
+    grid = {f"{prefix}shrinkage": SHRINKAGES, f"{prefix}gamma": [0.1, 1.0]}
+    with spy() as mapped, threadpool_limits(2):
+        found = DiscriminantCV(model, grid, cv=FOLDS, scoring="neg_log_loss").fit(X, y)
+    assert len(mapped.call_args_list) == 2 * len(FOLDS) + 1
+    expected = GridSearchCV(model, grid, cv=FOLDS, scoring="neg_log_loss").fit(X, y)
+    for key in (f"split{f}_test_score" for f in range(len(FOLDS))):
+        assert_allclose(found.cv_results_[key], expected.cv_results_[key], rtol=1e-6)
+
+
+def test_rows_that_change_from_fit_to_fit_are_mapped_again():
+    rng = np.random.default_rng(0)
+    noisy = FunctionTransformer(lambda X: X + rng.normal(size=X.shape))
+    model = make_pipeline(noisy, KernelDiscriminant())
+    with spy() as mapped:
+        DiscriminantCV(model, {"kerneldiscriminant__shrinkage": SHRINKAGES}, cv=FOLDS).fit(X, y)
+    assert mapped.call_count == len(SHRINKAGES) * len(FOLDS) + 1
+
+
+def test_nothing_is_remembered_outside_a_search():
+    with spy() as mapped:
+        KernelDiscriminant().fit(X, y).fit(X, y)
+    assert mapped.call_count == 2
+
+
+def test_a_candidate_that_fails_spares_the_others():
+    search = DiscriminantCV(KernelDiscriminant(gamma=5.0), {"shrinkage": [0.5, 0, 0.1]}, cv=FOLDS)
+    with pytest.warns(DiscrimWarning, match="1 of 3 .* fold 0 .* singular"):
+        search.fit(X, y)
+    assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, True, False]
