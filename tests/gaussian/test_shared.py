@@ -70,7 +70,7 @@ def test_tridiagonal_form_makes_the_choices_of_the_spectrum(kind, target, monkey
 
 
 def test_tridiagonal_form_serves_a_large_summary(monkeypatch):
-    X, y = blobs((400, 300), p=choice.LARGE)
+    X, y = blobs((500, 400), p=choice.LARGE)
     moments = summarize(X, y, scatter="pooled")
     with without_eigenvectors():
         found = LDA().fit_moments(moments)

@@ -17,7 +17,7 @@ from discrim.gaussian.learning.left_out import LeftOut, distances_without, evide
 from discrim.gaussian.learning.sample import Sample
 from discrim.moments.moments import Moments
 
-LARGE = 600  # columns; with fewer, eigenvectors cost less than the solves that replace them
+LARGE = 800  # columns; with fewer, eigenvectors cost less than the solves that replace them
 
 
 def is_one_matrix(moments: Moments) -> bool:
