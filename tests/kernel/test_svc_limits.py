@@ -22,6 +22,7 @@ from discrim.core.threads import thread_count
 from discrim.kernel import svm
 from discrim.kernel.svm.jit import compiled
 from discrim.kernel.svm.job import Job
+from discrim.kernel.svm.smo.newton import rescue
 
 
 def test_a_hopeless_problem_ends_with_the_gap_and_the_remedy():
@@ -112,6 +113,20 @@ def test_memory_is_the_data_and_the_cache(counts):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * 2**20 + 2 * X.nbytes + 120 * len(y)
+
+
+@pytest.mark.parametrize(("counts", "p"), [((4000, 4000), 2), ((1300, 1300), 6)])
+def test_newtons_method_takes_its_memory_from_the_cache(counts, p, monkeypatch):
+    monkeypatch.setattr(rescue, "LEAST_BYTES", 2**20)
+    X, y = blobs(counts, p=p, separation=0.5)
+    SVC(C=1e5).fit(X[:400], y[:400])  # compile first
+    tracemalloc.start()
+    model = SVC(C=1e5, cache_size=24).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.fit_status_ == 0
+    assert model.n_iter_[0] < 2e6  # SMO alone does not finish in ten million
+    assert peak < 1.25 * 24 * 2**20
 
 
 def test_fits_on_several_threads_at_once():

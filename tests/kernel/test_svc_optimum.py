@@ -15,7 +15,7 @@ from discrim.kernel.svm.gram.class_blocks import ClassBlocks
 from discrim.kernel.svm.gram.matrix import SparseGram
 from discrim.kernel.svm.linear import primal
 from discrim.kernel.svm.smo import decomposition
-from discrim.kernel.svm.smo.newton import hessians, rescue
+from discrim.kernel.svm.smo.newton import barrier, hessians, rescue
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -185,8 +185,8 @@ def test_two_classes_of_words(kernel, cache_size, monkeypatch):
     # The first rows have words that the model has never seen.
     K = kernel_matrix(model, X.toarray(), model.support_vectors_.toarray(), 0.1)
     expected = K @ model.dual_coef_[0] + model.intercept_
-    assert model.decision_function(X) == pytest.approx(expected, abs=1e-4)
-    assert model.decision_function(X[:7].toarray()) == pytest.approx(expected[:7], abs=1e-4)
+    assert model.decision_function(X) == pytest.approx(expected, abs=1e-10)
+    assert model.decision_function(X[:7].toarray()) == pytest.approx(expected[:7], abs=1e-10)
 
 
 @pytest.mark.parametrize("counts", [(200, 200), (150, 150, 150)])
@@ -232,7 +232,7 @@ def test_a_large_c_on_noisy_rows(shape, params, form, monkeypatch):
 
 
 def test_a_large_c_with_repeated_rows_and_a_small_matrix(monkeypatch):
-    monkeypatch.setattr(rescue, "LEAST_CELLS", 400**2)
+    monkeypatch.setattr(rescue, "LEAST_BYTES", 8 * 400**2)
     solved = spy(monkeypatch, rescue, "interior_point")
     X, y = noisy(500, 3)
     X, y = np.r_[X, X[:200]], np.r_[y, y[:100], 1 - y[100:200]]
@@ -249,16 +249,36 @@ def test_a_large_c_where_no_boundary_is_worth_drawing(monkeypatch):
     assert solved
 
 
+def test_a_thin_factor_is_not_used_where_few_rows_are_unsettled(monkeypatch):
+    solved = spy(monkeypatch, rescue, "interior_point")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    y = X[:, 0] * X[:, 2] + X[:, 1] + rng.normal(size=len(X)) / 2 > 0
+    assert_optimal(SVC(C=1e3).fit(X, y), X, y, duality_gap=0.01)
+    assert solved
+    assert max(len(call[0].g) for call in solved) < 1000
+
+
+def test_newtons_method_soon_leaves_a_kernel_that_is_not_positive(monkeypatch):
+    factored = spy(monkeypatch, hessians, "cholesky")
+    X, y = noisy(600, 4)
+    model = SVC(C=1e6, kernel="sigmoid", gamma=1e-3).fit(X, y)
+    assert model.fit_status_ == 0
+    assert 0 < sum(len(call[0]) > 100 for call in factored) < barrier.MAX_ITERATIONS
+
+
 @pytest.mark.parametrize("given", ["precomputed", "function"])
-def test_a_large_c_with_the_users_kernel(given):
+def test_a_large_c_with_the_users_kernel(given, monkeypatch):
     X, y = noisy(500, 2)
     built_in = SVC(C=1e6, gamma=0.5).fit(X, y)
 
     def kernel(A, B):
         return kernel_matrix(built_in, A, B, 0.5)
 
+    solved = spy(monkeypatch, rescue, "interior_point")
     data = kernel(X, X) if given == "precomputed" else X
     model = SVC(C=1e6, kernel=given if given == "precomputed" else kernel).fit(data, y)
+    assert solved
     assert dual_objective_of(model, kernel(X, X)) == pytest.approx(
         dual_objective(built_in, X, y, 0.5), rel=1e-6
     )

@@ -28,7 +28,7 @@ def cholesky(A: np.ndarray, job: Job) -> None:
     for band in spans(len(A), BAND):
         known = A[band, : band.start]
         A[band, band] = np.linalg.cholesky(A[band, band] - known @ known.T)
-        below = np.array_split(A[band.stop :], job.team.size)
+        below = np.array_split(A[band.stop :], max(job.team.size, (len(A) - band.stop) // BAND))
         job.team.map(partial(_fill_band, band, known, A[band, band]), below)
 
 

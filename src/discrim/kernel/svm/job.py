@@ -41,3 +41,10 @@ class Job:
         if thread not in self.buffers or self.buffers[thread].size < size:
             self.buffers[thread] = np.empty(size, np.uint8)
         return self.buffers[thread]
+
+    def make_room(self, wanted: int) -> bool:
+        """Let go of this thread's `memory` if more bytes do not fit beside it; tell if it did."""
+        is_full = self.memory(0).size + wanted > self.cache_bytes
+        if is_full:
+            del self.buffers[get_ident()]
+        return is_full

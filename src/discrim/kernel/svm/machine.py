@@ -11,13 +11,12 @@ from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size
 from discrim.core.types import Array, Caching, Finish
 from discrim.kernel.functions import Kernel, RowFunction, against_fitted, score_in_blocks
-from discrim.kernel.svm.gram.sparse_rows import SparseSpace, against_space
+from discrim.kernel.svm.gram.sparse_rows import SparseSpace
 from discrim.kernel.svm.gram.sweeps import add_decision_values
 from discrim.kernel.svm.gram.tiles import STRIP, embed, pack, worth_tiling
 from discrim.kernel.svm.jit import compiled
 
 TILED = ("rbf", "poly", "sigmoid")
-ROUNDING = 1e-4  # the most that float32 may add to the decision values of sparse rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +75,7 @@ class Machine(Caching):
             vectors = self._copies[dtype]
             add_decision_values(vectors, self.counts, self.coefficients, numbers, panels, values)
             return values.T
-        K = self._kernel_values(dtype)(X)
+        K = self._kernel_values(X)
         for pairs, count, end in zip(numbers, self.counts, self.counts.cumsum(), strict=True):
             own = slice(end - count, end)
             values[pairs] += self.coefficients[:, own] @ K[:, own].T
@@ -86,18 +85,12 @@ class Machine(Caching):
     def _tiled(self) -> bool:
         return self.kernel.name in TILED and worth_tiling(self.vectors)
 
-    def _kernel_values(self, dtype: type) -> RowFunction:
-        if dtype not in self._copies:
-            if self.kernel.name in TILED and sparse.issparse(self.vectors):
-                space = SparseSpace(self.vectors, self.kernel, self.centre)
-                # A fit from the whole matrix does not find out whether float32 will do.
-                largest = np.abs(self.coefficients).max(axis=0)
-                rough = space.rounding(dtype, np.arange(len(largest)), largest) < ROUNDING
-                self._copies[dtype] = against_space(space, dtype if rough else np.float64)
-            else:
-                kept = self.support if self.kernel.name == "precomputed" else self.vectors
-                self._copies[dtype] = against_fitted(self.kernel, kept, self.centre)
-        return self._copies[dtype]
+    @cached_property
+    def _kernel_values(self) -> RowFunction:
+        if self.kernel.name in TILED:  # of wide sparse rows, where float32 would save little
+            return SparseSpace(self.vectors, self.kernel, self.centre).against_all()
+        kept = self.support if self.kernel.name == "precomputed" else self.vectors
+        return against_fitted(self.kernel, kept, self.centre)
 
     @cached_property
     def _pair_numbers(self) -> np.ndarray:

@@ -1,6 +1,9 @@
 """The kernel matrix of one two-class problem, computed a few rows at a time and never whole."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from math import ceil
 
@@ -48,6 +51,17 @@ class Gram(ABC):
     @abstractmethod
     def subset(self, keep: np.ndarray) -> "Gram":
         """Return the matrix of some of the rows. It takes over the cache's memory."""
+
+    @contextmanager
+    def room_for(self, nbytes: int) -> Iterator[None]:
+        """Do without the cache for a while, if so many bytes would not fit beside it."""
+        n, dtype = len(self.index), self.cache.values.dtype
+        is_lent = self.job.make_room(nbytes)
+        if is_lent:
+            self.cache = empty_cache(replace(self.job, cache_bytes=0), n, dtype, 0)
+        yield
+        if is_lent:
+            self.cache = empty_cache(self.job, n, dtype, 0)
 
     def needs_float64(self, beta: np.ndarray) -> bool:
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""

@@ -78,6 +78,16 @@ class SparseSpace(Space):
         common.X[:, -1] = 1
         return split
 
+    def against_all(self) -> RowFunction:
+        """Return the function from any rows to their kernel values with those of X, in float64."""
+        columns = Columns(self, np.float64, np.arange(self.X.shape[0]))
+
+        def values(A: Array) -> np.ndarray:
+            n = A.shape[0]
+            return columns.values(self.split(A, np.float64), np.arange(n))[:n, : columns.n]
+
+        return values
+
     def _norms(self, dtype: type) -> np.ndarray:
         return self.own(dtype).norms
 
@@ -105,18 +115,7 @@ def against(kernel: Kernel, B: Array) -> RowFunction:
     """Do as `Kernel.against` does, several times faster where B is sparse."""
     if callable(kernel.name) or not sparse.issparse(B):
         return kernel.against(B)
-    return against_space(SparseSpace(B, kernel, np.zeros(B.shape[1])), np.float64)
-
-
-def against_space(space: SparseSpace, dtype: type) -> RowFunction:
-    """Return the function from any rows to their kernel values with all those of a space."""
-    columns = Columns(space, dtype, np.arange(space.X.shape[0]))
-
-    def values(A: Array) -> np.ndarray:
-        n = A.shape[0]
-        return columns.values(space.split(A, dtype), np.arange(n))[:n, : columns.n]
-
-    return values
+    return SparseSpace(B, kernel, np.zeros(B.shape[1])).against_all()
 
 
 def _room(lines: int, entries: int, dtype: type) -> Compressed:

@@ -48,7 +48,7 @@ def interior_point(
     ridge = 1e-15 * diagonal.sum()  # covers the rounding of K, and does not move the optimum
     least_mu = 1e-8 * tol**2 / diagonal.max()  # whatever gap is left there is rounding
     iterations = 0
-    while iterations < MAX_ITERATIONS and ridge < 1e-3 * diagonal.max() and point.mu > least_mu:
+    while iterations < MAX_ITERATIONS and point.mu > least_mu:
         iterations += 1
         job.checkpoint()
         K = hessian()
@@ -66,6 +66,8 @@ def interior_point(
             point = _advance(point, K.solver(D, job), g, excess=beta.sum() - dual.beta.sum())
         except np.linalg.LinAlgError:  # K was rounded to float32, or is not positive at all
             ridge *= 100
+            if ridge > 1e-3 * diagonal.max() or ridge * reach(dual) > 1:  # it would swamp K, or g
+                break
         del K  # before the next takes as much memory
     return best, iterations
 

@@ -10,11 +10,12 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from discrim.core.blocks import spans
 from discrim.kernel.svm.algebra import cholesky, scatter
-from discrim.kernel.svm.gram.matrix import Gram
+from discrim.kernel.svm.gram.matrix import Gram, TiledGram
 from discrim.kernel.svm.job import Job
 
 Solver = Callable[[np.ndarray], np.ndarray]
 PIVOTS = 64  # the rows tried at a time in `thin_factor`
+CHUNK = 2048  # the rows of a thin factor that are copied at a time
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,14 @@ class Whole:
         """Return the matrix of the working variables."""
         return cls(gram.block(working).astype(float, copy=False))
 
+    @staticmethod
+    def cell_bytes(gram: Gram) -> int:
+        """Return the memory that `of` takes for each cell: most blocks have to be copied."""
+        return 8 if isinstance(gram, TiledGram) and gram.points.X.dtype == np.float64 else 16
+
     def times(self, v: np.ndarray) -> np.ndarray:
-        """Return K v."""
-        return self.K @ v
+        """Return v'K, as SMO has it: a precomputed matrix may be not quite symmetric."""
+        return v @ self.K
 
     def solver(self, D: np.ndarray, job: Job) -> Solver:
         """Return r -> (K + diag D)^-1 r. Raises LinAlgError if that is not positive definite."""
@@ -51,14 +57,20 @@ class Thin:
 
     def solver(self, D: np.ndarray, job: Job) -> Solver:
         """Return r -> (K + diag D)^-1 r, by Woodbury's identity."""
-        inner = Whole(scatter(self.L.T / np.sqrt(D), job)).solver(np.ones(self.L.shape[1]), job)
+        n, rank = self.L.shape
+        S = np.zeros((rank, rank))  # L' D^-1 L
+        for span in spans(n, CHUNK):
+            S += scatter(self.L[span].T / np.sqrt(D[span]), job)
+        inner = Whole(S).solver(np.ones(rank), job)
         return lambda r: (r - self.L @ inner((r / D) @ self.L)) / D
 
 
 def kernel_diagonal(gram: Gram) -> np.ndarray:
     """Return k(x, x) for every row."""
-    rows = np.arange(len(gram.index))
-    return np.concatenate([gram.block(rows[span]).diagonal() for span in spans(len(rows), 128)])
+    rows, diagonal = np.arange(len(gram.index)), np.empty(len(gram.index))
+    for span in spans(len(rows), 128):
+        diagonal[span] = gram.block(rows[span]).diagonal()
+    return diagonal
 
 
 def thin_factor(gram: Gram, rest: np.ndarray, error: float, most: int) -> tuple[np.ndarray, float]:
@@ -73,14 +85,15 @@ def thin_factor(gram: Gram, rest: np.ndarray, error: float, most: int) -> tuple[
     while rank < most and rest.mean() > error:
         gram.job.checkpoint()
         pivots = np.unique(rng.choice(n, min(PIVOTS, most - rank), p=rest / rest.sum()))
-        rows = -Lt[:rank, pivots].T @ Lt[:rank]
+        rows = np.matmul(-Lt[:rank, pivots].T, Lt[:rank], out=Lt[rank : rank + len(pivots)])
         for pivot, row in zip(pivots, rows, strict=True):
             gram.subtract(np.array([pivot]), np.array([-1.0]), row)
         corner, order, count, _ = lapack.dpstrf(rows[:, pivots], tol=error / 2, lower=True)
         if count == 0:
             break
-        new = solve_triangular(corner[:count, :count], rows[order[:count] - 1], lower=True)
-        Lt[rank : rank + count] = new
+        corner, chosen, new = corner[:count, :count], order[:count] - 1, rows[:count]
+        for span in spans(n, CHUNK):
+            new[:, span] = solve_triangular(corner, rows[chosen, span], lower=True)
         rank += count
         rest = np.maximum(rest - np.einsum("ij,ij->j", new, new), 0)
     return Lt[:rank].T, float(rest.mean())

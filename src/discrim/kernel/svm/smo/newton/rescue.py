@@ -17,7 +17,7 @@ from discrim.kernel.svm.smo.newton.hessians import Thin, Whole, kernel_diagonal,
 
 ITERATIONS = 20  # that `interior_point` usually takes
 ITERATION_WORK = 1e7  # of Python, at any size
-LEAST_CELLS, MOST_CELLS = 2000**2, 8000**2  # of a matrix, whatever the size of the cache
+LEAST_BYTES, MOST_BYTES = 2**25, 2**29  # for a matrix, whatever the size of the cache
 
 
 def rescue(gram: Gram, dual: Dual, tol: float, work: float, max_steps: int) -> int | None:
@@ -28,61 +28,69 @@ def rescue(gram: Gram, dual: Dual, tol: float, work: float, max_steps: int) -> i
     per_iteration = work / ITERATIONS - ITERATION_WORK
     if per_iteration <= 0:
         return 0
-    cells = min(max(gram.job.cache_bytes // 8, LEAST_CELLS), MOST_CELLS)
     diagonal = kernel_diagonal(gram)
     if not 0 <= diagonal.min() <= diagonal.max() < math.inf:
         return None
+    memory = min(max(gram.job.cache_bytes, LEAST_BYTES), MOST_BYTES)
+    n, cell_bytes = len(diagonal), Whole.cell_bytes(gram)
     steps, spare = 0, 200.0
-    if ITERATIONS * len(diagonal) <= max_steps:
-        steps = _all_at_once(gram, dual, diagonal, tol, per_iteration, cells)
+    if ITERATIONS * n <= max_steps:
+        to_beat = min(per_iteration, _work(gram, len(_working_set(dual, spare))))
+        width = _thin_width(n, to_beat, memory)
+        with gram.room_for(8 * width * (n + 4 * width)):  # the factor, and a few squares
+            steps = _all_at_once(gram, dual, diagonal, tol, width)
     while True:
         high, low = extremes(dual)
         too_rough = gram.needs_float64(dual.beta) or (steps and gram.is_hopeless(dual.beta))
         if too_rough or not high - low >= tol:
             return steps
         gram.job.checkpoint(high - low)
-        order, unsettled = _by_urgency(dual)
-        size = int(1.2 * unsettled + spare)
-        size = min(size if size < 0.75 * len(order) else len(order), math.isqrt(cells))
-        too_slow = steps == 0 and size**2 * (size / 4 + 2 * gram.row_work) > per_iteration
+        working = _working_set(dual, spare)[: math.isqrt(memory // cell_bytes)]
+        size = len(working)
+        too_slow = steps == 0 and _work(gram, size) > per_iteration
         if too_slow or steps + ITERATIONS * size > max_steps:
             return steps
-        working = order[:size]
-        taken = _solve(gram, dual, diagonal, working, partial(Whole.of, gram, working), tol)
+        with gram.room_for(cell_bytes * size**2):
+            taken = _solve(gram, dual, diagonal, working, partial(Whole.of, gram, working), tol)
         if taken == 0:
             return None
         steps += taken
-        if size == len(order):  # another round would only repeat this one
+        if size == np.count_nonzero(dual.lower < dual.upper):  # another round would repeat this
             return steps
         spare *= 1.5  # variables that are held still can undo a round's work, so hold fewer
 
 
-def _all_at_once(
-    gram: Gram, dual: Dual, diagonal: np.ndarray, tol: float, work: float, cells: int
-) -> int:
-    """Solve with a thin factor of K, if one that takes this work to solve with is close enough."""
-    n, largest = len(diagonal), reach(dual)
-    most = int(min(math.sqrt(work / n), n / 2.5, cells / n))
-    L, error = thin_factor(gram, diagonal, tol / largest, most)
+def _work(gram: Gram, size: int) -> float:
+    """Return the work of an iteration on so many variables, with their matrix written out."""
+    return size**2 * (size / 4 + 2 * gram.row_work)
+
+
+def _thin_width(n: int, work: float, memory: int) -> int:
+    """Return the most columns of a thin factor, given the work of an iteration."""
+    fits = (math.sqrt(n * n + 2 * memory) - n) / 8  # 8 width (n + 4 width) = memory
+    return int(min(math.sqrt(work / n), n / 2.5, fits))
+
+
+def _all_at_once(gram: Gram, dual: Dual, diagonal: np.ndarray, tol: float, width: int) -> int:
+    """Solve with a thin factor of K, if one of this width is close enough."""
+    largest = reach(dual)
+    L, error = thin_factor(gram, diagonal, tol / largest, width)
     if error * largest > 1 or not L.size:  # it could move a row by the width of the margin
         return 0
     movable = np.flatnonzero(dual.lower < dual.upper)
-    K = Thin(L[movable])
-    del L
+    K = Thin(L if len(movable) == len(L) else L[movable])
     return _solve(gram, dual, diagonal, movable, lambda: K, tol)
 
 
-def _by_urgency(dual: Dual) -> tuple[np.ndarray, int]:
-    """Order the variables that can move: the free, the violators and then those nearest the margin.
-
-    Also return how many are free or violators.
-    """
+def _working_set(dual: Dual, spare: float) -> np.ndarray:
+    """Return the free variables, the violators, and then some of those nearest the margin."""
     rises, falls = dual.beta < dual.upper, dual.beta > dual.lower
     violation = np.where(rises, 1, -1) * (dual.g - intercept(dual))
     violation[rises & falls] = np.inf
     order = np.argsort(-violation, kind="stable")
     order = order[(rises | falls)[order]]
-    return order, int(np.count_nonzero(violation[order] > 0))
+    size = int(1.2 * np.count_nonzero(violation[order] > 0) + spare)
+    return order[:size] if size < 0.75 * len(order) else order
 
 
 def _solve(
