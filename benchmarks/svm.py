@@ -129,7 +129,7 @@ def wide_sparse(make, kernel, method):
 
 
 def large_c(n, p, kernel, C):
-    """Classes that overlap, on which SMO takes millions of steps."""
+    """Classes that overlap, on which SMO takes millions of steps. Few rows, as libsvm is slow."""
     rng, y = np.random.default_rng(0), np.arange(n) % 2
     X = rng.normal(size=(n, p)) + y[:, None] * 1.5 / np.sqrt(p)
     ours, peers = models(X, kernel=kernel, C=C)
@@ -207,7 +207,7 @@ TEXTS = {
 }
 for name, kernel, method in product(TEXTS, ("rbf", "linear"), ("fit", "predict")):
     CASES[f"sparse {kernel} {method}, {name}"] = partial(wide_sparse, TEXTS[name], kernel, method)
-for n, p, kernel, C in ((5000, 2, "rbf", 1e4), (2000, 5, "rbf", 1e4), (1000, 10, "poly", 1e3)):
+for n, p, kernel, C in ((1000, 2, "rbf", 1e4), (1000, 5, "rbf", 1e4), (600, 10, "poly", 1e3)):
     CASES[f"large C, {kernel}, {n} x {p}, C = {C:.0f}"] = partial(large_c, n, p, kernel, C)
 for method in ("fit", "predict"):
     for source in ((500, 10, 3), (100_000, 20, 5)):

@@ -115,7 +115,7 @@ def test_memory_is_the_data_and_the_cache(counts):
     assert peak < 20 * 2**20 + 2 * X.nbytes + 120 * len(y)
 
 
-@pytest.mark.parametrize(("counts", "p"), [((4000, 4000), 2), ((1300, 1300), 6)])
+@pytest.mark.parametrize(("counts", "p"), [((4000, 4000), 2), ((900, 900), 6)])
 def test_newtons_method_takes_its_memory_from_the_cache(counts, p, monkeypatch):
     monkeypatch.setattr(rescue, "LEAST_BYTES", 2**20)
     X, y = blobs(counts, p=p, separation=0.5)

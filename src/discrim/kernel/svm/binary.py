@@ -177,6 +177,7 @@ class Problems:
             gap = descend(gram, dual, job.tol, budget)
             if not gram.needs_float64(dual.beta):
                 return gap
+            del gram  # and its cache, before the next is made
         self.precise = True
         gram = _gram(space, np.float64, index, job)
         moved = np.flatnonzero(dual.beta)

@@ -39,6 +39,7 @@ class Job:
         thread = get_ident()
         size = min(wanted, self.cache_bytes)
         if thread not in self.buffers or self.buffers[thread].size < size:
+            self.buffers.pop(thread, None)  # before a larger one is made
             self.buffers[thread] = np.empty(size, np.uint8)
         return self.buffers[thread]
 
