@@ -39,5 +39,13 @@ class Job:
         thread = get_ident()
         size = min(wanted, self.cache_bytes)
         if thread not in self.buffers or self.buffers[thread].size < size:
+            self.buffers.pop(thread, None)  # before a larger one is made
             self.buffers[thread] = np.empty(size, np.uint8)
         return self.buffers[thread]
+
+    def make_room(self, wanted: int) -> bool:
+        """Let go of this thread's `memory` if more bytes do not fit beside it; tell if it did."""
+        is_full = self.memory(0).size + wanted > self.cache_bytes
+        if is_full:
+            del self.buffers[get_ident()]
+        return is_full
