@@ -3,6 +3,7 @@
 import tracemalloc
 from contextlib import contextmanager
 from functools import partial
+from threading import Barrier
 from unittest import mock
 
 import numpy as np
@@ -15,13 +16,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from threadpoolctl import threadpool_limits
 
 import discrim.sklearn
 from discrim import SVC, DiscriminantCV, Standardized, evaluate, permutation_test
+from discrim.core.notes import DiscrimWarning, warn
 from discrim.evaluation import cross_validation, permutation, tuning
+from discrim.evaluation.routes import refit
 from discrim.evaluation.routes.family import Family
 from discrim.kernel.svm import shared
-from tests.work import counting
+from tests.work import counting, refitted
 
 TOL = 1e-7
 
@@ -134,6 +138,13 @@ def test_probabilities_equal_refits(K):
     search = DiscriminantCV(model, {"C": [5, 0.5]}, cv=3, scoring="log_loss")
     fast, slow = both_ways(lambda: search.fit(X, y).cv_results_["mean_test_score"])
     np.testing.assert_allclose(fast, slow, atol=1e-5)
+
+
+def test_probabilities_from_values_that_hardly_vary_are_refitted():
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 3 == 0
+    model = SVC(kernel="linear", probability=True)  # its w is zero, to within tol
+    fast, slow = (evaluate(each, X, y, cv=3).posterior for each in (model, refitted(model)))
+    np.testing.assert_allclose(fast, slow, atol=5e-3)
 
 
 @pytest.mark.parametrize("K", [2, 4])
@@ -266,6 +277,28 @@ def test_bad_candidates_and_cells_fail_as_in_a_refit():
     X[20, 1] = np.nan
     with pytest.raises(ValueError, match="row 20"):
         evaluate(SVC(), X, y)
+
+
+def test_refits_on_threads_divide_the_cache_and_keep_their_order(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # where BLAS gives no count
+    X, y = data()
+    both, caches = Barrier(2, timeout=10), []
+
+    def fit(model, X, y, *rest):
+        caches.append(model.cache_size)
+        both.wait()
+        warn("size", f"{len(y)} rows")
+        return model.fit(X, y)
+
+    folds = [(np.arange(size), np.arange(40, 45)) for size in (30, 33, 36, 39)]
+    with (
+        threadpool_limits(2),
+        mock.patch.object(Family, "_solve"),
+        mock.patch.object(refit, "fit_model", fit),
+        pytest.warns(DiscrimWarning, match="30 rows"),
+    ):
+        evaluate(SVC(cache_size=50), X, y, folds)
+    assert caches == [25] * 4
 
 
 def test_the_matrix_keeps_within_the_cache():

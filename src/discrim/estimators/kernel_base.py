@@ -23,6 +23,7 @@ class KernelEstimator(Estimator):
 
     depends_on_units = True
     compares_rows = True
+    _scale_needs_rows = False  # whether `_scale` uses more than the columns' variances
     kernel: str | Callable[[Array, Array], ArrayLike]
     gamma: str | float
     degree: int

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -105,7 +105,7 @@ def sharing_matrix(model: BaseEstimator) -> tuple[BaseEstimator | None, Any] | N
     scaler, final = None, model
     if type(model) is Pipeline and len(model) == 2 and type(model[0]) in _SCALERS:
         scaler, final = model[0], model[1]
-    elif isinstance(model, Wrapper) and hasattr(type(model), "_scaled"):
+    elif hasattr(type(model), "_scaled"):
         scaler, final = model, model.model
     if not hasattr(type(final), "_shares_matrix") or is_customized(model) or is_customized(final):
         return None
@@ -116,8 +116,8 @@ def sharing_matrix(model: BaseEstimator) -> tuple[BaseEstimator | None, Any] | N
 
 def scaled_by(scaler: BaseEstimator, train: Rows, X: Array) -> Array:
     """Return X as the scaler from `sharing_matrix` gives it, once fitted on some rows."""
-    if isinstance(scaler, Wrapper):
-        return cast(Any, scaler)._scaled(train, X)
+    if hasattr(type(scaler), "_scaled"):
+        return scaler._scaled(train, X)
     fitted = fit_model(clone(scaler), train.X, train.codes, train.weights)
     return as_matrix(fitted.transform(X.copy())).values
 

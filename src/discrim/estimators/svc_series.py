@@ -9,13 +9,14 @@ import numpy as np
 
 from discrim.core.rows import Rows, class_order
 from discrim.core.threads import Team
-from discrim.estimators.kernel_base import KernelEstimator
 from discrim.estimators.svc import SVC
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.machine import pair_numbers
 from discrim.kernel.svm.probability import FOLDS, fit_sigmoids, inner_folds, posteriors
 from discrim.kernel.svm.shared import Problem, SharedMatrix, empty_start
 from discrim.kernel.svm.smo.many import Start
+
+_LOG_ODDS = 0.02  # a fit whose log odds may be further from a refit's is left to the refit
 
 
 class Table:
@@ -74,19 +75,22 @@ class Series:
         fits = codes, weights, gammas, table.place[held]
         values, reached = table.matrix.solve(self.problem, *fits, self.start)
         pairs, prices, J, m = values.shape
+        solved = np.arange(prices)[:, None] < reached
         if self.probabilistic:
             chances = np.ones((prices, J, m, self.problem.classes))
             for j in np.flatnonzero(reached):
                 sigmoids = self._sigmoids(table, codes[j], frequencies[j], weights[j], gammas[j])
-                reached[j] = min(reached[j], len(sigmoids))
-                for c in range(reached[j]):
+                solved[len(sigmoids) :, j] = False
+                for c in np.flatnonzero(solved[:, j]):
                     chances[c, j] = posteriors(values[:, c, j].T, sigmoids[c], chances.shape[-1])
-            return Said(chances.argmax(axis=-1), chances, np.arange(prices)[:, None] < reached)
+                    # Where the values hardly vary, a steep sigmoid magnifies what tol leaves open.
+                    solved[c, j] = sigmoids[c][:, 0].max() * self.problem.tol < _LOG_ODDS
+            return Said(chances.argmax(axis=-1), chances, solved)
         scores = self.model._votes(values.reshape(pairs, -1).T)
         return Said(
             self.model._choose(scores).reshape(prices, J, m),
             self.model._decision_values(scores).reshape(prices, J, m, -1),
-            np.arange(prices)[:, None] < reached,
+            solved,
         )
 
     def _settings(
@@ -116,7 +120,7 @@ class Series:
         if model.gamma != "scale":
             return float(model.gamma)
         spreads = table.matrix.spreads(frequencies)
-        if type(model)._scale is not KernelEstimator._scale:  # it wants to see the rows
+        if model._scale_needs_rows:
             for j in np.flatnonzero(spreads > 0):
                 weighted = replace(table.rows, weights=frequencies[j])
                 spreads[j] = model._scale(weighted.with_weight(), spreads[j])

@@ -25,6 +25,8 @@ class SVC(WithoutDummies, svc.SVC):
     class unless `break_ties` is set.
     """
 
+    _scale_needs_rows = True
+
     def __init__(
         self,
         *,

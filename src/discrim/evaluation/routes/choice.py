@@ -83,7 +83,7 @@ def _one_table(
     models: list[list[BaseEstimator]] | None,
 ) -> Predictions:
     if models is None and across is None and (shared := by_sharing([model], rows, folds, advance)):
-        return shared[0].completed(advance).at(0)
+        return shared[0].at(0)
     learner = Learner.of(model, rows.X, folds.groups)
     if learner is None or models is not None:
         return by_refitting(model, rows, folds, advance, across, models)

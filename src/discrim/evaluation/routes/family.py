@@ -53,11 +53,12 @@ class Family:
         self.found: dict[int, tuple[Predictions, np.ndarray]] = {}
 
     def _needs_float64(self) -> bool:
-        """Guess whether the rounding of float32 would show in most fits. Each is checked anyway."""
+        """Guess whether the rounding of float32 would show in many fits. Each is checked anyway."""
         n = len(self.rows.codes)
         if self.kernel != "rbf" and n <= _FEW_ROWS:  # its values are unbounded, and cost no more
             return True
-        room = np.median([svm.tol / max(svm.C, 1) for svm in self.svms])
+        rooms = [svm.tol / max(svm.C, 1) for svm in self.svms]
+        room = min(rooms) if n <= _FEW_ROWS else np.median(rooms)
         return bool(room < _ROUNDING * n**0.5)
 
     def _matrices(self, dtype: type) -> int:

@@ -47,21 +47,11 @@ def by_refitting(
     return Predictions.gathered(parts, folds.places).map(lambda x: like(x, data.X))
 
 
-def refit_some(
-    model: BaseEstimator,
-    data: Rows,
-    folds: Folds,
-    only: list[int],
-    found: Predictions,
-    advance: Advance,
-) -> None:
-    """Write into `found` the predictions of the folds that a shortcut has left out."""
-    fits = _fits(model, data, folds, takes_matrix(model), only)
-    for f, (fitted, test) in zip(only, fits, strict=True):
-        with naming_fold(f):
-            part = Predictions.of(fitted, test, data.classes)
-        found.codes[folds.places[f]], found.evidence[folds.places[f]] = part.codes, part.evidence
-        advance(1 / folds.count)
+def refit_fold(model: BaseEstimator, data: Rows, folds: Folds, f: int) -> Predictions:
+    """Predict one fold from a fresh clone."""
+    fitted, test = next(_fits(model, data, folds, takes_matrix(model), only=[f]))
+    with naming_fold(f):
+        return Predictions.of(fitted, test, data.classes)
 
 
 def scores_by_refitting(

@@ -71,7 +71,7 @@ class Search:
         for i, model in enumerate(self.candidates):
             with self._attempt([i]):
                 if i in begun:
-                    found = begun.pop(i).completed(advance).at(0)
+                    found = begun.pop(i).at(0)
                 else:
                     found = held_out(model, rows if learners[i] else self.rows, self.folds, advance)
                 yield i, self.scoring.needed(found)

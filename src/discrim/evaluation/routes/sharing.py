@@ -1,46 +1,28 @@
 """The SVM in many folds, at many C and gamma or under many labellings, on one shared matrix.
 
-A fit that may not come out as a refit would, for whatever cause, is left to a refit. That also
-raises its errors and gives its warnings.
+A fit that may not come out as a refit would, for whatever cause, is left to a refit, which
+also gives its warnings.
 """
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from discrim.core.arrays import on_host
 from discrim.core.inputs import as_matrix
+from discrim.core.notes import Note, collecting_notes, warn
 from discrim.core.rows import Rows
+from discrim.core.threads import parallel_map, thread_count
 from discrim.core.types import Advance
-from discrim.estimators.protocol import sharing_matrix
+from discrim.estimators.protocol import layers, sharing_matrix
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
-from discrim.evaluation.routes.refit import refit_some
-
-
-@dataclass(frozen=True, eq=False)
-class Begun:
-    """One model's predictions under P labellings, and the folds in which they are known."""
-
-    model: BaseEstimator
-    rows: Rows
-    folds: Folds
-    labellings: np.ndarray  # (P, n)
-    said: Predictions  # (P, m)
-    solved: np.ndarray  # (P, folds)
-
-    def completed(self, advance: Advance) -> Predictions:
-        """Refit the other folds."""
-        for i in np.flatnonzero(~self.solved.all(axis=1)).tolist():
-            rows = replace(self.rows, codes=self.labellings[i])
-            left = np.flatnonzero(~self.solved[i]).tolist()
-            refit_some(self.model, rows, self.folds, left, self.said.at(i), advance)
-        return self.said
+from discrim.evaluation.routes.refit import refit_fold
 
 
 def by_sharing(
@@ -49,10 +31,11 @@ def by_sharing(
     folds: Folds,
     advance: Advance,
     labellings: np.ndarray | None = None,
-) -> dict[int, Begun]:
-    """Begin the predictions of the models that gain by it, and return them by their positions.
+) -> dict[int, Predictions]:
+    """Return, by position, the predictions of the models that gain by it: (labellings, m).
 
-    `advance` counts the cross-validations: one for each model and each row of `labellings`.
+    A model that fails is left out, so that the caller's own refits raise the error. `advance`
+    counts the cross-validations: one for each model and each row of `labellings`.
     """
     families = _families(models) if on_host(rows.codes) else []
     if not families:
@@ -64,13 +47,61 @@ def by_sharing(
     except (ValueError, TypeError):  # a Pipeline's X is as it was passed
         return {}
     codes = (rows.codes[None] if labellings is None else labellings).astype(np.intp)
-    begun = {}
+    found, left = {}, []
     for scaler, series in families:
         family = Family(scaler, series, numeric, folds, codes, advance)
         if family.pays():
             for i, (said, solved) in family.run().items():
-                begun[i] = Begun(models[i], rows, folds, codes, said, solved)
-    return begun
+                found[i] = said
+                left += [(i, j, f) for j, f in np.argwhere(~solved).tolist()]
+    if left:
+        _refit(models, rows, folds, codes, sorted(left), found, advance)
+    return found
+
+
+def _refit(
+    models: list[BaseEstimator],
+    rows: Rows,
+    folds: Folds,
+    labellings: np.ndarray,
+    left: list[tuple[int, int, int]],
+    found: dict[int, Predictions],
+    advance: Advance,
+) -> None:
+    """Fill in each (model, labelling, fold) that is `left`, and drop the models that fail.
+
+    These are mostly the slowest fits of a job, so each thread takes its own.
+    """
+    threads = min(thread_count(), len(left))
+    modest = {i: _with_cache_for(threads, models[i]) for i in {i for i, _, _ in left}}
+    failed = set()
+
+    def refit(task: tuple[int, int, int]) -> dict[str, Note]:
+        i, j, f = task
+        with collecting_notes() as notes:
+            try:
+                if i not in failed:
+                    part = refit_fold(modest[i], replace(rows, codes=labellings[j]), folds, f)
+                    found[i].codes[j, folds.places[f]] = part.codes
+                    found[i].evidence[j, folds.places[f]] = part.evidence
+                    advance(1 / folds.count)
+            except ValueError:
+                failed.add(i)
+        return notes
+
+    heard = parallel_map(refit, left[::-1])[::-1]  # grids mostly end with their slowest values
+    for (i, _, _), notes in zip(left, heard, strict=True):
+        for note in () if i in failed else notes.values():
+            warn(*note)
+    for i in failed:
+        del found[i]
+
+
+def _with_cache_for(threads: int, model: BaseEstimator) -> BaseEstimator:
+    """Return a clone with one thread's share of `cache_size`."""
+    model = clone(model)
+    layers(model)[-1].cache_size /= threads
+    return model
 
 
 def _families(models: list[BaseEstimator]) -> list[tuple[Any, list[dict[int, Any]]]]:

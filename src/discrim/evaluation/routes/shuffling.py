@@ -190,8 +190,7 @@ class Shuffling:
         for t, table in enumerate(each_table(rows) if rows.axes else [rows]):
             for span in spans(len(orders), size):
                 if shared := by_sharing([tables.model], table, folds, advance, labels[span]):
-                    said = shared[0].completed(advance)
-                    found[span, t] = self.scoring.overall(labels[span], said, None, folds)
+                    found[span, t] = self.scoring.overall(labels[span], shared[0], None, folds)
                 else:
                     one = replace(tables, rows=table)
                     found[span, t] = self._by_refitting(one, orders[span], advance)[:, 0]

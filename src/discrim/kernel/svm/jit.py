@@ -74,3 +74,5 @@ compiled = partial(_compile, fastmath=_EXACT_ORDER)
 compiled_sums = partial(_compile, fastmath=_ANY_ORDER)
 # Called only from compiled code, so it needs no entry point for Python.
 helper = _njit(no_cpython_wrapper=True, fastmath=_EXACT_ORDER)
+# A helper with one caller. Each level of calls optimises all those below it again, which is slow.
+inlined = _njit(inline="always")

@@ -11,7 +11,7 @@ import numpy as np
 
 from discrim.kernel.svm.gram.simd import exp2
 from discrim.kernel.svm.gram.tiles import LINEAR, POLY, RBF
-from discrim.kernel.svm.jit import compiled, helper
+from discrim.kernel.svm.jit import compiled, helper, inlined
 from discrim.kernel.svm.smo.dual import ON_BOUND, Dual, Moves, intercept, optimise, select
 from discrim.kernel.svm.smo.rounds import plan
 
@@ -87,7 +87,7 @@ def solve_fits(matrix: Matrix, path: Path, fits: Fits, start: Start, room: Room,
     return first
 
 
-@helper
+@inlined
 def _solve_pair(
     matrix: Matrix, path: Path, fits: Fits, start: Start, room: Room, j: int, pair: int
 ) -> float:
@@ -149,7 +149,7 @@ def _solve_pair(
     return work
 
 
-@helper
+@inlined
 def _descend(
     matrix: Matrix, gamma: float, rows: np.ndarray, dual: Dual, limits: tuple, room: Room
 ) -> tuple[bool, float]:
