@@ -15,9 +15,9 @@ from discrim.kernel.svm.jit import compiled, helper, inlined
 from discrim.kernel.svm.smo.dual import ON_BOUND, Dual, Moves, intercept, optimise, select
 from discrim.kernel.svm.smo.rounds import plan
 
-_WHOLE_ROWS, _WORKING_ROWS = 512, 128  # a pair of so few rows is one working set
+_WHOLE_ROWS = 512  # a pair of so few rows is one working set
+_WORKING_ROWS = 128  # the working set of a larger pair
 _CALL_WORK = 3e8  # return to Python, for Ctrl-C and progress, after reading so many values
-_AT_ONCE = 4  # rows are read together, as memory then delivers them sooner
 
 
 class Matrix(NamedTuple):
@@ -71,10 +71,10 @@ class Room(NamedTuple):
 def room_for(matrix: Matrix, fits: Fits) -> Room:
     """Return the working space of one thread."""
     n, dtype = len(matrix.values), matrix.values.dtype
-    width = max(n, fits.held.shape[1], _AT_ONCE)
+    width = max(n, fits.held.shape[1])
     block = np.empty(min(n, _WHOLE_ROWS) ** 2, dtype)
-    positions = np.tile(np.arange(width), (6, 1))
-    return Room(positions, np.empty((8, width)), block, np.empty(_AT_ONCE * width, dtype))
+    positions = np.tile(np.arange(width), (5, 1))
+    return Room(positions, np.empty((7, width)), block, np.empty(width, dtype))
 
 
 @compiled
@@ -159,13 +159,11 @@ def _descend(
     """
     n, is_all, is_whole = len(rows), len(rows) == len(matrix.values), len(rows) <= _WHOLE_ROWS
     tol, most, longest = limits
-    members = room.positions[3]
+    size = n if is_whole else _WORKING_ROWS
+    working, members = room.positions[2, :size], room.positions[3]
     moves = Moves(room.positions[4], room.numbers[6])
     q, steps, work = np.intp(0), 0, 0.0
     while _settle(dual) < longest:
-        # The free variables of a slow problem settle only when many are moved together.
-        size = n if is_whole else _WORKING_ROWS * (1 + (steps > n // 2))
-        working = room.positions[2, :size]
         q, gap = select(dual, working, q, size // 2)
         if not gap >= tol or steps >= most or work > 3 * _CALL_WORK:
             return gap < tol, work
@@ -197,20 +195,14 @@ def _subtract(
     room: Room,
 ) -> int:
     """Subtract delta'K[rows][:, columns] from g, and return the number of values read."""
-    some, changes = room.positions[5, :_AT_ONCE], room.numbers[7]
-    K = room.strip[: _AT_ONCE * len(g)].reshape((_AT_ONCE, len(g)))
-    count = work = 0
+    K, work = room.strip[: len(g)].reshape((1, len(g))), 0
     for r in range(len(rows)):
-        some[count], changes[count] = rows[r], delta[r]
-        count += delta[r] != 0
-        if count == _AT_ONCE or (count > 0 and r == len(rows) - 1):
-            for spare in range(count, _AT_ONCE):
-                some[spare], changes[spare] = some[0], 0.0
-            _read(matrix, gamma, some, columns, is_all, K)
-            a, b, c, d = changes[0], changes[1], changes[2], changes[3]
+        change = delta[r]
+        if change != 0:
+            _read(matrix, gamma, rows[r : r + 1], columns, is_all, K)
             for t in range(len(g)):
-                g[t] -= a * K[0, t] + b * K[1, t] + c * K[2, t] + d * K[3, t]
-            count, work = 0, work + K.size
+                g[t] -= change * K[0, t]
+            work += len(g)
     return work
 
 
