@@ -217,6 +217,12 @@ def test_with_every_row_at_its_bound_the_intercept_is_in_the_middle_of_its_range
     assert f[y == 1].max() == pytest.approx(-f[y == 0].min(), abs=1e-6)
 
 
+def test_one_large_c_in_a_small_grid_needs_no_refits():
+    search = DiscriminantCV(SVC(gamma=1e-4), {"C": [0.1, 1, 2**15]}, cv=3)
+    fast, slow = both_ways(lambda: search.fit(*data()).cv_results_["mean_test_score"])
+    np.testing.assert_allclose(fast, slow)
+
+
 def test_one_matrix_serves_a_grid_and_all_shuffles():
     X, y = data()
     with mock.patch.object(shared, "against", wraps=shared.against) as products:
