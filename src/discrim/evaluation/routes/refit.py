@@ -63,23 +63,6 @@ def refit_fold(model: BaseEstimator, data: Rows, folds: Folds, f: int) -> Predic
         return Predictions.of(fitted, test, data.classes)
 
 
-def refit_some(
-    model: BaseEstimator,
-    data: Rows,
-    folds: Folds,
-    only: list[int],
-    found: Predictions,
-    advance: Advance,
-) -> None:
-    """Write into `found` the predictions of the folds that a shortcut has left out."""
-    fits = _fits(model, data, folds, takes_matrix(model), only)
-    for f, (fitted, test) in zip(only, fits, strict=True):
-        with naming_fold(f):
-            part = Predictions.of(fitted, test, data.classes)
-        found.codes[folds.places[f]], found.evidence[folds.places[f]] = part.codes, part.evidence
-        advance(1 / folds.count)
-
-
 def scores_by_refitting(
     scorer: Callable[..., float],
     model: BaseEstimator,

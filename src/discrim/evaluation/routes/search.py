@@ -73,7 +73,7 @@ class Search:
         for i, model in enumerate(self.candidates):
             with self._attempt([i]):
                 if i in begun:
-                    found = begun.pop(i).completed(advance).at(0)
+                    found = begun.pop(i).at(0)
                 elif i in stepped:
                     found = stepped.pop(i)
                 else:
