@@ -524,3 +524,11 @@ def test_a_flag_that_has_not_yet_erred_earns_no_more_than_the_rows_show():
     y = np.arange(60) % 2
     X = np.column_stack([np.random.default_rng(0).normal(size=(60, 30)), y])
     assert np.median(LDA().fit(X, y).predict_proba(X).max(axis=1)) < 1 - 1 / 600
+
+
+@pytest.mark.parametrize("p", [25, 200])
+def test_an_offset_that_the_data_hold_exactly_changes_no_calibration(p):
+    X, y = blobs((15, 15, 15), p=p)
+    X = np.round(1024 * X) / 1024
+    near, far = (QDA(shrinkage=1e-4, calibrate=True).fit(X + offset, y) for offset in (0, 1e9))
+    assert_allclose(far.temperature_, near.temperature_, rtol=1e-8)

@@ -82,8 +82,15 @@ def wide_units(moments: Moments, columns: Columns, tied: Rows, at: np.ndarray) -
 
 def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
     """Subtract the class means from the held-out rows X."""
-    means = moments.means
-    return lambda some: like(as_float(block(X, some)), means) - take(means, held.codes[some], -2)
+
+    def residuals(some: slice) -> Array:
+        rows, codes = like(as_float(block(X, some)), moments.origin), held.codes[some]
+        # In turn, as the sum of the two has lost digits if the origin is large.
+        Z = rows - take(moments.origin, codes, -2)
+        Z -= take(moments.offset, codes, -2)
+        return Z
+
+    return residuals
 
 
 def kept_rows(moments: Moments) -> Rows | None:
