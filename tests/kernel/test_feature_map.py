@@ -13,11 +13,11 @@ from discrim.kernel.functions import Kernel
 
 @pytest.mark.parametrize("copies", [0, 5])
 def test_eigenvectors_are_needed_only_where_landmarks_repeat(copies):
-    X = np.random.default_rng(0).normal(size=(300, 10))
+    X = np.random.default_rng(0).normal(size=(400, 10))
     X = np.vstack([X, X[:copies]])
     with mock.patch.object(np.linalg, "eigh", wraps=np.linalg.eigh) as eigh:
         mapping = FeatureMap.spanning(X, np.arange(len(X)), Kernel("rbf", 0.1), np.zeros(10))
     features = mapping.apply(X, lambda Z: Z, check=lambda: None)
     assert eigh.called == bool(copies)
-    assert features.shape == (len(X), 300)
+    assert features.shape == (len(X), 400)
     assert_allclose(features @ features.T, rbf_kernel(X, gamma=0.1), atol=1e-10)

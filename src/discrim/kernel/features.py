@@ -14,12 +14,11 @@ from scipy import sparse
 
 from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size, spans
-from discrim.core.linalg import inverse_cholesky
+from discrim.core.linalg import inverse_cholesky, times_lower
 from discrim.core.types import Array, Caching, Finish
 from discrim.kernel.functions import Kernel, against_fitted, score_in_blocks, shifted
 
 RANK_TOLERANCE = 1e-10  # an eigenvalue below this share of the largest is mostly rounding
-_STRIP = 128  # columns of the matrix in one product
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +55,13 @@ class FeatureMap(Caching):
 
     def _of_block(self, X: Array) -> np.ndarray:
         values = self._kernel_values(X)
-        parts = [values[:, : len(strip)] @ strip for strip in self._strips]
-        return np.concatenate(parts, axis=1) + self.constant
+        mapped = times_lower(values, self.matrix.T) if self._is_triangle else values @ self.matrix
+        return np.asarray(mapped + self.constant)
 
     @cached_property
-    def _strips(self) -> list[np.ndarray]:
-        """The matrix, cut off where its zeros begin. That halves the work of a triangular one."""
-        strips = [self.matrix[:, some] for some in spans(self.matrix.shape[1], _STRIP)]
-        return [strip[: 1 + np.flatnonzero(strip.any(axis=1)).max(initial=0)] for strip in strips]
+    def _is_triangle(self) -> bool:
+        m, r = self.matrix.shape
+        return m == r and not np.tril(self.matrix, -1).any()
 
     @cached_property
     def _kernel_values(self) -> Callable[[Array], Array]:
