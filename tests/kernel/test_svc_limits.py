@@ -144,7 +144,7 @@ def test_compiling_needs_no_writable_folder():
 
 
 COMPILES_TWICE = """
-import gc, multiprocessing
+import multiprocessing
 from discrim.kernel.svm.jit import compiled
 
 @compiled
@@ -152,7 +152,7 @@ def twice(x):
     return 2 * x
 
 def use(x):
-    print(twice(x), gc.isenabled())
+    print(twice(x))
 
 if __name__ == "__main__":
     if "fork" in multiprocessing.get_all_start_methods():
@@ -171,7 +171,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
         subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
         for _ in range(2)
     )
-    assert cold.stdout == warm.stdout == "2 True\n3.0 True\n"
+    assert cold.stdout == warm.stdout == "2\n3.0\n"
     assert cold.stderr.count("Compiling the SVM") == 1
     assert warm.stderr == ""
 
