@@ -1,5 +1,6 @@
 """Tuning a kernel discriminant maps each fold once for all shrinkages, and equals refitting."""
 
+import threading
 from unittest import mock
 
 import numpy as np
@@ -10,13 +11,16 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from discrim import DiscriminantCV, DiscrimWarning, KernelDiscriminant, Standardized
+from discrim.core import threads
 from discrim.estimators import kernel_discriminant
+from discrim.evaluation.routes import in_step
+from discrim.evaluation.routes.search import Search
 
 X, y = blobs((90, 70, 50), p=4)
 FOLDS = list(StratifiedKFold(3).split(X, y))
@@ -70,3 +74,37 @@ def test_a_candidate_that_fails_spares_the_others():
     with pytest.warns(DiscrimWarning, match="1 of 3 .* fold 0 .* singular"):
         search.fit(X, y)
     assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, True, False]
+
+
+def test_a_candidate_that_starts_again_is_counted_once(monkeypatch):
+    amounts, run = [], Search.run
+    monkeypatch.setattr(Search, "run", lambda self, _: run(self, amounts.append))
+    rare = np.c_[X, np.arange(len(y)) == len(y) - 1]  # constant without the last of 30 folds
+    search = DiscriminantCV(KernelDiscriminant("linear"), {"shrinkage": [0, 0.1]}, cv=KFold(30))
+    with pytest.warns(DiscrimWarning, match="1 of 2 .* fold 29 .* singular"):
+        search.fit(rare, y)
+    assert sum(amounts) == pytest.approx(1 + 29 / 30)
+
+
+def test_ctrl_c_does_not_wait_for_another_threads_candidates(monkeypatch):
+    started, abandoned = threading.Event(), threading.Event()
+
+    class Errors(list):
+        def append(self, error):
+            super().append(error)
+            abandoned.set()
+
+    def refit_fold(*_):
+        if threading.current_thread() is threading.main_thread():
+            assert started.wait(30)
+            raise KeyboardInterrupt
+        started.set()
+        assert abandoned.wait(30)
+
+    team, fits = threads.Team, mock.Mock(side_effect=refit_fold)
+    monkeypatch.setattr(threads, "_hold_blas", lambda counts: 2)
+    monkeypatch.setattr(threads, "Team", lambda size, pool: team(size, pool, Errors()))
+    monkeypatch.setattr(in_step, "refit_fold", fits)
+    with pytest.raises(KeyboardInterrupt):
+        DiscriminantCV(KernelDiscriminant(), {"shrinkage": SHRINKAGES}, cv=FOLDS).fit(X, y)
+    assert len(fits.call_args_list) == 2

@@ -123,14 +123,27 @@ class Team:
             except BaseException as error:
                 self.errors.append(error)
 
+        def join() -> None:
+            _joined.set(self)
+            work()
+
         helpers = range(min(self.size, len(tasks)) - 1)
-        futures = [self.pool.submit(copy_context().run, work) for _ in helpers] if self.pool else []
+        futures = [self.pool.submit(copy_context().run, join) for _ in helpers] if self.pool else []
         work()
         if futures:
             wait(futures)
         if self.errors:
             raise self.errors[0]
         return [results[i] for i in range(len(tasks))]
+
+
+_joined: ContextVar[Team | None] = ContextVar("joined", default=None)
+
+
+def checkpoint() -> None:
+    """Stop a long task here if its team has been abandoned. Ctrl-C reaches only the main thread."""
+    if team := _joined.get():
+        team.checkpoint()
 
 
 @contextmanager

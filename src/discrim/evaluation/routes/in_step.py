@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from discrim.core.arrays import like, on_host
 from discrim.core.rows import Rows
+from discrim.core.threads import checkpoint
 from discrim.core.types import Advance
 from discrim.estimators.protocol import layers, takes_matrix
 from discrim.estimators.remembering import remembering
@@ -42,6 +43,7 @@ def in_step(
         family, f = task
         with remembering():
             for i in family:
+                checkpoint()
                 with suppress(ValueError):
                     parts[i][f] = refit_fold(models[i], rows, folds, f)
                     advance(1 / folds.count)
@@ -52,6 +54,7 @@ def in_step(
     for i in [i for i in parts if len(parts[i]) == folds.count]:
         in_order = [part for _, part in sorted(parts.pop(i).items())]
         found[i] = Predictions.gathered(in_order, folds.places).map(lambda x: like(x, rows.X))
+    advance(-sum(map(len, parts.values())) / folds.count)  # the others will start again
     return found
 
 
