@@ -90,7 +90,7 @@ def _number_blocks(table: Data) -> list[pl.DataFrame]:
     """Convert all the columns of each NumPy type of number at once, and name them by position."""
     positions = defaultdict(list)
     for i, dtype in enumerate(table.dtypes):
-        if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype != np.longdouble:
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype.itemsize <= 8:
             positions[dtype].append(i)
     return [_block(table.iloc[:, at].to_numpy(), at) for at in positions.values() if len(table)]
 
