@@ -108,3 +108,13 @@ def test_ctrl_c_does_not_wait_for_another_threads_candidates(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         DiscriminantCV(KernelDiscriminant(), {"shrinkage": SHRINKAGES}, cv=FOLDS).fit(X, y)
     assert len(fits.call_args_list) == 2
+
+
+def test_a_step_that_works_in_place_transforms_the_held_out_rows_once():
+    model = make_pipeline(StandardScaler(copy=False), KernelDiscriminant(priors="equal"))
+    grid = {"kerneldiscriminant__shrinkage": SHRINKAGES}
+    found, expected = (
+        search(model, grid, cv=FOLDS, scoring="neg_log_loss").fit(3 * X + 5, y).cv_results_
+        for search in (DiscriminantCV, GridSearchCV)
+    )
+    assert_allclose(found["split0_test_score"], expected["split0_test_score"], rtol=1e-6)

@@ -1,6 +1,7 @@
 """Predictions: what every route of cross-validation returns."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,6 +15,7 @@ from discrim.core.errors import name_classes
 from discrim.core.labels import decode, positions_in
 from discrim.core.threads import Team, parallel_map
 from discrim.core.types import Array, Data
+from discrim.estimators.protocol import takes_matrix
 
 # Log odds are ranked to this many decimals, so that rounding parts no rows of equal posterior.
 _DECIMALS = 12
@@ -53,7 +55,7 @@ class Predictions:
     def of(cls, model: BaseEstimator, X: Data, classes: np.ndarray, ranked: bool = True) -> Self:
         """Ask any fitted classifier, for its decision values too if `ranked`."""
         known = to_host(getattr(model, "classes_", classes))
-        labels = to_host(model.predict(X))
+        labels = _ask(model, "predict", X)
         order = known.argsort()
         codes = order[known.searchsorted(labels, sorter=order).clip(max=len(known) - 1)]
         if labels.ndim != 1 or (known[codes] != labels).any():
@@ -62,7 +64,7 @@ class Predictions:
         if hasattr(model, "predict_proba"):
             own = cls(codes, _log_odds(model, X))
         elif ranked and hasattr(model, "decision_function"):
-            own = cls.ranked(codes, to_host(model.decision_function(X)))
+            own = cls.ranked(codes, _ask(model, "decision_function", X))
         else:
             own = cls(codes, np.full((len(codes), len(known)), np.nan), False)
         return own.among(known, classes)
@@ -140,9 +142,15 @@ class Predictions:
         return (evidence - rest).round(_DECIMALS)
 
 
+def _ask(model: BaseEstimator, method: str, X: Data) -> np.ndarray:
+    """Call a method, and keep X for the next: a step with `copy=False` would overwrite it."""
+    may_overwrite = on_host(X) and not takes_matrix(model)
+    return to_host(getattr(model, method)(deepcopy(X) if may_overwrite else X))
+
+
 def _log_odds(model: BaseEstimator, X: Data) -> np.ndarray:
     """Return a model's log odds against the most probable class, with the digits that it has."""
-    posterior = to_host(model.predict_proba(X))
+    posterior = _ask(model, "predict_proba", X)
     with np.errstate(divide="ignore", invalid="ignore"):
         log_odds = _against_best(np.log(posterior))
         error = np.sqrt(np.finfo(log_odds.dtype).eps)
@@ -152,7 +160,7 @@ def _log_odds(model: BaseEstimator, X: Data) -> np.ndarray:
         for method in ("decision_function", "predict_log_proba"):
             if not hasattr(model, method):
                 continue
-            values = to_host(getattr(model, method)(X))
+            values = _ask(model, method, X)
             if values.ndim == 1:
                 values = np.column_stack([np.minimum(-values, 0), np.minimum(values, 0)])
             if values.shape == posterior.shape:
