@@ -31,6 +31,10 @@ class _Compiler(Compiler):
         _announce()
         return super().compile_extra(func)
 
+    # CPython keeps frames in 16 kB chunks, and asks the system for a new one at every call that
+    # crosses an edge, as Numba's deep recursion can 100,000 times. A large frame gets a large one.
+    compile_extra.__code__ = compile_extra.__code__.replace(co_stacksize=2**15)
+
 
 @cache
 def _announce() -> None:
