@@ -5,6 +5,7 @@ Python code to hand an array back, and crashes if Ctrl-C arrives just then. Work
 from `primitives`: NumPy's functions are slow to compile, and cannot allocate here.
 """
 
+import gc
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,7 +30,13 @@ class _Compiler(Compiler):
 
     def compile_extra(self, func: Callable[..., Any]) -> Any:
         _announce()
-        return super().compile_extra(func)
+        collecting = gc.isenabled()
+        try:
+            gc.disable()  # it would search every imported library, again and again
+            return super().compile_extra(func)
+        finally:
+            if collecting:
+                gc.enable()
 
     # CPython keeps frames in 16 kB chunks, and asks the system for a new one at every call that
     # crosses an edge, as Numba's deep recursion can 100,000 times. A large frame gets a large one.
