@@ -23,6 +23,7 @@ from discrim import (
     LDA,
     PLSDA,
     QDA,
+    SVC,
     DiscriminantCV,
     StepwiseSelector,
     analyze,
@@ -34,7 +35,7 @@ from discrim.estimators.registry import MODELS, make_model
 
 # The usual shape, and the one of ten times as many cells.
 SHAPES = {"tall": [(1000, 20), (10_000, 20)], "wide": [(100, 2000), (100, 20_000)]}
-PATIENCE = 20  # seconds, after which a job is stopped
+PATIENCE = 10  # seconds, after which a job is stopped
 
 
 class Table:
@@ -183,6 +184,8 @@ def cells(prepare, tables):
 def main(patterns):
     """Run the jobs whose name, followed by ", tall" or ", wide", has one of the patterns."""
     warnings.simplefilter("ignore")
+    for n in (100, 1000):  # an alarm must not interrupt the compiler
+        DiscriminantCV(SVC()).fit(*classes(n, 5, 2))
     signal.signal(signal.SIGALRM, give_up)
     print("| Job | Usual | Ten times | Growth |\n|---|--:|--:|--:|")
     for kind, shapes in SHAPES.items():

@@ -114,6 +114,13 @@ for model, n, p, K in [
     CASES[name] = partial(fit, model, n, p, K, 2)
     if model is LDA:
         CASES[f"{name}, beside Ledoit-Wolf"] = partial(beside_ledoit_wolf, n, p, K)
-for n, p, K in [(30, 10, 2), (60, 30, 3), (100, 40, 2), (200, 100, 5), (600, 128, 2)]:
+for n, p, K in [
+    (30, 10, 2),
+    (60, 30, 3),
+    (100, 40, 2),
+    (200, 100, 5),
+    (400, 200, 2),
+    (600, 128, 2),
+]:
     name = f"Few rows: LDA fit, {n:,} x {p}, {K} classes, beside Ledoit-Wolf"
     CASES[name] = partial(beside_ledoit_wolf, n, p, K)
