@@ -15,8 +15,8 @@ from reading import read_table
 
 from discrim import tables
 from discrim.tables.names import TableError
+from discrim.tables.reading import read_like
 from discrim.tables.schema import MAX_LEVELS
-from discrim.tables.table import read_like
 
 PENGUINS = pd.read_csv(DATA / "penguins.csv")
 TWO = ["a", "b"] * 15

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from discrim import LDA, QDA, NaiveBayes, summarize
 from discrim.cli.fitting import fit_files, merge
-from discrim.tables import table as table_module
+from discrim.tables import reading
 from discrim.tables.formats import arrow, delimited, open_table
 from discrim.tables.infer import Roles, infer_schema
 from discrim.tables.names import TableError
@@ -71,7 +71,7 @@ def test_summaries_add_up_to_the_moments_of_all_rows(scatter, seed, sizes, p):
 def files(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 4000)
     monkeypatch.setattr(arrow, "BATCH_CELLS", 1)
-    monkeypatch.setattr(table_module, "BATCH_CELLS", 1)
+    monkeypatch.setattr(reading, "BATCH_CELLS", 1)
     rng = np.random.default_rng(1)
     whole = pd.DataFrame({"x": rng.normal(size=900), "z": rng.normal(size=900)})
     whole["site"] = [*rng.choice(["north", "south"], 840), *rng.choice(["east", "south"], 60)]

@@ -14,8 +14,8 @@ from reading import read_table
 
 from discrim.tables.formats import delimited
 from discrim.tables.names import TableError
+from discrim.tables.reading import read_like
 from discrim.tables.source import ReadOptions
-from discrim.tables.table import read_like
 
 PENGUINS = pd.read_csv(DATA / "penguins.csv")
 CLEAN = PENGUINS.to_csv(index=False)

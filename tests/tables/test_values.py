@@ -12,8 +12,8 @@ from trees import KINDS, MEASURES, assert_trees, trees
 import discrim
 from discrim.core.notes import collecting_notes
 from discrim.tables.names import TableError
+from discrim.tables.reading import read_like
 from discrim.tables.schema import Schema
-from discrim.tables.table import read_like
 
 OTHERS = np.delete(np.arange(90), [3, 40])
 RANDOM = np.random.default_rng(0)

@@ -27,6 +27,7 @@ from discrim.gaussian.known import require_estimated
 from discrim.gaussian.learning.sample import Source
 from discrim.moments.moments import Moments
 from discrim.persist.disclosure import stores_products
+from discrim.tables.checks import check_classes, check_references
 from discrim.tables.formats import is_spss, open_table
 from discrim.tables.giveaways import Sample, giveaways
 from discrim.tables.incomplete import Policy, how_used, named, read_by_policy, require_complete_rows
@@ -34,21 +35,13 @@ from discrim.tables.infer import infer_schema
 from discrim.tables.missing_codes import overturned
 from discrim.tables.names import TableError
 from discrim.tables.pooling import pool_summary, pool_table, require_features
+from discrim.tables.reading import open_like, read_sources
 from discrim.tables.roles import Roles
 from discrim.tables.schema import LeftOut, Schema
 from discrim.tables.source import ReadOptions
 from discrim.tables.stream import Summary, summarize_file
 from discrim.tables.subjects import Subjects
-from discrim.tables.table import (
-    OTHER_REASONS,
-    Table,
-    Tally,
-    check_classes,
-    check_references,
-    commonest,
-    open_like,
-    read_sources,
-)
+from discrim.tables.table import OTHER_REASONS, Table, Tally, commonest
 
 _MOST_REREAD = 2**25  # numbers; a larger table is fitted from its moments alone, in flat memory
 _MOST_INCOMPLETE = 2**24  # numbers; EM keeps about a dozen copies of them

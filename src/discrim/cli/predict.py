@@ -44,8 +44,9 @@ def predict(
     from discrim.core.progress import progress
     from discrim.estimators.classify import UNUSUAL, answers, classifiable, open_for
     from discrim.persist import load
+    from discrim.tables.reading import batches
     from discrim.tables.source import ReadOptions
-    from discrim.tables.table import MOST_REASONS, OTHER_REASONS, Table, batches, commonest
+    from discrim.tables.table import MOST_REASONS, OTHER_REASONS, Table, commonest
     from discrim.tables.write import write_table
 
     check_choice("--incomplete", incomplete, ("use", "drop"))

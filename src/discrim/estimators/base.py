@@ -152,7 +152,7 @@ class Estimator(BaseEstimator):
         """Code a table as the one of the fit was coded, if the model has its schema."""
         if "schema_" not in self.__dict__:
             return X
-        from discrim.tables.table import features_of
+        from discrim.tables.reading import features_of
 
         return features_of(
             self._as_table(X),

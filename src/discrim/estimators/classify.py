@@ -15,9 +15,10 @@ from discrim.estimators.gaps import for_rows, taking_gaps
 from discrim.estimators.protocol import as_fitted, layers
 from discrim.tables.formats import open_table
 from discrim.tables.names import TableError
+from discrim.tables.reading import batches, open_like
 from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions, Source
-from discrim.tables.table import Table, batches, open_like
+from discrim.tables.table import Table
 
 _DISTANCES = ("score_distance", "residual_distance")  # of a PLS-DA
 UNUSUAL = "unusual"  # the column that marks the rows beyond the limit of either

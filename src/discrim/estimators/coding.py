@@ -62,7 +62,7 @@ class Coder:
     def more(self, X: Data, schema: "Schema", weights: Weights) -> Data:
         """Code further training rows, which may bring new levels, unless they are coded already."""
         from discrim.tables import coding
-        from discrim.tables.table import is_table, open_like
+        from discrim.tables.reading import is_table, open_like
 
         if not is_table(X, schema.feature_names):
             return X

@@ -9,10 +9,11 @@ from discrim.core.types import Data
 from discrim.tables.formats import is_workbook
 from discrim.tables.incomplete import Policy, read_table
 from discrim.tables.names import TableError
+from discrim.tables.reading import open_like, read_new
 from discrim.tables.roles import Roles
 from discrim.tables.source import ReadOptions
 from discrim.tables.spss import warn_of_unused
-from discrim.tables.table import Table, open_like, read_new
+from discrim.tables.table import Table
 
 
 def read_tables(

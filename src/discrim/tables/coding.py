@@ -15,10 +15,11 @@ from discrim.core.types import Data, Weights
 from discrim.tables.cells import are_measurements, mostly_numbers
 from discrim.tables.formats.frames import Frame
 from discrim.tables.names import TableError
-from discrim.tables.parse import Parsed, parse
+from discrim.tables.parse import parse
+from discrim.tables.parsed import Parsed
+from discrim.tables.reading import lookup, tabulate, unusable
 from discrim.tables.schema import Schema
 from discrim.tables.source import ReadOptions, Source
-from discrim.tables.table import lookup, tabulate, unusable
 
 _FIRST_ROWS = 1000  # These mostly settle what a column of text holds.
 _FEW_LEVELS = 30  # So few are never taken for an id.

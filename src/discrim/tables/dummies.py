@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from discrim.core.memory import require_memory
-from discrim.tables.parse import Parsed
+from discrim.tables.parsed import Parsed
 from discrim.tables.schema import Schema
 
 

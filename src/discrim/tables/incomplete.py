@@ -8,15 +8,17 @@ from typing import TypeVar
 from discrim.core.inputs import check_choice
 from discrim.core.notes import Note, listening, warn
 from discrim.core.types import Data
+from discrim.tables.checks import check_classes
 from discrim.tables.formats import open_table
 from discrim.tables.gaps import Gaps
 from discrim.tables.infer import infer_schema
 from discrim.tables.names import TableError
+from discrim.tables.reading import read_sources, with_one_verdict
 from discrim.tables.roles import Roles, pick
 from discrim.tables.schema import LeftOut, Schema
 from discrim.tables.source import ReadOptions, Source
 from discrim.tables.stream import Summary
-from discrim.tables.table import Table, Tally, check_classes, read_sources, with_one_verdict
+from discrim.tables.table import Table, Tally
 
 MODES = ("auto", "drop", "use")
 _MOST_CLASSES = 5  # Of those that lack a column altogether, so many are named.

@@ -12,9 +12,10 @@ from discrim.core.types import Advance, Kind
 from discrim.moments.gather import add_up
 from discrim.moments.moments import Moments
 from discrim.tables.giveaways import Sample
+from discrim.tables.reading import batches, open_like
 from discrim.tables.schema import Schema, typed
 from discrim.tables.source import ReadOptions
-from discrim.tables.table import Tally, batches, open_like
+from discrim.tables.table import Tally
 
 
 @dataclass(frozen=True)

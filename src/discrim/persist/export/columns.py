@@ -15,8 +15,8 @@ from discrim.estimators.base import fitted_names
 from discrim.estimators.protocol import tuned
 from discrim.persist.export.graph import Tensor, concat
 from discrim.tables.missing_codes import _NINES
+from discrim.tables.reading import BOOLEANS, lookup
 from discrim.tables.schema import Schema
-from discrim.tables.table import _BOOLEANS, lookup
 
 
 class Inputs(NamedTuple):
@@ -104,7 +104,7 @@ class Columns:
 
 def _spellings(schema: Schema, column: str) -> dict[str, int]:
     """Give the level that each text stands for: itself, its pool, or the label of its code."""
-    texts = [*schema.levels[column], *schema.pooled.get(column, ()), *_BOOLEANS, "False", "True"]
+    texts = [*schema.levels[column], *schema.pooled.get(column, ()), *BOOLEANS, "False", "True"]
     meaning = {text: text for text in texts} | schema.value_labels.get(column, {})
     # A column of whole numbers with a gap is printed as floats.
     meaning = {f"{text}.0": meaning[text] for text in meaning if text.isdigit()} | meaning
