@@ -304,3 +304,12 @@ def test_the_text_report_imports_no_library_of_another_form():
     code = "import discrim, sys; str(discrim.analyze(sys.argv[1], 'class')); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, PENGUINS], text=True).split()
     assert not {"docx", "lxml", "xlsxwriter", "jinja2", "matplotlib"} & set(modules)
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (False, True), (0.5, 2.5)])
+def test_the_test_rows_get_their_curve_whatever_the_type_of_the_labels(labels, tmp_path):
+    X, y = blobs(counts=[40, 40], p=2)
+    report = analyze(table(X, np.array(labels)[y]), "group", holdout=0.3)
+    auc = report["two_groups"].filter(sample="test", measure="auc")["value"].item()
+    report.save_figures(tmp_path)
+    assert f"{labels[1]}, test (AUC {auc:.3f})" in (tmp_path / "roc.svg").read_text("utf-8")

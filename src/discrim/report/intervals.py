@@ -37,9 +37,9 @@ class Sampled:
         return np.ones(len(outcome.true_codes)) if outcome.weights is None else outcome.weights
 
     def among(self, classes: np.ndarray) -> "Sampled":
-        """Keep the rows of the model's classes. Only a test table has others, which come last."""
+        """Keep the rows of the model's classes. A test table has them as text, and first."""
         if len(classes) == len(self.outcome.classes):
-            return self
+            return replace(self, outcome=replace(self.outcome, classes=classes))
         known = np.flatnonzero(self.outcome.true_codes < len(classes))
         outcome = replace(self.outcome._take(known), classes=classes)
         return Sampled(outcome, None if self.subjects is None else self.subjects[known])
