@@ -80,6 +80,13 @@ def test_subjects_shared_with_the_test_table_are_pointed_out():
     assert len(report.model.predict(BIRDS)) == 240
 
 
+def test_a_row_that_is_left_out_shares_no_subject():
+    table = BIRDS.assign(bird=BIRD, sex=BIRDS["sex"].where(np.arange(240) % 4 > 0))
+    report = analyze(table, "sex", groups="bird", holdout=0.3)
+    assert "confusion_test" in report.tables
+    assert not any("shares" in caution for caution in report.cautions)
+
+
 def test_compare_and_fit(tmp_path):
     path = str(tmp_path / "t.csv")
     BIRDS.assign(bird=BIRD).to_csv(path, index=False)

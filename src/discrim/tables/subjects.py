@@ -67,10 +67,15 @@ def subject_codes(table: Table, which: np.ndarray) -> np.ndarray | None:
 
 
 def shared_subjects(training: Table, test: Table) -> int:
-    """Count the subjects of a test table that the training table has too."""
+    """Count the subjects that are both fitted on and scored."""
     if training.groups is None or test.groups is None:
         return 0
-    return len(set(_names(training)[0]) & set(_names(test)[0]))
+    return len(_used_names(training) & _used_names(test))
+
+
+def _used_names(table: Table) -> set[str]:
+    names, codes = _names(table)
+    return {names[code] for code in np.unique(codes[table.used]) if code >= 0}
 
 
 def _names(table: Table) -> Words:
