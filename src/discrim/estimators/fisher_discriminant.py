@@ -70,11 +70,19 @@ class FisherDiscriminant(Projection, LinearClassifier):
                 f"classes: {listed(classes)}. LDA is Fisher's method for more."
             )
 
+    def _recipe_for(self, moments: Moments) -> Recipe:
+        calibrate = "auto" if self.shrinkage == "auto" else False
+        return Recipe(shrinkage=self.shrinkage, calibrate=calibrate)
+
+    def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        first, second = counts.T
+        log_odds = np.log(second / first) if self.cut == "bayes" else 0.0
+        freedom = first + second - 2
+        return fisher.cut_scores(products * freedom[:, None, None], log_odds)[:, None]
+
     def _fit_knowing(self, moments: Moments, source: Source) -> None:
         self.moments_ = moments.pooled()
-        calibrate = "auto" if self.shrinkage == "auto" else False
-        recipe = Recipe(shrinkage=self.shrinkage, calibrate=calibrate)
-        model = Model.solved(self.moments_, recipe, source)
+        model = Model.solved(self.moments_, self._recipe_for(self.moments_), source)
         centroids = model.canonical.centroids[:, 0]
         bayes_cut = fisher.bayes_cut(
             centroids, self._proportions(moments.counts), model.calibration

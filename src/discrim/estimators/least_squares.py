@@ -1,5 +1,7 @@
 """Linear regression on class indicators."""
 
+import numpy as np
+
 from discrim.core.notes import warn
 from discrim.estimators.linear_base import LinearClassifier
 from discrim.gaussian import fisher
@@ -27,15 +29,20 @@ class LeastSquaresClassifier(LinearClassifier):
     0.847
     """
 
-    def _fit_knowing(self, moments: Moments, source: Source) -> None:
-        self.moments_ = moments = moments.pooled()
-        recipe = Recipe(shrinkage="gcv", ddof=0, enough=0)  # it shrinks only where it must
+    def _recipe_for(self, moments: Moments) -> Recipe:
         if (
             moments.degrees_of_freedom() < moments.n_features
             and screen_together(moments, screen(moments)).too_few_rows
         ):
-            recipe = Recipe(ddof=0, calibrate="auto")
-        model = Model.solved(moments, recipe, source)
+            return Recipe(ddof=0, calibrate="auto")
+        return Recipe(shrinkage="gcv", ddof=0, enough=0)  # it shrinks only where it must
+
+    def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return fisher.fitted_indicators(products, counts)
+
+    def _fit_knowing(self, moments: Moments, source: Source) -> None:
+        self.moments_ = moments = moments.pooled()
+        model = Model.solved(moments, self._recipe_for(moments), source)
         form = fisher.least_squares(model, self._proportions(moments.counts))
         if model.estimate.shrinkage.any():
             warn(

@@ -11,6 +11,8 @@ from discrim.estimators.classifier import Classifier
 from discrim.estimators.from_moments import FromMoments
 from discrim.gaussian.densities import apply_form
 from discrim.gaussian.forms import Polynomial
+from discrim.gaussian.recipe import Recipe
+from discrim.moments.moments import Moments
 
 
 class LinearClassifier(FromMoments, Classifier):
@@ -21,6 +23,17 @@ class LinearClassifier(FromMoments, Classifier):
     _reads_blocks = True
     _form: Polynomial
     _held_proportions: np.ndarray | None = None  # in a fold, those of the whole sample
+
+    def _recipe_for(self, moments: Moments) -> Recipe:
+        """Return the recipe of the LDA from which the rule follows."""
+        raise NotImplementedError
+
+    def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Score each row under a textbook model of its own, given (x - m_j)' W^-1 (x - m_k).
+
+        `counts`, (n, K), share out that model's rows in the proportions that it is to assume.
+        """
+        raise NotImplementedError
 
     def _proportions(self, counts: np.ndarray) -> np.ndarray:
         """Return the class proportions that the rule is to assume."""

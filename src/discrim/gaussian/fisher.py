@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from discrim.core import tolerances
+from discrim.core.arrays import total
+from discrim.core.linalg import add_diagonal
 from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
@@ -45,6 +47,26 @@ def least_error_cut(scores: np.ndarray, signed_weights: np.ndarray, near: float)
     return float(cuts[np.abs(cuts - near).argmin()])
 
 
+def cut_scores(products: np.ndarray, log_odds: np.ndarray | float) -> np.ndarray:
+    """Return how far rows lie beyond the cut for these prior log odds of the second class.
+
+    `products`, (n, 2, 2), are (x - m_j)' S^-1 (x - m_k). Where the means coincide, it is NaN.
+    """
+    first, second = products[:, 0, 0], products[:, 1, 1]
+    apart = first + second - 2 * products[:, 0, 1]
+    gap = np.sqrt(np.where(apart > tolerances.LOADING * (first + second), apart, np.nan))
+    return ((first - second) / 2 + log_odds) / gap
+
+
+def fitted_indicators(products: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the fits of `least_squares`, given each row's (x - m_j)' W^-1 (x - m_k) and counts.
+
+    They are the y that sum to one and minimise |sum y_k (x - m_k)|^2 + sum y_k^2 / n_k.
+    """
+    y = np.linalg.solve(add_diagonal(products, 1 / counts), np.ones(counts.shape[-1]))
+    return y / total(y, -1)
+
+
 def least_squares(model: Model, proportions: np.ndarray) -> Polynomial:
     """Return the regression of the class indicators on the columns, for classes so common.
 
@@ -56,9 +78,9 @@ def least_squares(model: Model, proportions: np.ndarray) -> Polynomial:
     centroids = canonical.centroids - centre
     products = moments.counts.sum() * proportions[:, None] * centroids  # with each indicator
     within = moments.degrees_of_freedom(model.recipe.ddof) * np.eye(len(centre))
-    total = within + centroids.T @ products
-    scale = np.sqrt(total.diagonal())  # on which the scores are all but uncorrelated
-    slopes = np.linalg.solve(total / np.outer(scale, scale), (products / scale).T).T / scale
+    scatter = within + centroids.T @ products
+    scale = np.sqrt(scatter.diagonal())  # on which the scores are all but uncorrelated
+    slopes = np.linalg.solve(scatter / np.outer(scale, scale), (products / scale).T).T / scale
     linear = slopes @ canonical.projection.linear
     if model.calibration:  # its offsets amount to a shift of the scores
         offsets = model.calibration.offsets[0] / model.calibration.factor.item()

@@ -18,6 +18,7 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Kind
 from discrim.estimators.classifier import BayesRuleClassifier, best_class
 from discrim.estimators.fitting import declines
+from discrim.estimators.linear_base import LinearClassifier
 from discrim.estimators.protocol import (
     has_inner_folds,
     hold,
@@ -75,6 +76,11 @@ class Learner:
     def recipe(self) -> Recipe | None:
         """The recipe, if this is one Gaussian model of all the columns."""
         return None if self.selector else self.classifier._recipe()
+
+    @property
+    def follows_lda(self) -> bool:
+        """Whether it is a rule without posteriors that follows from an LDA of all the columns."""
+        return self.selector is None and isinstance(self.classifier, LinearClassifier)
 
     @property
     def probabilistic(self) -> bool:

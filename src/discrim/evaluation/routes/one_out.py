@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from discrim.core.decision import Decision
 from discrim.core.rows import Rows
 from discrim.core.threads import parallel_map
 from discrim.core.types import Advance, Array, Kind
+from discrim.estimators.classifier import best_class
+from discrim.estimators.linear_base import LinearClassifier
 from discrim.estimators.protocol import gaussian_model, whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions
@@ -26,6 +28,7 @@ from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import (
     Scored,
     closed_form,
+    deviation_products,
     rank_one,
     shares_left,
     without,
@@ -70,16 +73,21 @@ def _by_shortcuts(
     learner: Learner, rows: Rows, removed: np.ndarray, decision: Decision | None
 ) -> Iterator[Found]:
     """Predict the rows that leave enough of the scatter for a subtraction to be accurate."""
-    if learner.recipe is None or decision is None:
+    if not (learner.recipe or learner.follows_lda) or decision is None:
         return
     moments = Moments.of(rows, learner.kind)
+    recipe = learner.recipe or learner.classifier._recipe_for(moments)
     varying = int(np.count_nonzero(moments.variances))
-    if moments.scatter.kept_as_rows or learner.recipe.learns(rows.counts, varying, removed.max()):
+    if moments.scatter.kept_as_rows or recipe.learns(rows.counts, varying, removed.max()):
         return
-    model = gaussian_model(copy(learner.classifier).fit_moments(moments))
-    assert model is not None
     codes = to_host(rows.codes)
     class_remains = removed < (1 - tolerances.REMAINDER) * moments.counts[codes]
+    if learner.follows_lda:
+        with suppress(ValueError):  # a refit will name the fold that fails
+            model = Model(moments, recipe)
+            yield from _by_products(learner.classifier, model, rows, removed, class_remains)
+        return
+    model = cast(Model, gaussian_model(copy(learner.classifier).fit_moments(moments)))
     if formula := closed_form(model, removed.max()):
         predictions, left = _by_formula(formula, rows, like(removed, rows.X), decision)
         sure = np.flatnonzero(class_remains & (left > tolerances.REMAINDER))
@@ -109,6 +117,31 @@ def _by_formula(
 
     over_blocks(work, rows.X, block_size(rows.X, p + 4 * K, least=min(p, 256)))
     return Predictions(codes, log_odds), to_host(left)
+
+
+def _by_products(
+    classifier: LinearClassifier, model: Model, rows: Rows, removed: np.ndarray, able: np.ndarray
+) -> Iterator[Found]:
+    """Predict the `able` rows that leave a textbook LDA, by a rule that follows from it."""
+    counts = model.moments.counts
+    copy(classifier)._fit_classes(rows.classes, counts)  # it may refuse so many classes
+    if not counts.all() or model.notes or closed_form(model, removed.max()) is None:
+        return
+
+    @np.errstate(all="ignore")
+    def work(span: slice) -> Found:
+        u = removed[span]
+        products, left = deviation_products(model, block(rows.X, span), rows.codes[span], u)
+        sure = able[span] & (left > tolerances.REMAINDER)
+        products[~sure] = 0
+        scores = classifier._from_products(products, np.outer(1 - u / counts.sum(), counts))
+        sure &= np.isfinite(scores[:, 0])
+        values = as_float(classifier._decision_values(scores), result_dtype(rows.X))
+        found, some = Predictions.ranked(best_class(scores), values), np.flatnonzero(sure)
+        return span.start + some, found if sure.all() else found.take(some)
+
+    p, K = rows.X.shape[1], len(counts)
+    yield from parallel_map(work, spans(len(removed), block_size(rows.X, p + 2 * K * K)))
 
 
 def _alike(some: np.ndarray, codes: np.ndarray, removed: np.ndarray) -> list[np.ndarray]:

@@ -15,7 +15,16 @@ from typing import cast
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, take, to_host
+from discrim.core.arrays import (
+    as_float,
+    like,
+    namespace,
+    reciprocal,
+    squared_norms,
+    take,
+    to_host,
+    total,
+)
 from discrim.core.types import Array
 from discrim.gaussian.categories.rare import rare_dummies
 from discrim.gaussian.covariance import DiagonalCovariance
@@ -24,6 +33,8 @@ from discrim.moments.moments import Moments
 
 # The log densities, of shape (n, K), and the share left, of shape (n,).
 Scored = tuple[Array, Array]
+# Products of deviations are differences of squared distances, so larger ones leave too few digits.
+_FARTHEST = 1e6
 
 
 def closed_form(model: Model, most: float = 1) -> Callable[[Array, Array, Array], Scored] | None:
@@ -65,6 +76,26 @@ def _linear(model: Model) -> Callable[[Array, Array, Array], Scored]:
         return (D * ((u - v) / (2 * v))).mT, left
 
     return formula
+
+
+def deviation_products(model: Model, X: np.ndarray, codes: np.ndarray, u: np.ndarray) -> Scored:
+    """Return (x - m_j)' W^-1 (x - m_k), of shape (n, K, K), under the model without each row x.
+
+    That model must be LDA, and have a `closed_form`.
+    """
+    counts, means = model.moments.counts, model.gaussians.whitened_means
+    v = model.moments.degrees_of_freedom(model.recipe.ddof)
+    rows = np.arange(len(codes))
+    D = as_float(model.gaussians.mahalanobis(as_float(X)))
+    apart = np.stack([squared_norms(means - mean) for mean in means])
+    products = (D[:, :, None] + D[:, None, :] - apart) / (2 * v)
+    cross = products[rows, codes]  # d' W^-1 (x - m_k)
+    stretch = counts[codes] / (counts[codes] - u)
+    left = 1 - u * stretch * cross[rows, codes]
+    products += (cross * (u * stretch / left)[:, None])[:, :, None] * cross[:, None, :]
+    products[rows, codes, :] *= stretch[:, None]
+    products[rows, :, codes] *= stretch[:, None]
+    return products, np.where(total(D.T, 0)[0] < _FARTHEST, left, 0)
 
 
 def _quadratic(model: Model) -> Callable[[Array, Array, Array], Scored]:

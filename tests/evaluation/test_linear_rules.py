@@ -1,0 +1,85 @@
+"""Fisher's discriminant and least squares take LDA's shortcuts, and equal refitting."""
+
+import numpy as np
+import pytest
+from datasets import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from work import counting, refitted
+
+from discrim import FisherDiscriminant, LeastSquaresClassifier, evaluate
+
+MODELS = [
+    (FisherDiscriminant(), (28, 17)),
+    (FisherDiscriminant("midpoint", 0), (28, 17)),
+    (LeastSquaresClassifier(), (28, 17)),
+    (LeastSquaresClassifier(), (18, 12, 7, 2, 6)),
+]
+
+
+def spoilt(X):
+    X = X.copy()
+    X[3, 0] = 1e6
+    return X
+
+
+def assert_equals_refitting(model, X, y, refits=None, rtol=1e-7, **options):
+    with counting() as work:
+        found = evaluate(model, X, y, "loo", **options).predictions
+    expected = evaluate(refitted(model), X, y, "loo", **options).predictions
+    assert_array_equal(found.codes, expected.codes)
+    assert_allclose(found.evidence, expected.evidence, rtol=rtol, atol=rtol)
+    assert found.evidence.dtype == expected.evidence.dtype
+    assert not found.probabilistic
+    assert refits is None or work["merged"] == refits
+
+
+@pytest.mark.parametrize(("model", "sizes"), MODELS, ids=repr)
+@pytest.mark.parametrize(
+    ("change", "refits", "rtol"),
+    [
+        (np.asarray, 0, 1e-10),
+        (sparse.csr_array, 0, 1e-10),
+        (np.float32, 0, 1e-4),
+        (lambda X: X + 1e7, 0, 1e-7),
+        (spoilt, 1, 1e-7),
+    ],
+    ids=["plain", "sparse", "float32", "offset", "outlier"],
+)
+def test_leave_one_out_is_a_formula(model, sizes, change, refits, rtol):
+    X, y = blobs(sizes, p=3, separation=0.7)
+    assert_equals_refitting(model, change(X), y, refits, rtol)
+
+
+@pytest.mark.parametrize(("model", "sizes"), MODELS, ids=repr)
+def test_with_weights(model, sizes):
+    X, y = blobs(sizes, p=3, separation=0.7)
+    weights = np.random.default_rng(0).uniform(0.5, 3, len(y)) * (np.arange(len(y)) != 5)
+    assert_equals_refitting(model, X, y, 0, sample_weight=weights)
+
+
+@pytest.mark.parametrize("model", [FisherDiscriminant(), LeastSquaresClassifier()], ids=repr)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X, y: np.c_[X, np.ones(len(y)), X[:, 0] - X[:, 1]],
+        lambda X, y: np.c_[X, y],
+        lambda X, y: X + 1e7 * y[:, None],
+        lambda X, y: np.c_[X, np.arange(len(y)) == 4],
+        lambda X, y: np.random.default_rng(0).normal(size=(len(y), len(y) - 2)),
+        lambda X, y: np.random.default_rng(0).normal(size=(len(y), len(y) - 3)),
+    ],
+    ids=["redundant", "leak", "far apart", "rare", "saturated", "nearly"],
+)
+def test_hard_columns(model, change):
+    X, y = blobs((14, 10), p=3, separation=0.7)
+    assert_equals_refitting(model, change(X, y), y, rtol=1e-6)
+
+
+def test_a_class_of_one_row_is_refitted():
+    assert_equals_refitting(LeastSquaresClassifier(), *blobs((14, 1, 10), p=3), refits=1)
+
+
+def test_fisher_still_refuses_three_classes():
+    with pytest.raises(ValueError, match="Only binary"):
+        evaluate(FisherDiscriminant(), *blobs((20, 20, 20), p=3), "loo")
