@@ -21,6 +21,7 @@ from discrim.core import threads
 from discrim.estimators import kernel_discriminant
 from discrim.evaluation.routes import in_step
 from discrim.evaluation.routes.search import Search
+from discrim.gaussian.feature_space import feature_space
 
 X, y = blobs((90, 70, 50), p=4)
 FOLDS = list(StratifiedKFold(3).split(X, y))
@@ -28,7 +29,7 @@ SHRINKAGES = [0.5, 0.1, 0.001]
 
 
 def spy():
-    return mock.patch.object(kernel_discriminant, "_mapped", wraps=kernel_discriminant._mapped)
+    return mock.patch.object(kernel_discriminant, "feature_space", wraps=feature_space)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,9 @@ from discrim.kernel.functions import Kernel
 def test_eigenvectors_are_needed_only_where_landmarks_repeat(copies):
     X = np.random.default_rng(0).normal(size=(400, 10))
     X = np.vstack([X, X[:copies]])
+    values = FeatureMap.against(X, np.arange(len(X)), Kernel("rbf", 0.1), np.zeros(10))
     with mock.patch.object(np.linalg, "eigh", wraps=np.linalg.eigh) as eigh:
-        mapping = FeatureMap.spanning(X, np.arange(len(X)), Kernel("rbf", 0.1), np.zeros(10))
+        mapping = values.spanning(values.kernel_values(X))
     features = mapping.apply(X, lambda Z: Z, check=lambda: None)
     assert eigh.called == bool(copies)
     assert features.shape == (len(X), 400)

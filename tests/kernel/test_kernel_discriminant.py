@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from discrim import LDA, KernelDiscriminant
-from discrim.estimators import kernel_discriminant
+from discrim.gaussian import feature_space
 
 
 @parametrize_with_checks([KernelDiscriminant(), KernelDiscriminant("linear")])
@@ -55,6 +55,24 @@ def test_two_classes_follow_the_kernel_fisher_formula():
     log_odds = (rbf_kernel(T, X, gamma=0.2) - M.mean(axis=0)) @ a + np.log(15 / 20)
     model = KernelDiscriminant(gamma=0.2, shrinkage=g, calibrate=False).fit(X, y)
     assert_allclose(model.decision_function(T), log_odds, atol=1e-7)
+
+
+@pytest.mark.parametrize(("shrinkage", "ddof"), [(0.2, 1), (0.001, 0), (1, 1)])
+@pytest.mark.parametrize("n_landmarks", [15, 40, 1000])
+def test_it_is_lda_on_the_features(n_landmarks, shrinkage, ddof):
+    """With all rows as landmarks no feature is computed, and with few only their moments."""
+    X, y = blobs((30, 22, 17, 2), p=6)
+    T = X + 0.3
+    model = KernelDiscriminant(gamma=0.05, shrinkage=shrinkage, ddof=ddof, n_landmarks=n_landmarks)
+    landmarks = model.fit(X, y).projection_.landmarks
+    values, vectors = np.linalg.eigh(rbf_kernel(landmarks, gamma=0.05))
+
+    def features(X):
+        return rbf_kernel(X, landmarks, gamma=0.05) @ vectors / np.sqrt(values)
+
+    lda = LDA(shrinkage=shrinkage, target="identity", ddof=ddof, calibrate=True).fit(features(X), y)
+    assert_allclose(model.predict_proba(T), lda.predict_proba(features(T)), atol=1e-9)
+    assert_allclose(model.transform(T), lda.transform(features(T)), atol=1e-8)
 
 
 @pytest.mark.parametrize("n_landmarks", [30, 1000])
@@ -101,7 +119,7 @@ def test_parts_of_sorted_rows_add_up_to_the_whole(monkeypatch):
     X, y = blobs((300, 200, 100))
     X, y, model = X[y.argsort()], np.sort(y), KernelDiscriminant(n_landmarks=10)
     expected = model.fit(X, y).transform(X)
-    monkeypatch.setattr(kernel_discriminant, "FEATURE_CELLS", 1)
+    monkeypatch.setattr(feature_space, "FEATURE_CELLS", 1)
     assert_allclose(model.fit(X, y).transform(X), expected, atol=1e-9)
 
 

@@ -1,20 +1,16 @@
 """Fisher's discriminant in a kernel's feature space."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from discrim.core.arrays import result_dtype, squared_norms
-from discrim.core.blocks import spans
-from discrim.core.errors import SingularError
 from discrim.core.inputs import check_choice, check_number, require_finite
-from discrim.core.memory import require_memory
-from discrim.core.progress import progress
+from discrim.core.memory import has_memory, require_memory
 from discrim.core.rows import Rows
 from discrim.core.types import Array, Costs, Data, Finish, Grid, Names, Priors
 from discrim.estimators.base import Projection
@@ -22,17 +18,14 @@ from discrim.estimators.calibrating import Calibrating
 from discrim.estimators.kernel_base import KernelEstimator, kernel_grid
 from discrim.estimators.lazy import piecewise
 from discrim.estimators.remembering import remembered
-from discrim.gaussian.learning.choice import learned
-from discrim.gaussian.learning.held_out import HeldOut
-from discrim.gaussian.learning.sample import Sample, residuals_of
-from discrim.gaussian.model import Model
+from discrim.gaussian.feature_space import FEATURE_CELLS, feature_space
+from discrim.gaussian.learning.held_out import HeldOut, most_rows
 from discrim.gaussian.recipe import Recipe
-from discrim.kernel.features import FeatureMap, choose_landmarks
-from discrim.kernel.functions import Kernel
-from discrim.moments.gather import plus
+from discrim.gaussian.shortcuts.dual import DualRelabelled, is_moderate
+from discrim.kernel.features import choose_landmarks
+from discrim.kernel.functions import against_fitted
 from discrim.moments.moments import Moments
-
-FEATURE_CELLS = 2**23  # features held at a time
+from discrim.moments.scatter import WORKING_COPIES
 
 
 class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
@@ -125,40 +118,53 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
         weights = None if rows.weights is None else rows.weights[present]
         rows = replace(rows, X=X, codes=rows.codes[present], weights=weights)
         landmarks = None if kernel.name == "linear" else self._landmarks(rows)
-        features = remembered(
-            partial(_Features.of, rows, kernel, centre, landmarks, bool(self.calibrate)),
-            inputs=(X, rows.codes, weights, kernel, landmarks, bool(self.calibrate)),
+        recipe = self._recipe_of_features()
+        options = bool(recipe.calibrate), is_moderate(self.shrinkage)
+        space = remembered(
+            partial(feature_space, rows, kernel, centre, landmarks, *options),
+            inputs=(X, rows.codes, weights, kernel, landmarks, options),
         )
-        axes = self._fit_axes(features)
-        mean = features.moments.grand_mean[0]
-        if features.map is None:
-            projection = FeatureMap(kernel, centre, None, axes, (centre - mean) @ axes)
-        else:
-            projection = features.map.then(axes, -mean @ axes)
+        projection, self.centroids_, calibration = space.fisher(recipe)
+        if calibration:
+            self.calibration_ = calibration
         if kernel.name == "precomputed":
             projection = replace(projection, landmarks=present[projection.landmarks])
         self.projection_ = projection
-        self.n_components_ = self.n_components or axes.shape[1]
+        self.n_components_ = self.n_components or self.centroids_.shape[1]
 
-    def _fit_axes(self, features: "_Features") -> np.ndarray:
-        """Return Fisher's axes for the features. Keep their centroids, and the calibration."""
-        recipe = Recipe(shrinkage=float(self.shrinkage), target="identity", ddof=self.ddof)
-        if self.shrinkage:  # a settled recipe spares the search for features that others determine
-            recipe = replace(recipe, chosen=np.full(1, recipe.shrinkage), borrowed=np.ones(1))
-        model = Model(features.moments, recipe)
-        try:
-            canonical = model.canonical
-        except SingularError:  # its advice is for LDA
-            raise SingularError(
-                f"With shrinkage={self.shrinkage:g} the within-class covariance of the kernel's "
-                "features is singular. Use a larger, positive shrinkage."
-            ) from None
-        self.centroids_ = canonical.centroids
-        if features.sample and model.estimate.columns.squares.any():
-            recipe = replace(recipe, calibrate=True)
-            recipe = learned(features.moments, recipe, model.estimate, features.sample)
-            self.calibration_ = recipe.calibration
-        return canonical.projection.linear.T
+    def _recipe_of_features(self) -> Recipe:
+        g, calibrate = float(self.shrinkage), bool(self.calibrate)
+        return Recipe(shrinkage=g, target="identity", ddof=self.ddof, calibrate=calibrate)
+
+    def _takes_every_row(self, rows: Rows) -> bool:
+        """Tell whether no fit on these rows draws a sample, for landmarks or to calibrate on."""
+        self._check_parameters()
+        n, p = rows.X.shape[-2:]
+        return n <= min(self.n_landmarks, most_rows(len(rows.classes), p))
+
+    def _needs_only_distances(self, rows: Rows) -> bool:
+        """Tell whether the columns could give way to any others that keep the rows as far apart."""
+        return self._takes_every_row(rows) and self.kernel == "rbf" and self.gamma != "auto"
+
+    def _relabelled(self, train: Rows, test: np.ndarray) -> DualRelabelled | None:
+        """Decompose a fold once for every labelling, if each row is a landmark and is held out."""
+        T, n, _ = train.X.shape
+        if self.kernel not in ("rbf", "poly", "sigmoid") or not is_moderate(self.shrinkage):
+            return None
+        if not self._takes_every_row(train) or train.counts.min() < 2:
+            return None
+        if T * n * n > FEATURE_CELLS or not has_memory(8 * WORKING_COPIES * T * n * n):
+            return None
+        every = np.arange(n)
+        values = []
+        for X, new in zip(train.X, test, strict=True):
+            rows = Rows(X, 0 * every, None, train.classes[:1])
+            if HeldOut.among(rows, Moments.of(rows, "diagonal")).distinct < n:
+                return None
+            _, kernel, centre = self._fit_kernel(rows, every)
+            values.append(against_fitted(kernel, X, centre)(np.concatenate([X, new])))
+        grams, tests = np.split(np.stack(values), [n], axis=1)
+        return DualRelabelled.of(grams, tests, train.counts, self._recipe_of_features())
 
     def _landmarks(self, rows: Rows) -> np.ndarray:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -193,51 +199,3 @@ class KernelDiscriminant(Projection, KernelEstimator, Calibrating):
         """The value of gamma that was used."""
         self._require_fitted()
         return self.projection_.kernel.gamma
-
-
-@dataclass(frozen=True, eq=False)
-class _Features:
-    """The part of a fit that the shrinkage does not change."""
-
-    map: FeatureMap | None  # the linear kernel's features are the columns themselves
-    moments: Moments
-    sample: Sample | None  # the rows to calibrate on
-
-    @classmethod
-    def of(
-        cls,
-        rows: Rows,
-        kernel: Kernel,
-        centre: np.ndarray,
-        landmarks: np.ndarray | None,
-        calibrates: bool,
-    ) -> Self:
-        held = HeldOut.among(rows, Moments.of(rows, "diagonal")) if calibrates else None
-        positions = held.positions if held else np.arange(0)
-        if landmarks is None:
-            features, moments, kept = None, Moments.of(rows, "pooled"), rows.X[positions]
-        else:
-            features = FeatureMap.spanning(rows.X, landmarks, kernel, centre)
-            moments, kept = _mapped(features, rows, positions)
-        if not (held and held.weights.any()):
-            return cls(features, moments, None)
-        residuals = residuals_of(kept, held, moments)
-        in_scatter = moments.scatter.real_rows() is not None
-        sample = Sample(held, residuals, units=np.ones(1), in_scatter=in_scatter)
-        return cls(features, moments, sample)
-
-
-def _mapped(features: FeatureMap, rows: Rows, positions: np.ndarray) -> tuple[Moments, np.ndarray]:
-    """Return the class moments of the rows' features, and the features at some `positions`."""
-    n, r = len(rows.codes), features.matrix.shape[1]
-    moments, kept = None, np.empty((len(positions), r))
-    with progress("Mapping rows to features", n) as advance:
-        for span in spans(n, max(FEATURE_CELLS // r, 4 * r)):
-            part = rows.take(span)
-            mapped = features.apply(part.X, lambda phi: phi, lambda: None)
-            moments = plus(moments, Moments.of(replace(part, X=mapped, names=None), "pooled"))
-            within = slice(*positions.searchsorted([span.start, span.stop]))
-            kept[within] = mapped[positions[within] - span.start]
-            advance(len(mapped))
-    assert moments is not None
-    return moments, kept

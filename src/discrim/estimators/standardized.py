@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from discrim.core import tolerances
 from discrim.core.arrays import as_float, dense, is_lazy, is_sparse, like, on_host, to_host
@@ -21,12 +22,14 @@ from discrim.core.types import Array, Data, Grid, Labels, Names, Weights
 from discrim.estimators.coding import Coder
 from discrim.estimators.fitting import fit_model, prefixed
 from discrim.estimators.from_moments import FromMoments
+from discrim.estimators.kernel_base import KernelEstimator
 from discrim.estimators.lazy import call_on_pieces
 from discrim.estimators.protocol import (
     as_fitted,
     default_grid,
     ignores_origin,
     layers,
+    relabelling,
     takes_incomplete,
     takes_matrix,
 )
@@ -97,6 +100,14 @@ class Standardized(Wrapper):
     def _scaled(self, train: Rows, X: Array) -> Array:
         """Return X in the standard units of some training rows."""
         return _standardize(X, *self._mean_and_scale(train))
+
+    @available_if(lambda self: isinstance(self.model, KernelEstimator) and relabelling(self.model))
+    def _relabelled(self, train: Rows, test: np.ndarray) -> object:
+        """Standardise each table of a fold once for all the labellings of a kernel model."""
+        units = np.array([self._mean_and_scale(replace(train, X=X, axes=())) for X in train.X])
+        mean, scale = units[:, :1], units[:, 1:]
+        standard = replace(train, X=_standardize(train.X, mean, scale))
+        return self.model._relabelled(standard, _standardize(test, mean, scale))
 
     def _mean_and_scale(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         mean, variances = self._mean_and_variance(rows)

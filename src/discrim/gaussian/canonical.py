@@ -29,7 +29,7 @@ class Canonical:
         lengths, axes = lengths[..., :r], axes[..., :r, :]
         weights = gaussians.covariance.pull_back(axes[..., None, :, :])[..., 0, :, :]
         centroids = means @ axes.mT
-        signs = _signs(centroids)
+        signs = signs_of(centroids)
         constant = zeros(signs.shape, signs)
         projection = Polynomial(gaussians.centre, gaussians.spread, weights * signs.mT, constant)
         return cls(projection, centroids * signs, lengths**2)
@@ -52,7 +52,7 @@ class Canonical:
         return replace(projection, linear=centroids @ projection.linear, constant=constant)
 
 
-def _signs(centroids: Array) -> Array:
+def signs_of(centroids: Array) -> Array:
     """Point each axis so that the first class clearly off its centre lies on the negative side.
 
     The rule ignores the units, signs and order of the columns, and with two classes it gives the

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from discrim.core.arrays import as_float
 from discrim.core.blocks import block_size, spans
-from discrim.core.linalg import inverse_cholesky, times_lower
+from discrim.core.linalg import add_diagonal, inverse_cholesky, times_lower
 from discrim.core.types import Array, Caching, Finish
 from discrim.kernel.functions import Kernel, against_fitted, score_in_blocks, shifted
 
@@ -36,12 +36,15 @@ class FeatureMap(Caching):
     constant: np.ndarray  # (r,)
 
     @classmethod
-    def spanning(cls, X: Array, rows: np.ndarray, kernel: Kernel, centre: np.ndarray) -> Self:
-        """Return the map to orthonormal coordinates in the span of some rows of X."""
-        landmarks = rows if kernel.name == "precomputed" else X[rows].astype(float)
-        raw = cls(kernel, centre, landmarks, np.empty(0), np.empty(0))
-        matrix = _inverse_root(raw._kernel_values(X[rows]))
-        return replace(raw, matrix=matrix, constant=np.zeros(matrix.shape[1]))
+    def against(cls, X: Array, rows: np.ndarray, kernel: Kernel, centre: np.ndarray) -> Self:
+        """Return the map to the kernel values with some rows of X, which has no matrix yet."""
+        landmarks = rows if kernel.name == "precomputed" else X[rows].astype(float, copy=False)
+        return cls(kernel, centre, landmarks, np.empty((len(rows), 0)), np.empty(0))
+
+    def spanning(self, gram: np.ndarray) -> Self:
+        """Return the map to orthonormal coordinates in the landmarks' span, given k(L, L)."""
+        matrix = _inverse_root(gram)
+        return replace(self, matrix=matrix, constant=np.zeros(matrix.shape[1]))
 
     def then(self, matrix: np.ndarray, constant: np.ndarray) -> Self:
         """Return this map followed by an affine one."""
@@ -54,7 +57,9 @@ class FeatureMap(Caching):
         return score_in_blocks(self.kernel, X, size, [self._of_block], finish, check)
 
     def _of_block(self, X: Array) -> np.ndarray:
-        values = self._kernel_values(X)
+        values = self.kernel_values(X)
+        if not self.matrix.size:
+            return values
         mapped = times_lower(values, self.matrix.T) if self._is_triangle else values @ self.matrix
         return np.asarray(mapped + self.constant)
 
@@ -64,10 +69,25 @@ class FeatureMap(Caching):
         return m == r and not np.tril(self.matrix, -1).any()
 
     @cached_property
-    def _kernel_values(self) -> Callable[[Array], Array]:
+    def kernel_values(self) -> Callable[[Array], Array]:
+        """The function from rows to their kernel values with the landmarks."""
         if self.landmarks is None:
             return lambda X: shifted(X, self.centre)
         return against_fitted(self.kernel, self.landmarks, self.centre)
+
+
+def is_spanned(values: np.ndarray) -> np.ndarray:
+    """Tell which of a kernel matrix's ascending eigenvalues are more than rounding."""
+    return values > RANK_TOLERANCE * values[..., -1:].clip(0)
+
+
+def has_full_rank(K: np.ndarray) -> bool:
+    """Tell whether all surely are, without finding them."""
+    try:
+        lower = np.linalg.cholesky(add_diagonal(K, -RANK_TOLERANCE * np.linalg.norm(K)))
+    except np.linalg.LinAlgError:
+        return False
+    return bool(np.isfinite(lower[-1, -1]))
 
 
 def _inverse_root(K: np.ndarray) -> np.ndarray:
@@ -78,7 +98,7 @@ def _inverse_root(K: np.ndarray) -> np.ndarray:
     if most_condition < 1 / RANK_TOLERANCE:  # no direction is lost, so no eigenvector is needed
         return triangle
     values, vectors = np.linalg.eigh(K)
-    kept = values > RANK_TOLERANCE * max(values[-1], 0.0)
+    kept = is_spanned(values)
     return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(K), 1))
 
 

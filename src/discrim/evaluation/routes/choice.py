@@ -19,6 +19,7 @@ from discrim.estimators.protocol import plain_recipe, whole_decision
 from discrim.evaluation.data import each_table, naming_cell
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.routes.in_step import alone
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import by_merging
 from discrim.evaluation.routes.one_out import by_leaving_out
@@ -84,8 +85,11 @@ def _one_table(
     across: Array | None,
     models: list[list[BaseEstimator]] | None,
 ) -> Predictions:
-    if models is None and across is None and (shared := by_sharing([model], rows, folds, advance)):
-        return shared[0].at(0)
+    if models is None and across is None:
+        if shared := by_sharing([model], rows, folds, advance):
+            return shared[0].at(0)
+        if stepped := alone(model, rows, folds, advance):
+            return stepped
     learner = Learner.of(model, rows.X, folds.groups)
     if learner is None or models is not None:
         return by_refitting(model, rows, folds, advance, across, models)

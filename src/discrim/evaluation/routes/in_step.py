@@ -18,12 +18,14 @@ from discrim.estimators.protocol import layers, takes_matrix
 from discrim.estimators.remembering import remembering
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.routes.narrowing import Narrowing
 from discrim.evaluation.routes.refit import refit_fold
 from discrim.evaluation.routes.threaded import map_folds
 from discrim.moments.scatter import WORKING_COPIES
 
 # Threads would wait for the interpreter with fewer rows. With more, one fit keeps them all busy.
 _FEW_ROWS, _MANY_ROWS = 200, 2500
+_MANY_CELLS = 2**19  # with which even few rows gain
 
 
 def in_step(
@@ -35,18 +37,43 @@ def in_step(
 ) -> dict[int, Predictions]:
     """Return the predictions of the models that gain by it, by their positions in the grid."""
     families = _families(models, grid)
-    if not families:
-        return {}
+    return _refitted(models, families, rows, folds, advance) if families else {}
+
+
+def alone(model: BaseEstimator, rows: Rows, folds: Folds, advance: Advance) -> Predictions | None:
+    """Predict with one such model, if its folds gain from threads or from narrowing."""
+    if not getattr(layers(model)[-1], "remembers_along", None):
+        return None
+    if not (_fold_size([model], rows) or Narrowing(rows, folds).suits(model)):
+        return None
+    return _refitted([model], [[0]], rows, folds, advance).get(0)
+
+
+def _refitted(
+    models: list[BaseEstimator],
+    families: list[list[int]],
+    rows: Rows,
+    folds: Folds,
+    advance: Advance,
+) -> dict[int, Predictions]:
+    narrowing = Narrowing(rows, folds)
     parts: dict[int, dict[int, Predictions]] = {i: {} for family in families for i in family}
+    failed = set()
 
     def refit(_: int, task: tuple[list[int], int]) -> None:
         family, f = task
-        with remembering():
-            for i in family:
+        with suppress(ValueError), remembering():
+            points = narrowing.points(models[family[0]], f)
+            for i in [i for i in family if i not in failed]:
                 checkpoint()
-                with suppress(ValueError):
-                    parts[i][f] = refit_fold(models[i], rows, folds, f)
+                try:
+                    if points:
+                        parts[i][f] = narrowing.predict(models[i], points, f)
+                    else:
+                        parts[i][f] = refit_fold(models[i], rows, folds, f)
                     advance(1 / folds.count)
+                except ValueError:
+                    failed.add(i)
 
     tasks = list(product(families, range(folds.count)))
     map_folds(refit, iter(tasks), len(tasks), _fold_size(models, rows))
@@ -74,7 +101,8 @@ def _fold_size(models: list[BaseEstimator], rows: Rows) -> float | None:
     if not (all(map(_is_safe_on_threads, models)) and on_host(rows.X)):
         return None
     n, p = rows.X.shape
-    return 8 * WORKING_COPIES * n * (2 * n + p) if _FEW_ROWS <= n <= _MANY_ROWS else None
+    gains = n <= _MANY_ROWS and (n >= _FEW_ROWS or n * p >= _MANY_CELLS)
+    return 8 * WORKING_COPIES * n * (2 * n + p) if gains else None
 
 
 def _is_safe_on_threads(model: BaseEstimator) -> bool:
