@@ -7,7 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from work import counting, refitted
 
-from discrim import FisherDiscriminant, LeastSquaresClassifier, evaluate
+from discrim import (
+    DiscriminantCV,
+    FisherDiscriminant,
+    LeastSquaresClassifier,
+    evaluate,
+    permutation_test,
+)
 
 MODELS = [
     (FisherDiscriminant(), (28, 17)),
@@ -21,6 +27,10 @@ def spoilt(X):
     X = X.copy()
     X[3, 0] = 1e6
     return X
+
+
+def widened(X):
+    return np.c_[X, np.random.default_rng(0).normal(size=(len(X), 60))]
 
 
 def assert_equals_refitting(model, X, y, refits=None, rtol=1e-7, **options):
@@ -83,3 +93,50 @@ def test_a_class_of_one_row_is_refitted():
 def test_fisher_still_refuses_three_classes():
     with pytest.raises(ValueError, match="Only binary"):
         evaluate(FisherDiscriminant(), *blobs((20, 20, 20), p=3), "loo")
+
+
+@pytest.mark.parametrize(
+    ("model", "sizes", "change", "scoring", "shared"),
+    [
+        (FisherDiscriminant(), (28, 17), np.asarray, "accuracy", True),
+        (FisherDiscriminant(), (28, 17), widened, "kappa", True),
+        (FisherDiscriminant(shrinkage=0.3), (28, 17), np.float32, "f1", True),
+        (FisherDiscriminant("midpoint"), (28, 17), np.asarray, "accuracy", False),
+        (LeastSquaresClassifier(), (28, 17), lambda X: X + 1e7, "accuracy", True),
+        (LeastSquaresClassifier(), (19, 13, 8, 7), lambda X: np.c_[X, X, 0 * X], "kappa", True),
+        (LeastSquaresClassifier(), (19, 13, 8), lambda X: np.stack([X, X**2], -1), "cost", True),
+        (LeastSquaresClassifier(), (19, 13, 8), np.asarray, "auc", False),
+        (LeastSquaresClassifier(), (19, 13, 8), widened, "accuracy", False),
+    ],
+    ids=range(9),
+)
+def test_shuffles_share_each_fold(model, sizes, change, scoring, shared):
+    X, y = blobs(sizes, p=3, separation=0.7)
+    options = {"cv": 3, "n_permutations": 8, "random_state": 0, "scoring": scoring}
+    with counting() as work:
+        found = permutation_test(model, change(X), y, **options)
+    assert_allclose(found.null, permutation_test(refitted(model), change(X), y, **options).null)
+    assert work["merged"] == 3 * np.size(found.score) * (1 if shared else 9)
+
+
+def test_a_shuffle_that_a_column_gives_away_is_refitted():
+    y = np.arange(8) % 2
+    X = np.c_[[0, 1, 1, 0, 0, 1, 0, 1], np.random.default_rng(0).normal(size=8)]
+    found, expected = (
+        permutation_test(model, X, y, 2, 20, random_state=0).null
+        for model in (LeastSquaresClassifier(), refitted(LeastSquaresClassifier()))
+    )
+    assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("change", [np.asarray, widened])
+def test_fishers_grid_takes_the_path_of_lda(change):
+    X, y = blobs((28, 17), p=3, separation=0.7)
+    grid = {"shrinkage": [0.9, 0.3, 0.01, "gcv", "auto"], "cut": ["bayes", "midpoint"]}
+    found = DiscriminantCV(FisherDiscriminant(), grid, cv=3).fit(change(X), y)
+    expected = DiscriminantCV(refitted(FisherDiscriminant()), grid, cv=3).fit(change(X), y)
+    assert_allclose(found.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
+    assert type(found.best_estimator_) is FisherDiscriminant
+    with counting() as work:
+        DiscriminantCV(FisherDiscriminant(), cv=3).fit(change(X), y)
+    assert not work["merged"]

@@ -13,6 +13,7 @@ from discrim.core.rows import Rows
 from discrim.core.types import Array, Data, Finish, Grid, Names
 from discrim.estimators.base import Projection
 from discrim.estimators.lazy import piecewise
+from discrim.estimators.lda import LDA
 from discrim.estimators.linear_base import LinearClassifier
 from discrim.estimators.with_shrinkage import SHRINKAGES
 from discrim.gaussian import fisher
@@ -73,6 +74,9 @@ class FisherDiscriminant(Projection, LinearClassifier):
     def _recipe_for(self, moments: Moments) -> Recipe:
         calibrate = "auto" if self.shrinkage == "auto" else False
         return Recipe(shrinkage=self.shrinkage, calibrate=calibrate)
+
+    def _stand_in(self, counts: np.ndarray) -> LDA | None:
+        return LDA(shrinkage=self.shrinkage) if self.cut == "bayes" and len(counts) == 2 else None
 
     def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
         first, second = counts.T

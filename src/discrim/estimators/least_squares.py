@@ -3,6 +3,7 @@
 import numpy as np
 
 from discrim.core.notes import warn
+from discrim.core.rows import Rows
 from discrim.estimators.linear_base import LinearClassifier
 from discrim.gaussian import fisher
 from discrim.gaussian.forms import Polynomial
@@ -10,7 +11,10 @@ from discrim.gaussian.learning.sample import Source
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.screening import screen, screen_together
+from discrim.gaussian.shortcuts.regressions import Regressions
 from discrim.moments.moments import Moments
+
+_PLAIN = Recipe(shrinkage="gcv", ddof=0, enough=0)  # it shrinks only where it must
 
 
 class LeastSquaresClassifier(LinearClassifier):
@@ -35,7 +39,12 @@ class LeastSquaresClassifier(LinearClassifier):
             and screen_together(moments, screen(moments)).too_few_rows
         ):
             return Recipe(ddof=0, calibrate="auto")
-        return Recipe(shrinkage="gcv", ddof=0, enough=0)  # it shrinks only where it must
+        return _PLAIN
+
+    def _stand_in(self, counts: np.ndarray) -> "LeastSquaresClassifier":
+        twin = _Relabelling()
+        twin._held_proportions = counts / counts.sum()
+        return twin
 
     def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return fisher.fitted_indicators(products, counts)
@@ -51,3 +60,10 @@ class LeastSquaresClassifier(LinearClassifier):
                 f"{moments.n_features} columns, so a ridge penalty was chosen from the data.",
             )
         self._form = form.difference(Polynomial) if len(moments.classes) == 2 else form
+
+
+class _Relabelling(LeastSquaresClassifier):
+    """One that knows the proportions of the whole sample, and so can serve all its shuffles."""
+
+    def _relabelled(self, train: Rows, test: np.ndarray) -> Regressions | None:
+        return Regressions.of(train, test, _PLAIN, self._proportions(train.counts))

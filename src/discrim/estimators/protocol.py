@@ -100,6 +100,13 @@ def relabelling(model: BaseEstimator) -> Callable[[Rows, np.ndarray], Any] | Non
     return getattr(model, "_relabelled", None) if takes_matrix(model) else None
 
 
+def stand_in(model: BaseEstimator, counts: np.ndarray) -> BaseEstimator:
+    """Return a model with more shortcuts, if any predicts the same classes in a sample's folds."""
+    if not hasattr(type(model), "_stand_in") or declines(model, "sample_weight"):
+        return model
+    return (model._stand_in(counts) or model) if required_scatter(model) and counts.all() else model
+
+
 def sharing_matrix(model: BaseEstimator) -> tuple[BaseEstimator | None, Any] | None:
     """Return any scaler and the SVM after it, if that can take its kernel from a shared matrix."""
     scaler, final = None, model

@@ -1,7 +1,7 @@
 """`permutation_test`: whether a cross-validated score could have come about by chance."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 
@@ -15,7 +15,7 @@ from discrim.core.memory import require_memory
 from discrim.core.notes import warning_once
 from discrim.core.progress import progress
 from discrim.core.types import Data, Labels
-from discrim.estimators.protocol import threads_of
+from discrim.estimators.protocol import stand_in, threads_of
 from discrim.evaluation import wording
 from discrim.evaluation.batch import Batch
 from discrim.evaluation.data import read_rows
@@ -247,6 +247,9 @@ def permutation_test(
         )
         shuffling = Shuffling.of(batch, scoring, rule)
         score = shuffling.score_of(batch, advance)
+        if not (pairwise or rule.needs_evidence):
+            batch = replace(batch, model=stand_in(model, rows.counts))
+            shuffling = replace(shuffling, batch=batch)
         shuffles = PairShuffling.of(shuffling) if pairwise else shuffling.keeping_folds()
         null = shuffles.null(n_permutations, rng, advance)
     return PermutationTest(

@@ -132,7 +132,7 @@ class DiscriminantCV(Wrapper):
                 search = Search(self.model, grid, split, folds, scoring)
                 results = _results(search, lambda done: advance(done / len(grid)))
             index = int(results["rank_test_score"].argmin())
-            best = clone(search.candidates[index])
+            best = search.candidate(index)
             fit_model(best, X, y, off_device(rows.weights), folds.groups)
         with self._fitting(getattr(best, "n_features_in_", 0), fitted_names(best)) as draft:
             draft.best_estimator_ = best

@@ -16,7 +16,7 @@ from discrim.core.decision import Decision
 from discrim.core.inputs import as_matrix, require_finite
 from discrim.core.rows import Rows
 from discrim.core.types import Advance, Array, Finish
-from discrim.estimators.protocol import whole_decision
+from discrim.estimators.protocol import stand_in, whole_decision
 from discrim.evaluation.folds import Folds, naming_fold
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.choice import held_out
@@ -46,10 +46,17 @@ class Search:
     scoring: Scoring
     failures: dict[int, ValueError] = field(default_factory=dict)
 
+    def candidate(self, i: int) -> BaseEstimator:
+        """Return the model with one combination of parameters."""
+        return clone(self.model).set_params(**clone(self.grid[i], safe=False))
+
     @cached_property
     def candidates(self) -> list[BaseEstimator]:
-        """The model with each combination of parameters."""
-        return [clone(self.model).set_params(**clone(each, safe=False)) for each in self.grid]
+        """Each of them, or one that scores the same."""
+        models = list(map(self.candidate, range(len(self.grid))))
+        if self.scoring.needs_evidence:
+            return models
+        return [stand_in(model, self.rows.counts) for model in models]
 
     def run(self, advance: Advance) -> Iterator[Predicted]:
         """Yield each candidate that can be fitted; `advance` counts the candidates."""

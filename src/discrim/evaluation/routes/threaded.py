@@ -28,7 +28,7 @@ def fold_size(learner: Learner, rows: Rows) -> float | None:
     if type(rows.X) is not np.ndarray or rows.X.ndim > 2 or not is_worth_threads(learner, rows):
         return None
     n, p = rows.X.shape
-    if learner.selector and is_wide(n, p):
+    if (learner.selector or learner.follows_lda) and is_wide(n, p):
         return 8 * WORKING_COPIES * n * p
     if recipe is None or not recipe.learns(rows.counts, p):
         return None
