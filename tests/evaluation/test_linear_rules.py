@@ -18,6 +18,7 @@ from discrim import (
 MODELS = [
     (FisherDiscriminant(), (28, 17)),
     (FisherDiscriminant("midpoint", 0), (28, 17)),
+    (FisherDiscriminant(shrinkage=0.3), (28, 17)),
     (LeastSquaresClassifier(), (28, 17)),
     (LeastSquaresClassifier(), (18, 12, 7, 2, 6)),
 ]
@@ -64,11 +65,16 @@ def test_leave_one_out_is_a_formula(model, sizes, change, refits, rtol):
 @pytest.mark.parametrize(("model", "sizes"), MODELS, ids=repr)
 def test_with_weights(model, sizes):
     X, y = blobs(sizes, p=3, separation=0.7)
-    weights = np.random.default_rng(0).uniform(0.5, 3, len(y)) * (np.arange(len(y)) != 5)
+    weights = np.random.default_rng(0).choice([0.7, 1, 2.5], len(y))
+    weights[np.flatnonzero(y == 0)[:2]] = 0
     assert_equals_refitting(model, X, y, 0, sample_weight=weights)
 
 
-@pytest.mark.parametrize("model", [FisherDiscriminant(), LeastSquaresClassifier()], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [FisherDiscriminant(), FisherDiscriminant(shrinkage=0.3), LeastSquaresClassifier()],
+    ids=repr,
+)
 @pytest.mark.parametrize(
     "change",
     [

@@ -29,7 +29,7 @@ class LinearClassifier(FromMoments, Classifier):
         raise NotImplementedError
 
     def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Score each row under a textbook model of its own, given (x - m_j)' W^-1 (x - m_k).
+        """Score each row under an uncalibrated LDA of its own, given (x - m_j)' W^-1 (x - m_k).
 
         `counts`, (n, K), share out that model's rows in the proportions that it is to assume.
         """

@@ -31,6 +31,7 @@ from discrim.gaussian.shortcuts.leave_one_out import (
     deviation_products,
     rank_one,
     shares_left,
+    shrunk_products,
     without,
 )
 from discrim.moments.gather import all_but_each
@@ -122,26 +123,38 @@ def _by_formula(
 def _by_products(
     classifier: LinearClassifier, model: Model, rows: Rows, removed: np.ndarray, able: np.ndarray
 ) -> Iterator[Found]:
-    """Predict the `able` rows that leave a textbook LDA, by a rule that follows from it."""
-    counts = model.moments.counts
+    """Predict the `able` rows by a rule that follows from a textbook LDA, or a shrunk one."""
+    counts, codes = model.moments.counts, to_host(rows.codes)
     copy(classifier)._fit_classes(rows.classes, counts)  # it may refuse so many classes
-    if not counts.all() or model.notes or closed_form(model, removed.max()) is None:
+    if not counts.all() or model.notes:
+        return
+    p, K = rows.X.shape[1], len(counts)
+    if closed_form(model, removed.max()):
+        measure, groups, cells = deviation_products, [np.flatnonzero(able)], p + 2 * K * K
+    elif model.recipe.method is None:
+        measure, groups, cells = (
+            shrunk_products,
+            _alike(np.flatnonzero(able), codes, removed),
+            p * p,
+        )
+    else:
         return
 
     @np.errstate(all="ignore")
-    def work(span: slice) -> Found:
-        u = removed[span]
-        products, left = deviation_products(model, block(rows.X, span), rows.codes[span], u)
-        sure = able[span] & (left > tolerances.REMAINDER)
+    def work(some: np.ndarray) -> Found:
+        u = removed[some]
+        products, left = measure(model, as_float(take(rows.X, some, -2)), codes[some], u)
+        sure = left > tolerances.REMAINDER
         products[~sure] = 0
         scores = classifier._from_products(products, np.outer(1 - u / counts.sum(), counts))
         sure &= np.isfinite(scores[:, 0])
         values = as_float(classifier._decision_values(scores), result_dtype(rows.X))
-        found, some = Predictions.ranked(best_class(scores), values), np.flatnonzero(sure)
-        return span.start + some, found if sure.all() else found.take(some)
+        return some[sure], Predictions.ranked(best_class(scores), values).take(np.flatnonzero(sure))
 
-    p, K = rows.X.shape[1], len(counts)
-    yield from parallel_map(work, spans(len(removed), block_size(rows.X, p + 2 * K * K)))
+    size = block_size(rows.X, cells)
+    yield from parallel_map(
+        work, [some[span] for some in groups for span in spans(len(some), size)]
+    )
 
 
 def _alike(some: np.ndarray, codes: np.ndarray, removed: np.ndarray) -> list[np.ndarray]:

@@ -86,7 +86,7 @@ def deviation_products(model: Model, X: np.ndarray, codes: np.ndarray, u: np.nda
     counts, means = model.moments.counts, model.gaussians.whitened_means
     v = model.moments.degrees_of_freedom(model.recipe.ddof)
     rows = np.arange(len(codes))
-    D = as_float(model.gaussians.mahalanobis(as_float(X)))
+    D = as_float(model.gaussians.mahalanobis(X))
     apart = np.stack([squared_norms(means - mean) for mean in means])
     products = (D[:, :, None] + D[:, None, :] - apart) / (2 * v)
     cross = products[rows, codes]  # d' W^-1 (x - m_k)
@@ -96,6 +96,17 @@ def deviation_products(model: Model, X: np.ndarray, codes: np.ndarray, u: np.nda
     products[rows, codes, :] *= stretch[:, None]
     products[rows, :, codes] *= stretch[:, None]
     return products, np.where(total(D.T, 0)[0] < _FARTHEST, left, 0)
+
+
+def shrunk_products(model: Model, X: np.ndarray, codes: np.ndarray, u: np.ndarray) -> Scored:
+    """Return the same under a given shrinkage, for rows of one class and one weight."""
+    k, weight = int(codes[0]), float(u[0])
+    left = shares_left(model.moments, X, k, weight)
+    X = np.where(left[:, None] > tolerances.REMAINDER, X, model.moments.means[k])
+    moments = without(model.moments, X, k, weight)
+    deviations = (X[:, None] - moments.origin) - moments.offset
+    Z = Model(moments, model.recipe).estimate.covariance.whiten(deviations[:, None])[:, 0]
+    return Z @ Z.mT / moments.degrees_of_freedom(model.recipe.ddof), left
 
 
 def _quadratic(model: Model) -> Callable[[Array, Array, Array], Scored]:
