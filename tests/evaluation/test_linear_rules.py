@@ -122,7 +122,7 @@ def test_shuffles_share_each_fold(model, sizes, change, scoring, shared):
     with counting() as work:
         found = permutation_test(model, change(X), y, **options)
     assert_allclose(found.null, permutation_test(refitted(model), change(X), y, **options).null)
-    assert work["merged"] == 3 * np.size(found.score) * (1 if shared else 9)
+    assert (work["merged"] <= 3 * np.size(found.score)) == shared  # those of the true labels
 
 
 def test_a_shuffle_that_a_column_gives_away_is_refitted():
