@@ -161,7 +161,7 @@ class DualRelabelled:
             precisions = 1 / (values + ridge)
             return _times(along * precisions, vectors.T), _times(precisions, vectors.T**2)
 
-        dual = Dual.of(Y, within, np.count_nonzero(values), self.recipe, inverse)
+        dual = Dual.of(Y, within, int(np.count_nonzero(values)), self.recipe, inverse)
         scores = _times(dual.weights, test.T).mT - diagonal(dual.means)[:, None, :] / 2
         if not self.recipe.calibrate:
             return np.asarray(scores)

@@ -67,4 +67,4 @@ class Regressions:
         P = n * (np.diag(p) - np.outer(p, p))
         mixing = P @ np.linalg.inv(np.eye(K) + G @ (P - np.diag(counts)))
         along = (flat @ self.test.mT).reshape(T, len(codes), K, -1) - (G @ p)[..., None]
-        return (mixing @ along).mT + (p - np.log(p)), unsafe
+        return (mixing @ along).mT + (p - np.log(p)), np.asarray(unsafe)
