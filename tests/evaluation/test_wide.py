@@ -29,7 +29,7 @@ from discrim.core.threads import thread_count
 from discrim.evaluation import cross_validation
 from discrim.evaluation.routes import threaded
 from discrim.evaluation.routes.threaded import map_folds
-from discrim.gaussian.learning import held_out, left_out
+from discrim.gaussian.learning import held_out, naive
 from discrim.moments.in_place import InPlace
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
@@ -101,7 +101,7 @@ def test_folds_that_are_no_partition(model):
 def test_long_rows_are_held_out_as_short_ones_are(K, pooled, monkeypatch):
     X, y = table(n=28, p=1200, K=K)
     found = NaiveBayes(pooled).fit(X, y).temperature_
-    monkeypatch.setattr(left_out, "_LONG", np.inf)
+    monkeypatch.setattr(naive, "_LONG", np.inf)
     assert found == pytest.approx(NaiveBayes(pooled).fit(X, y).temperature_, rel=1e-9)
 
 

@@ -32,6 +32,7 @@ from discrim.gaussian.shortcuts.inner_folds import cross_validated
 from discrim.gaussian.shortcuts.learned import Relearned, can_learn
 from discrim.gaussian.shortcuts.online import Online, of_one_row
 from discrim.gaussian.shortcuts.relabelling import Relabelled
+from discrim.gaussian.shortcuts.span import Respanned
 from discrim.moments.codes import require_no_long_nines, require_no_shared_code
 from discrim.moments.fading import aged, by_age
 from discrim.moments.gather import of_rows, with_codes
@@ -103,7 +104,9 @@ class GaussianClassifier(FromMoments, Calibrating):
             recipe = replace(recipe, shrinkage=estimate(moments, recipe, source()).shrinkage)
         self._solve(Model.solved(moments, recipe, source))
 
-    def _relabelled(self, train: Rows, test: np.ndarray) -> Relabelled | Relearned | None:
+    def _relabelled(
+        self, train: Rows, test: np.ndarray
+    ) -> Relabelled | Relearned | Respanned | None:
         """Factor a fold once for every labelling of its rows, where the recipe allows it."""
         if self._why_rows():
             return None
@@ -112,7 +115,7 @@ class GaussianClassifier(FromMoments, Calibrating):
         recipe = self._recipe()
         if can_learn(recipe, train.counts, train.X.shape[-1]):
             return Relearned.of(train, test, recipe)
-        return Relabelled.of(train, test, recipe)
+        return Respanned.of(train, test, recipe) or Relabelled.of(train, test, recipe)
 
     def _solve(self, model: Model) -> None:
         self._warned = set()

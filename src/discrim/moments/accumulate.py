@@ -8,7 +8,17 @@ from operator import iadd
 import numpy as np
 from scipy import sparse
 
-from discrim.core.arrays import as_float, is_sparse, like, namespace, on_host, take, to_host, zeros
+from discrim.core.arrays import (
+    as_float,
+    is_sparse,
+    like,
+    namespace,
+    on_host,
+    squared_norms,
+    take,
+    to_host,
+    zeros,
+)
 from discrim.core.blocks import block_size, over_blocks
 from discrim.core.rows import Rows, class_counts, class_order, class_sums, class_sums_width
 from discrim.core.types import Array, Kind
@@ -17,6 +27,8 @@ from discrim.core.types import Array, Kind
 _SPARSE = 0.05
 # Rows per product: with fewer, adding up the p x p results costs as much as computing them.
 _DEPTH = 4096
+# With so many columns, even the squares are summed faster class by class.
+_LONG = 2000
 
 
 def origins(rows: Rows, counts: np.ndarray) -> Array:
@@ -63,11 +75,14 @@ def accumulate(rows: Rows, origin: Array, kind: Kind) -> tuple[Array, Array]:
     X = rows.X
     *batch, K, p = origin.shape
     shape = {"pooled": (1, p, p), "class": (K, p, p), "diagonal": (K, p)}[kind]
-    add = _add_by_class if kind == "class" else partial(_add_together, kind=kind)
+    long_rows = kind == "diagonal" and type(X) is np.ndarray and p >= _LONG
+    add = partial(_add_by_class if kind == "class" or long_rows else _add_together, kind=kind)
     stay_sparse = is_sparse(X) and kind != "class" and X.nnz < _SPARSE * X.shape[0] * p
     if stay_sparse:
         size = max(1, X.shape[0] * 2**20 // (X.nnz + 1))
         origin = sparse.csr_array(origin)
+    elif long_rows:
+        size = block_size(X, p // 8, least=8 * K)
     elif kind != "class":
         width = p if on_host(X) else max(p, class_sums_width(X, K))
         size = block_size(X, width, least=max(K, min(4 * p, _DEPTH) if kind == "pooled" else 1))
@@ -115,13 +130,13 @@ def _add_together(rows: Rows, origin: Array, sums: Array, products: Array, kind:
     products[..., 0, :, :] += (D.T @ D).toarray() if is_sparse(D) else D.mT @ D
 
 
-def _add_by_class(rows: Rows, origin: Array, sums: Array, products: Array) -> None:
+def _add_by_class(rows: Rows, origin: Array, sums: Array, products: Array, kind: Kind) -> None:
     xp = namespace(origin)
     K, p = origin.shape[-2:]
     order = class_order(rows.codes, K)
     sizes = class_counts(rows.codes, K).astype(int)
     bounds = [0, *sizes.cumsum().tolist()]
-    size = block_size(rows.X, p, least=min(4 * p, _DEPTH))
+    size = block_size(rows.X, p, least=min(4 * p, _DEPTH) if kind == "class" else 1)
     if rows.weights is None:
         roots = xp.ones(order.shape, dtype=xp.float64, device=origin.device)
     else:
@@ -134,4 +149,7 @@ def _add_by_class(rows: Rows, origin: Array, sums: Array, products: Array) -> No
             if rows.weights is not None:
                 D *= roots[span][:, None]
             sums[..., k, :] += roots[span] @ D
-            products[..., k, :, :] += D.mT @ D
+            if kind == "class":
+                products[..., k, :, :] += D.mT @ D
+            else:
+                products[..., k, :] += squared_norms(D, axis=-2)

@@ -7,7 +7,6 @@ from typing import cast
 import numpy as np
 
 from discrim.core.arrays import as_float, result_dtype
-from discrim.core.coding import BooleanNames, CodedNames
 from discrim.core.decision import Decision
 from discrim.core.memory import require_memory
 from discrim.core.notes import collecting_notes, warn
@@ -21,12 +20,12 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.threaded import is_worth_threads, map_folds
 from discrim.evaluation.routes.wide import diagonal_moments, fewest_rows, is_plainly_wide
 from discrim.gaussian.recipe import Recipe
-from discrim.gaussian.shortcuts.span import Span, WideTable, suits_span
+from discrim.gaussian.shortcuts.span import FEWEST, Span, WideTable, suits_span
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import WORKING_COPIES
 
-# With fewer training rows, a class may have to borrow or cannot hold one out.
-_FEWEST = 3
+# With so many folds, their targets may be alike enough for one product of the rows to serve all.
+_MANY_FOLDS = 30
 # In multiplications: a decomposition for each n^3, and a full fit's passes for each cell.
 _EIGEN, _PASSES = 12, 300
 _SLACK = 1.5  # by these counts the span looks dearer than it is
@@ -57,14 +56,9 @@ def by_spanning(
 
 def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
     targets = {(each.diagonal, each.target, each.ddof, bool(each.calibrate)) for each in recipes}
-    if len(targets) > 1 or not all(map(suits_span, recipes)):
+    if len(targets) > 1 or not all(suits_span(recipe, rows.names) for recipe in recipes):
         return False
-    has_levels = isinstance(rows.names, BooleanNames) or (
-        isinstance(rows.names, CodedNames) and any(rows.names.categories)
-    )
-    if has_levels and recipes[0].diagonal:  # naive Bayes counts those
-        return False
-    return is_plainly_wide(rows, folds, _FEWEST) and _pays(recipes, rows, fewest_rows(folds))
+    return is_plainly_wide(rows, folds, FEWEST) and _pays(recipes, rows, fewest_rows(folds))
 
 
 def _pays(recipes: list[Recipe], rows: Rows, m: int) -> bool:
@@ -93,6 +87,8 @@ def _scores(
     require_memory(size, f"A fold of {n:,} rows", "")
     strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
     table = WideTable.of(rows, strictest, fewest_rows(folds))
+    if folds.count >= _MANY_FOLDS:
+        table = table.referring_to(np.arange(n), Moments.of(table.rows, "diagonal"), strictest)
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage

@@ -13,7 +13,8 @@ from discrim.gaussian.categories.rare import pooled_distances, rare_dummies
 from discrim.gaussian.covariance import Blend
 from discrim.gaussian.estimate import Estimate, blend_of, estimate, examine, require_freedom
 from discrim.gaussian.learning.held_out import HeldOut
-from discrim.gaussian.learning.left_out import LeftOut, Spectral, diagonal
+from discrim.gaussian.learning.left_out import LeftOut, Spectral
+from discrim.gaussian.learning.naive import diagonal
 from discrim.gaussian.learning.sample import BatchError, Sample, Source
 from discrim.gaussian.learning.shared import LARGE, Tridiagonal, by_whitening, is_one_matrix
 from discrim.gaussian.learning.temperature import calibration_of, least_loss

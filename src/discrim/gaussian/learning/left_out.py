@@ -14,7 +14,6 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import like, reciprocal, squared_norms, to_host, total
-from discrim.core.blocks import HOST_CELLS, spans
 from discrim.gaussian.calibration import damping
 from discrim.gaussian.covariance import Blend
 from discrim.gaussian.learning.held_out import HeldOut
@@ -23,7 +22,6 @@ from discrim.moments.moments import Moments
 
 # Unshrunk, a row that alone spans a direction leaves none of it, and rounding would decide.
 _LEAST_LEFT = 1e-9
-_LONG, _FEW = 1000, 6  # columns, and classes
 
 
 class LeftOut(NamedTuple):
@@ -146,7 +144,7 @@ class Spectral:
             apart += (self.stray[..., j, None, :] * reciprocal(g))[..., None, :]
         distances = distances_without(length, along, apart, c, g, held, classes)
         unspanned = self.columns[..., None] - H.shape[-1]
-        return distances, total(_log(eigenvalues), -1) + unspanned * _log(g)
+        return distances, total(log_of_positive(eigenvalues), -1) + unspanned * log_of_positive(g)
 
     def _apart(self, j: int, H: np.ndarray, g: np.ndarray, classes: slice) -> np.ndarray:
         """Return the distances from the means of some classes to all, of shape (..., V, k, K)."""
@@ -210,80 +208,6 @@ def _times(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     return (A.reshape(*batch, V * k, r) @ B).reshape(*batch, V, k, -1)
 
 
-def diagonal(
-    moments: Moments, variances: np.ndarray, least: np.ndarray, sample: Sample, damped: bool
-) -> LeftOut:
-    """Score the rows under naive Bayes, whose `variances`, (..., G, p), are at least `least`."""
-    held, codes = sample.held, sample.held.codes
-    shared = variances.shape[-2] == 1
-    means = to_host(moments.centred_means)
-    distances = np.empty((*means.shape[:-1], len(codes)))
-    own, own_logdet = np.empty((2, *means.shape[:-2], len(codes)))
-    precisions = reciprocal(variances)
-    slopes = precisions * means
-    mean_squares = means * means
-    without = _PrecisionsWithout(moments, held, least, shared)
-    for rows in spans(len(codes), 1 + HOST_CELLS // (2 * least.size)):
-        d = to_host(sample.residuals(rows))
-        x = means.take(codes[rows], axis=-2)
-        x += d
-        squares = d * d
-        H = without(squares, rows)
-        own[..., rows] = held.stretch[..., rows] ** 2 * np.vecdot(squares, H)
-        if shared:
-            Hx = np.multiply(H, x, out=squares)
-            lengths = np.vecdot(Hx, x)[..., None, :]
-            distances[..., rows] = lengths - 2 * _dots(means, Hx) + _dots(mean_squares, H)
-        else:
-            own_logdet[..., rows] = -np.log(H, out=H).sum(axis=-1)
-            distances[..., rows] = _dots(precisions, np.square(x, out=squares)) - 2 * _dots(
-                slopes, x
-            )
-    if shared:
-        logdet, trace = np.zeros(1), trace_of(own, held)
-    else:
-        distances += total(slopes * means, -1)
-        logdet = total(_log(variances), -1)
-        trace = _trace_by_class(own + own_logdet - held.own(distances + logdet), variances, held)
-        logdet = np.where(held.member, own_logdet[..., None, :], logdet)
-    distances = np.where(held.member, own[..., None, :], distances)
-    return evidence_of(distances[None], logdet if damped else None, trace[None], held)
-
-
-def _dots(A: np.ndarray, X: np.ndarray) -> np.ndarray:
-    """Return AX'. Of a few long rows, `@` would first copy them, and keep other threads waiting."""
-    if A.ndim > 2 or X.ndim > 2 or X.shape[-1] < _LONG:
-        return A @ X.mT
-    return np.dot(A, X.T) if len(A) > _FEW else np.array([np.dot(X, a) for a in A])
-
-
-class _PrecisionsWithout:
-    """One over the variances of each row's class, without that row."""
-
-    def __init__(self, moments: Moments, held: HeldOut, least: np.ndarray, shared: bool) -> None:
-        self.codes, self.shared = held.codes, shared
-        self.pooled = to_host(moments.squares)[..., None, :]
-        self.before = self.pooled if shared else to_host(moments.scatter.squares)
-        self.v = moments.degrees_of_freedom()
-        freedom = self.v if shared else moments.counts[held.codes] - 1
-        self.shares = reciprocal(freedom - held.removed)[..., None]
-        self.losses = (held.removed * held.stretch)[..., None]
-        self.least = least + (least == 0)
-
-    def __call__(self, squares: np.ndarray, rows: slice) -> np.ndarray:
-        """Take the squared residuals of some rows. One array serves every step, for the cache."""
-        before = self.before if self.shared else self.before.take(self.codes[rows], axis=-2)
-        after = squares * -self.losses[..., rows, :]
-        after += before
-        # A class in which a column is then constant takes the pooled variance.
-        constant = not self.shared and after <= np.multiply(before, tolerances.LOADING, out=before)
-        variances = np.multiply(after, self.shares[..., rows, :], out=after)
-        if np.any(constant):
-            np.copyto(variances, self.pooled / self.v, where=constant)
-        np.maximum(variances, self.least, out=variances)
-        return np.divide(1, variances, out=variances)
-
-
 def trace_of(own: np.ndarray, held: HeldOut) -> np.ndarray:
     """Estimate tr(Sigma H) from the rows' distances to their own class.
 
@@ -292,22 +216,16 @@ def trace_of(own: np.ndarray, held: HeldOut) -> np.ndarray:
     return geometric_mean(own / (1 + held.own(held.noise)), held)
 
 
-def _trace_by_class(optimism: np.ndarray, variances: np.ndarray, held: HeldOut) -> np.ndarray:
-    """Allow for noisy variances too: the bias is half of what a row gains by being fitted."""
-    traces = optimism / 2 * held.effective[..., held.codes]
-    return class_means_of(traces, held, default=np.count_nonzero(variances, axis=-1))
-
-
 def geometric_mean(values: np.ndarray, held: HeldOut) -> np.ndarray:
     """Average over the held-out rows, whose axis is kept."""
-    return np.exp(held.mean(_log(values)))
+    return np.exp(held.mean(log_of_positive(values)))
 
 
 def class_means_of(values: np.ndarray, held: HeldOut, default: np.ndarray) -> np.ndarray:
     """Return the geometric mean in each class, or the default in one without a positive value."""
     weights = (held.weights * (values > 0))[..., None, :] * held.member
     counts = weights.sum(axis=-1)
-    means = np.exp(np.vecdot(weights, _log(values)[..., None, :]) * reciprocal(counts))
+    means = np.exp(np.vecdot(weights, log_of_positive(values)[..., None, :]) * reciprocal(counts))
     return np.where(counts > 0, means, default)
 
 
@@ -348,6 +266,6 @@ def _squared_distances(points: np.ndarray) -> np.ndarray:
     return np.maximum(lengths[..., None] + lengths[..., None, :] - 2 * points @ points.mT, 0)
 
 
-def _log(x: np.ndarray) -> np.ndarray:
+def log_of_positive(x: np.ndarray) -> np.ndarray:
     """Return the logarithm where x is positive, and 0 elsewhere."""
     return np.log(x if x.min(initial=1) > 0 else np.where(x > 0, x, 1))

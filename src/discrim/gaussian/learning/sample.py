@@ -21,7 +21,9 @@ from discrim.moments.moments import Moments
 
 # Gives the training rows. It is called only if they are needed, as it may have to copy them.
 Source: TypeAlias = Callable[[], Rows] | None
-Residuals: TypeAlias = Callable[[slice], Array]
+# Some of the held-out rows: a run of them, or their positions.
+Some: TypeAlias = slice | np.ndarray
+Residuals: TypeAlias = Callable[[Some], Array]
 
 _NORMAL = 3.0  # kurtosis
 
@@ -83,8 +85,11 @@ def wide_units(moments: Moments, columns: Columns, tied: Rows, at: np.ndarray) -
 def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
     """Subtract the class means from the held-out rows X."""
 
-    def residuals(some: slice) -> Array:
-        rows, codes = like(as_float(block(X, some)), moments.origin), held.codes[some]
+    def residuals(some: Some) -> Array:
+        rows = block(X, some) if isinstance(some, slice) else take(X, some, -2)
+        rows, codes = like(as_float(rows), moments.origin), held.codes[some]
+        if (codes == codes[:1]).all():  # one mean serves them all
+            codes = codes[:1]
         # In turn, as the sum of the two has lost digits if the origin is large.
         Z = rows - take(moments.origin, codes, -2)
         Z -= take(moments.offset, codes, -2)
@@ -111,8 +116,8 @@ def _drawn(moments: Moments, columns: Columns) -> tuple[HeldOut, Residuals]:
     each = eligible.sum() / max(n, 1)  # the rows that a draw stands for
     codes = eligible.cumsum().searchsorted((np.arange(n) + 0.5) * each)
 
-    def residuals(some: slice) -> Array:
-        rng = np.random.default_rng(some.start or 0)
+    def residuals(some: Some) -> Array:
+        rng = np.random.default_rng(np.arange(n)[some][:1].sum())  # seeded by the first row
         Z = np.empty((len(codes[some]), moments.n_features))
         for k in [0] if pooled else np.unique(codes[some]).tolist():
             own = (codes[some] == k) | pooled

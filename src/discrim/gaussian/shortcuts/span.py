@@ -5,18 +5,20 @@ covariance of every class is the target alone, and no row differs from another. 
 the rows with each other serves every pooling and shrinkage, and the held-out rows too.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 
-from discrim.core import tolerances
-from discrim.core.arrays import as_float, reciprocal
+from discrim.core.arrays import as_float
+from discrim.core.coding import BooleanNames, CodedNames
+from discrim.core.memory import has_memory
 from discrim.core.notes import warn
 from discrim.core.rows import Rows
-from discrim.core.types import Kind
+from discrim.core.threads import checkpoint
+from discrim.core.types import Kind, Names
 from discrim.gaussian.caveats import notes_on
 from discrim.gaussian.estimate import blend_of, estimate, examine
 from discrim.gaussian.learning.choice import (
@@ -28,30 +30,34 @@ from discrim.gaussian.learning.choice import (
 )
 from discrim.gaussian.learning.held_out import HeldOut, most_rows
 from discrim.gaussian.learning.left_out import Spectral
-from discrim.gaussian.learning.sample import Sample, wide_units
+from discrim.gaussian.learning.sample import Sample, Some, wide_units
 from discrim.gaussian.learning.temperature import calibration_of
 from discrim.gaussian.learning.ties import may_be_one_value
 from discrim.gaussian.model import Model
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.screening import Columns
 from discrim.gaussian.shortcuts.paths import LEAST_SHRINKAGE
+from discrim.gaussian.shortcuts.points import Points, Reference
 from discrim.moments.accumulate import origins
 from discrim.moments.moments import Moments
-from discrim.moments.scatter import measure
-from discrim.moments.thin import gram_of, is_wide
+from discrim.moments.scatter import WORKING_COPIES, measure
+from discrim.moments.thin import is_wide
 
-# The rounding of the rows' products may be this share of the least variance, and no more.
-_ROUNDING = 1e-7
+# With fewer training rows, a class may have to borrow or cannot hold one out.
+FEWEST = 3
 
 
 class UnusualFoldError(ValueError):
     """A fold needs the full fit."""
 
 
-def suits_span(recipe: Recipe) -> bool:
+def suits_span(recipe: Recipe, names: Names) -> bool:
     """Tell whether all classes have one target, or the model is a calibrated naive Bayes."""
     if recipe.diagonal:
-        return bool(recipe.calibrate)
+        has_levels = isinstance(names, BooleanNames) or (
+            isinstance(names, CodedNames) and any(names.categories)
+        )
+        return bool(recipe.calibrate) and not has_levels  # it would count those
     if recipe.rank is not None:
         return False
     if recipe.method:
@@ -67,6 +73,7 @@ class WideTable:
 
     rows: Rows
     tied: np.ndarray  # the columns that may hold mostly one value in some fold
+    reference: Reference | None = None  # under a target that is much like each fold's
 
     @classmethod
     def of(cls, rows: Rows, recipe: Recipe, fewest: int) -> Self:
@@ -79,6 +86,18 @@ class WideTable:
             raise UnusualFoldError("Equal rows are held out together.")
         return cls(rows, np.flatnonzero(may_be_one_value(rows.X, fewest) & columns.keep))
 
+    def referring_to(self, train: np.ndarray, moments: Moments, recipe: Recipe) -> Self:
+        """Multiply the rows once under the target of these training rows, for folds like them."""
+        if recipe.diagonal:
+            return self
+        target = Span(self, train, train[:0], moments).target(recipe)
+        return replace(self, reference=Reference.of(self.rows.X, moments.grand_mean, target))
+
+    def points(self, centre: np.ndarray, target: np.ndarray) -> Points:
+        """Return the rows as points, in the units of a target."""
+        near = self.reference and self.reference.points(target)
+        return near or Points.of(self.rows.X, centre, target)
+
     def sample(self, train: np.ndarray, moments: Moments, columns: Columns) -> Sample:
         """Return the `Sample.of` some rows, with a look at the tied columns alone."""
         X, codes, means = self.rows.X, self.rows.codes[train], moments.means
@@ -86,10 +105,9 @@ class WideTable:
             return Sample.of(moments, columns, lambda: self.rows.take(train))
         tied = Rows(X.take(self.tied, axis=1)[train], codes, None, moments.classes)
 
-        def residuals(some: slice) -> np.ndarray:
-            D = as_float(X[train[some]])
-            for row, k in zip(D, codes[some], strict=True):
-                row -= means[k]
+        def residuals(some: Some) -> np.ndarray:
+            D, own = as_float(X.take(train[some], axis=0)), codes[some]
+            D -= means[own if np.ptp(own) else own[0]]
             return D
 
         held = replace(HeldOut.by_class(moments.counts), codes=codes)
@@ -108,7 +126,13 @@ class Span:
         self.width = int(self.columns.keep.sum())
         if self.columns.floor.any() or not is_wide(len(table.rows.codes), self.width):
             raise UnusualFoldError("Some columns have no variance within the classes.")
-        self._points: _Points | None = None  # once the target is known
+        self._points: Points | None = None  # once the target is known
+
+    def under(self, recipe: Recipe) -> np.ndarray:
+        """Return the held-out rows' scores, (m, K), under one model."""
+        if recipe.method or recipe.diagonal:
+            return self.scores(recipe)
+        return np.asarray(self.path(recipe, np.array([recipe.shrinkage], float))[0])
 
     def scores(self, recipe: Recipe) -> np.ndarray:
         """Return the held-out rows' scores, (m, K), under a model that makes its own choices."""
@@ -145,6 +169,12 @@ class Span:
         calibration = calibration_of(spectral.left_out(values[:, None]), spectral.held)
         return np.asarray(calibration(scores, peaks))
 
+    def target(self, recipe: Recipe) -> np.ndarray:
+        """Return the diagonal of the target."""
+        recipe = with_units(recipe, self._sample) if recipe.calibrate else recipe
+        recipe, one = replace(recipe, pooling=1), np.ones(1)
+        return np.asarray(blend_of(self.moments, recipe, self.columns, one, one).ridge[0])
+
     def _by_columns(self, recipe: Recipe) -> np.ndarray:
         """Score under a model that needs the variances alone."""
         model = Model(self.moments, recipe)
@@ -165,8 +195,8 @@ class Span:
         """Decompose the covariances with this pooling, for a shrinkage of g or more."""
         if self._points is None:
             target = blend_of(self.moments, recipe, self.columns, pooling, np.ones(1)).ridge[0]
-            self._points = _Points.of(self.table.rows.X, self.moments.grand_mean, target)
-        if not self._points.rounding < _ROUNDING * (self._points.least + g):
+            self._points = self.table.points(self.moments.grand_mean, target)
+        if not self._points.serve(g):
             raise UnusualFoldError("The points have too few digits for so little shrinkage.")
         rows = replace(self.table.rows, X=self._points.X).take(self.train)
         small = _dense_moments(rows, recipe.kind)
@@ -178,21 +208,53 @@ class Span:
         return Spectral(small, replace(plain, scatter=small.scatter), ones, sample, self.width)
 
 
-class _Points(NamedTuple):
-    """n points that lie to each other as the rows do, in the units of the target."""
+@dataclass(frozen=True, eq=False)
+class Respanned:
+    """One fold, which serves a permutation test as `Relabelled` does.
 
-    X: np.ndarray  # (n, r)
-    least: float  # about their least variance, along any direction that n rows can span
-    rounding: float  # the error in that
+    The checks of the table ignore the labels, and so do the points, but for a common factor.
+    """
+
+    table: WideTable  # the training rows, and then the others
+    size: int  # of the former
+    recipe: Recipe
 
     @classmethod
-    def of(cls, X: np.ndarray, centre: np.ndarray, target: np.ndarray) -> Self:
-        n = len(X)
-        gram = gram_of(X, reciprocal(np.sqrt(target)), centre)
-        lower, order, rank, _ = lapack.dpstrf(gram, lower=True)  # Cholesky's factor, of any rank
-        least = lower[n - 2, n - 2] ** 2 if rank >= n - 1 else 0.0  # the centre takes one
-        rounding = tolerances.EPSILON * float(np.linalg.norm(gram))
-        return cls(np.tril(lower)[order.argsort(), :rank], least / n, rounding / n)
+    @np.errstate(all="ignore")
+    def of(cls, train: Rows, test: np.ndarray, recipe: Recipe) -> Self | None:
+        """Return None unless this is one wide table, and the model learns from held-out rows."""
+        (T, n, p), m, K = train.X.shape, test.shape[-2], len(train.classes)
+        suits = recipe.calibrate and suits_span(recipe, train.names) and is_wide(n + m, p)
+        if not (suits and T == 1 and m <= n and train.counts.min() >= FEWEST):
+            return None
+        if not has_memory(8 * WORKING_COPIES * (n + m) * (p + K * (n + m))):
+            return None
+        X = np.concatenate([train.X[0], test[0]])
+        # As one class, since a shuffle may give any two equal rows the same label.
+        rows = Rows(X, np.zeros(n + m, np.intp), None, train.classes[:1])
+        try:
+            table = WideTable.of(rows, recipe, fewest=n)
+            moments = Moments.of(rows.take(slice(n)), "diagonal")
+            table = table.referring_to(np.arange(n), moments, recipe)
+            return cls(replace(table, rows=replace(rows, classes=train.classes)), n, recipe)
+        except ValueError:
+            return None
+
+    @np.errstate(all="ignore")
+    def log_densities(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores, (1, P, rows, K), and which of the P labellings need a refit."""
+        rows = self.table.rows
+        train, test = np.split(np.arange(len(rows.codes)), [self.size])
+        scores = np.full((len(codes), len(test), len(rows.classes)), np.nan)
+        for found, labels in zip(scores, codes, strict=True):
+            checkpoint()
+            table = replace(self.table, rows=replace(rows, codes=np.pad(labels, (0, len(test)))))
+            with suppress(ValueError):
+                moments = Moments.of(table.rows.take(slice(self.size)), "diagonal")
+                found[...] = Span(table, train, test, moments).under(self.recipe)
+        unsafe = ~np.isfinite(scores).all(axis=(1, 2))
+        scores[unsafe] = 0
+        return scores[None], unsafe
 
 
 def _dense_moments(rows: Rows, kind: Kind) -> Moments:

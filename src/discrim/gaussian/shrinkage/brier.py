@@ -6,7 +6,7 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, take, to_host
-from discrim.core.blocks import block, block_size, spans
+from discrim.core.blocks import block, block_size, map_beside, spans
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows, class_order
 from discrim.gaussian.densities import Form, apply_form
@@ -79,17 +79,19 @@ def in_order(rows: Rows, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
     scale = reciprocal(xp.sqrt(xp.abs(moments.squares)))
     direction = like(np.random.default_rng(0).normal(size=p), moments.origin) * scale
     many = is_textbook(moments.counts, p)
+    # All 0/1 rows may be equally far from the grand mean, and two rows are from their own.
+    points = moments.centred_means / np.pi
 
     def keys(span: slice) -> np.ndarray:
         D = as_float(block(rows.X, span)) - moments.grand_mean
         if many:
             return to_host(xp.sum(D * direction, axis=-1))
-        # All 0/1 rows may be equally far from the grand mean, and two rows are from their own.
-        D = D - take(moments.centred_means, rows.codes[span], -2) / np.pi
-        return to_host(xp.sum((D * scale) ** 2, axis=-1))
+        D -= take(points, rows.codes[span], -2)
+        D *= scale
+        return to_host(squared_norms(D))
 
     with np.errstate(all="ignore"):  # a row without weight may hold anything
-        key = np.concatenate([keys(span) for span in spans(n, block_size(rows.X, p))])
+        key = np.concatenate(map_beside(rows.X, keys, spans(n, block_size(rows.X, 2 * p))))
     order = to_host(rows.weighted())
     order = order[key[order].argsort()]
     order = order[class_order(to_host(rows.codes)[order], len(rows.classes))]
