@@ -32,7 +32,7 @@ from discrim.gaussian.shortcuts.inner_folds import cross_validated
 from discrim.gaussian.shortcuts.learned import Relearned, can_learn
 from discrim.gaussian.shortcuts.online import Online, of_one_row
 from discrim.gaussian.shortcuts.relabelling import Relabelled
-from discrim.gaussian.shortcuts.span import Respanned
+from discrim.gaussian.shortcuts.respanning import Respanned
 from discrim.moments.codes import require_no_long_nines, require_no_shared_code
 from discrim.moments.fading import aged, by_age
 from discrim.moments.gather import of_rows, with_codes

@@ -239,7 +239,8 @@ class Shuffling:
         cells = 4 * BATCH_CELLS if times else BATCH_CELLS  # the many test rows are read less often
         width = min(p, max(n, p // 8))  # wide fits work mostly in the space of the rows
         size = max(1, cells // (2 * T * K * (n * prod(times) + width + K)))
-        return np.concatenate(parallel_map(work, spans(len(orders), size)))
+        batches = spans(len(orders), size, multiple=2 if len(orders) > size else 1)
+        return np.concatenate(parallel_map(work, batches))
 
 
 def _cells(rows: Rows, folds: Folds, may_keep_folds: bool) -> tuple[np.ndarray, bool]:

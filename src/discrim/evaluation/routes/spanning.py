@@ -88,7 +88,8 @@ def _scores(
     strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
     table = WideTable.of(rows, strictest, fewest_rows(folds))
     if folds.count >= _MANY_FOLDS:
-        table = table.referring_to(np.arange(n), Moments.of(table.rows, "diagonal"), strictest)
+        whole = Span(table, np.arange(n), np.arange(0), Moments.of(table.rows, "diagonal"))
+        table = table.referring_to(whole, strictest)
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage

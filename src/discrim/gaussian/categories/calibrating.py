@@ -56,7 +56,7 @@ def _calibrated(
     evidence = LeftOut(np.zeros(scores.shape), np.zeros(len(moments.counts)))
     start = estimate(narrow, recipe)
     if start.columns.keep.any():
-        learnt, evidence = naive_evidence(narrow, recipe, start, sample)
+        learnt, evidence = naive_evidence(narrow, recipe, start.columns, sample)
         least = np.zeros((1, moments.n_features))
         least[:, columns] = learnt.least
         recipe = replace(recipe, least=least)

@@ -99,7 +99,7 @@ def learned(moments: Moments, recipe: Recipe, start: Estimate | Columns, sample:
         spectral_at = partial(_decomposed, moments, recipe, start, sample=sample)
         recipe, evidence = best_candidate(moments, recipe, start, sample, spectral_at)
     elif recipe.diagonal:
-        recipe, evidence = naive_evidence(moments, recipe, start, sample)
+        recipe, evidence = naive_evidence(moments, recipe, start.columns, sample)
     else:
         recipe = replace(with_units(recipe, sample), chosen=start.shrinkage, borrowed=start.pooling)
         evidence = _evidence_on(moments, recipe, start, sample)
@@ -128,12 +128,12 @@ def calibrated(
 
 
 def naive_evidence(
-    moments: Moments, recipe: Recipe, start: Estimate, sample: Sample
+    moments: Moments, recipe: Recipe, columns: Columns, sample: Sample
 ) -> tuple[Recipe, LeftOut]:
     """Give naive Bayes its least variances, and score the held-out rows under it."""
     least = sample.units / sample.held.size[..., None]  # one row's worth
-    recipe = replace(recipe, chosen=start.shrinkage, least=least)
-    blend = blend_of(moments, recipe, start.columns, start.pooling, start.shrinkage)
+    recipe = replace(recipe, chosen=np.ones(1), least=least)
+    blend = blend_of(moments, recipe, columns, np.array([recipe.pooling]), np.ones(1))
     evidence = diagonal(moments, to_host(blend.ridge), least, sample, recipe.pooling < 1)
     return recipe, evidence.pick(0)
 

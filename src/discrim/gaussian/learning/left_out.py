@@ -14,6 +14,7 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import like, reciprocal, squared_norms, to_host, total
+from discrim.core.types import Array
 from discrim.gaussian.calibration import damping
 from discrim.gaussian.covariance import Blend
 from discrim.gaussian.learning.held_out import HeldOut
@@ -51,7 +52,7 @@ class Spectral:
     """Covariances (1-g) C_k + g T for any g, from one eigendecomposition of each C_k."""
 
     def __init__(
-        self, moments: Moments, plain: Blend, target: np.ndarray, sample: Sample, width: int = 0
+        self, moments: Moments, plain: Blend, target: np.ndarray, sample: Sample, width: Array = 0
     ) -> None:
         """Take the C_k as `plain`, and the diagonal of T, of shape (..., 1, p).
 
@@ -114,18 +115,20 @@ class Spectral:
         return evidence_of(distances, logdet if G > 1 else None, trace, held)
 
     def log_densities(self, Z: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Score new rows, (m, p), of one table whose scatter is dense, under V values of g.
+        """Score new rows, (..., m, p), where the scatter is dense, under values (..., V) of g.
 
-        They are centred, and in the units of T. Return (V, m, K), and the peaks, (V, 1, G).
-        Both lack a term that the classes share.
+        They are centred, and in the units of T. Return (V, ..., m, K), and the peaks,
+        (V, ..., 1, G). Both lack a term that the classes share.
         """
-        G, K, _ = self.means.shape
-        eigenvalues = (1 - g[:, None]) * self.values[:, None, :] + g[:, None]  # (G, V, r)
-        means = self.means[np.arange(K) % G, np.arange(K)]
-        squares = np.square(self.along(Z[None]) - means[:, None, :])  # (K, m, r)
+        G, K, _ = self.means.shape[-3:]
+        g = g[..., None, :, None]
+        eigenvalues = (1 - g) * self.values[..., None, :] + g  # (..., G, V, r)
+        means = self.means[..., np.arange(K) % G, np.arange(K), None, :]
+        squares = np.square(self.along(Z[..., None, :, :]) - means)  # (..., K, m, r)
         distances = squares @ reciprocal(eigenvalues).mT
         peaks = -total(np.log(eigenvalues), -1).mT / 2
-        return (peaks - distances / 2).T, peaks.T
+        scores, peaks = (np.moveaxis(x, -1, 0).mT for x in (peaks - distances / 2, peaks))
+        return scores, peaks
 
     def _measure(self, j: int, g: np.ndarray, classes: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances from the classes that use covariance j, and its log determinant."""
@@ -138,7 +141,10 @@ class Spectral:
 
         # A row of class a lies at d + m_a - m_k from the mean of class k.
         slopes = H[..., None, :] * means[..., None, classes, :]  # (..., V, k, r)
-        along = (length + H @ (d * means[..., codes, :]).mT)[..., None, :] - _times(slopes, d.mT)
+        products = _times(slopes, d.mT)
+        has_all = products.shape[-2] == len(held.counts)
+        own = held.own(products) if has_all else H @ (d * means[..., codes, :]).mT
+        along = np.subtract((length + own)[..., None, :], products, out=products)
         apart = self._apart(j, H, g, classes).take(codes, axis=-1)
         if self.stray is not None:
             apart += (self.stray[..., j, None, :] * reciprocal(g))[..., None, :]

@@ -27,6 +27,7 @@ from discrim.gaussian.learning.sample import Sample
 from discrim.moments.moments import Moments
 
 _LONG, _FEW = 1000, 6  # columns, and classes
+_RUN = 8  # so many numbers are multiplied, and share one logarithm
 _MANY_BLOCKS = 6  # fewer are not worth threads
 
 
@@ -41,18 +42,21 @@ def diagonal(
     n = len(held.codes)
     distances = np.empty((*batch, K, n))
     own, own_logdet = np.empty((2, *batch, n))
-    without = _PrecisionsWithout(moments, held, least, shared)
+    without = _VariancesWithout(moments, held, least, shared)
 
     def under_shared(k: int, parts: Iterator[tuple[int, np.ndarray, np.ndarray]]) -> None:
         rivals = np.flatnonzero(np.arange(K) != k)
         e = means[..., k, None, :] - means[..., rivals, :]
         squared_gaps = e * e
         for _, rows, d in parts:
-            H = without(d * d, k, rows, overwrite=True)
+            left, share = without(d * d, k, rows, overwrite=True)
+            H = np.divide(1, left, out=left)
             apart = _dots(squared_gaps, H)
             Hd = np.multiply(H, d, out=H)
-            own[..., rows] = length = _row_dots(Hd, d)
-            distances[..., rivals[:, None], rows] = length[..., None, :] + 2 * _dots(e, Hd) + apart
+            length = _row_dots(Hd, d)
+            apart += length[..., None, :] + 2 * _dots(e, Hd)
+            own[..., rows] = length / share
+            distances[..., rivals[:, None], rows] = apart / share[..., None, :]
 
     def under_own(k: int, parts: Iterator[tuple[int, np.ndarray, np.ndarray]]) -> None:
         e = means[..., k, None, :] - means
@@ -61,16 +65,16 @@ def diagonal(
         for _, rows, d in parts:
             squares = d * d
             distances[..., rows] = _dots(precisions, squares) + 2 * _dots(slopes, d) + apart
-            H = without(squares, k, rows)
-            own[..., rows] = _row_dots(squares, H)
-            own_logdet[..., rows] = -np.log(H, out=H).sum(axis=-1)
+            left, share = without(squares, k, rows)
+            own[..., rows] = np.einsum("...j->...", np.divide(squares, left, out=squares)) / share
+            own_logdet[..., rows] = without.logdet(left, share)
 
     def score(blocks: Iterator[np.ndarray]) -> None:
         for k, parts in groupby(_by_class(sample, blocks), itemgetter(0)):
             (under_shared if shared else under_own)(k, parts)
 
     order = class_order(held.codes, K)
-    blocks = [order[some] for some in spans(n, 1 + HOST_CELLS // (2 * least.size))]
+    blocks = [order[some] for some in spans(n, 1 + HOST_CELLS * K // means.size)]
     if len(blocks) >= _MANY_BLOCKS and on_host(moments.origin):
         map_shares(score, blocks)
     else:
@@ -84,6 +88,23 @@ def diagonal(
         logdet = np.where(held.member, own_logdet[..., None, :], logdet)
     distances = np.where(held.member, own[..., None, :], distances)
     return evidence_of(distances[None], logdet if damped else None, trace[None], held)
+
+
+def log_densities(
+    Z: np.ndarray, means: np.ndarray, variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Score new rows, (..., m, p), centred as the means are. Return the peaks too, (..., 1, G).
+
+    The scores lack a term that the classes share. The variances must have their least values, or
+    the terms might cancel.
+    """
+    precisions = reciprocal(variances)
+    slopes = precisions * means
+    scores = _dots(slopes, Z) - np.vecdot(slopes, means)[..., None] / 2
+    peaks = -total(log_of_positive(variances), -1) / 2
+    if variances.shape[-2] > 1:
+        scores += peaks - _dots(precisions, Z * Z) / 2
+    return scores.mT, peaks.mT
 
 
 def _by_class(
@@ -111,8 +132,8 @@ def _row_dots(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("...j,...j->...", A, B))
 
 
-class _PrecisionsWithout:
-    """One over the variances of each row's class, without that row."""
+class _VariancesWithout:
+    """The variances of each row's class, without that row."""
 
     def __init__(self, moments: Moments, held: HeldOut, least: np.ndarray, shared: bool) -> None:
         self.shared = shared
@@ -120,26 +141,43 @@ class _PrecisionsWithout:
         self.before = pooled if shared else to_host(moments.scatter.squares)
         v = moments.degrees_of_freedom()
         freedom = v if shared else moments.counts[held.codes] - 1
-        self.shares = reciprocal(freedom - held.removed)[..., None]
+        self.shares = reciprocal(freedom - held.removed)
         self.losses = (held.removed * held.stretch)[..., None]
         self.least = least + (least == 0)
+        # Larger sums of squares need neither of the bounds.
+        self.ample = self.least * (freedom if shared else moments.counts[:, None])
         if not shared:
             self.rounding, self.pooled = tolerances.LOADING * self.before, pooled / v
+            self.ample = np.maximum(self.ample, self.rounding)
+            self.scale, self.log_least = 1 / self.least, np.log(self.least).sum(axis=-1)
 
     def __call__(
         self, squares: np.ndarray, k: int, rows: np.ndarray, overwrite: bool = False
-    ) -> np.ndarray:
-        """Take the squared residuals of rows of class k. One array serves every step."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take the squared residuals of rows of class k. One array serves every step.
+
+        Return the variances as a product of two factors, of shapes (..., n, p) and (..., n).
+        """
         own = ..., slice(None) if self.shared else slice(k, k + 1), slice(None)
         after = np.multiply(squares, -self.losses[..., rows, :], out=squares if overwrite else None)
         after += self.before[own]
+        shares = self.shares[..., rows]
+        if shares.all() and (after.min(axis=-2, keepdims=True) > self.ample[own]).all():
+            return after, shares
         # A class in which a column is then constant takes the pooled variance.
         constant = np.False_ if self.shared else after <= self.rounding[own]
-        variances = np.multiply(after, self.shares[..., rows, :], out=after)
+        variances = np.multiply(after, shares[..., None], out=after)
         if constant.any():
             np.copyto(variances, self.pooled, where=constant)
-        np.maximum(variances, self.least, out=variances)
-        return np.divide(1, variances, out=variances)
+        return np.maximum(variances, self.least, out=variances), np.ones(shares.shape)
+
+    def logdet(self, left: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Sum the logarithms of such variances. `left` is overwritten."""
+        p = left.shape[-1]
+        left *= self.scale  # so that a product of a few cannot overflow
+        runs = left[..., : p - p % _RUN].reshape(*left.shape[:-1], _RUN, p // _RUN)
+        logs = np.log(runs.prod(axis=-2)).sum(axis=-1) + np.log(left[..., p - p % _RUN :]).sum(-1)
+        return np.asarray(logs + p * np.log(shares) + self.log_least)
 
 
 def _trace_by_class(optimism: np.ndarray, variances: np.ndarray, held: HeldOut) -> np.ndarray:

@@ -8,6 +8,7 @@ Shuffled labels change only the factor c. A fold that lacks one row has e of abo
 single precision has digits enough for the second product, and halves its cost.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -31,7 +32,7 @@ _MOST_IN_DOUBLE = 0.15  # of the columns; with more, nothing would be saved
 class Points(NamedTuple):
     """The rows in the units of a target, on axes within their span."""
 
-    X: np.ndarray  # (n, r)
+    X: np.ndarray  # (..., n, r)
     least: float  # about their least variance, along any direction that n rows can span
     rounding: float  # the error in that
 
@@ -48,6 +49,12 @@ class Points(NamedTuple):
         least = lower[n - 2, n - 2] ** 2 if rank >= n - 1 else 0.0  # the centre takes one
         rounding = tolerances.EPSILON * float(np.linalg.norm(gram)) + error
         return cls(np.tril(lower)[order.argsort(), :rank], least / n, rounding / n)
+
+    @classmethod
+    def stacked(cls, each: Sequence["Points"]) -> Self:
+        """Make one batch of the points under several targets, with the worst of their errors."""
+        least, rounding = min(one.least for one in each), max(one.rounding for one in each)
+        return cls(np.stack([one.X for one in each]), least, rounding)
 
     def serve(self, g: float) -> bool:
         """Tell whether they have digits enough for a shrinkage of g."""
