@@ -5,9 +5,13 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import GridSearchCV, permutation_test_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.harness import Case, classes
@@ -21,9 +25,11 @@ from discrim import (
     StepwiseSelector,
     analyze,
     evaluate,
+    permutation_test,
 )
 
 WIDE = 200, 20_000
+THRESHOLDS = {"shrink_threshold": np.linspace(0.1, 3, 30)}
 
 
 def beside_fits(ours, X, y, fits, target=None):
@@ -46,6 +52,18 @@ def report(n, p, K, form, fits):
 def leave_one_out(model, n, p):
     X, y = classes(n, p, 3, separation=8)
     return beside_fits(lambda: evaluate(model, X, y, cv="loo"), X, y, fits=n)
+
+
+def permutations(model, peer, n, p):
+    """Shuffle 99 times. The peer does a part of that, and a grid search just one fit."""
+    X, y = classes(n, p, 3, separation=8)
+    ours = partial(permutation_test, model, X, y, n_permutations=99, random_state=0)
+    if isinstance(peer, GridSearchCV):
+        some = n - n // 5
+        tuned = {"500 x a grid search": lambda: peer.fit(X[:some], y[:some])}
+        return Case(ours, tuned, 10, peer_repeats=500)
+    theirs = partial(permutation_test_score, peer, X, y, n_permutations=4)
+    return Case(ours, {f"{type(peer).__name__}, shuffled": theirs}, 10, peer_repeats=20)
 
 
 def fit(model, n, p, fits):
@@ -76,6 +94,16 @@ CASES = {
             "shrunken centroids": ShrunkenCentroids(),
             "stepwise LDA": make_pipeline(StepwiseSelector(), LDA()),
         }.items()
+    },
+    **{
+        f"permutations {name} 100 x {p}": partial(permutations, model, peer, 100, p)
+        for p in (2000, 20_000)
+        for name, model, peer in [
+            ("LDA", LDA(), LinearDiscriminantAnalysis()),
+            ("QDA", QDA(), LinearDiscriminantAnalysis()),  # scikit-learn's QDA needs more rows
+            ("naive Bayes", NaiveBayes(), GaussianNB()),
+            ("centroids", ShrunkenCentroids(), GridSearchCV(NearestCentroid(), THRESHOLDS)),
+        ]
     },
     "stepwise 200 x 20000": partial(fit, StepwiseSelector(), *WIDE, fits=1),
     "stepwise at SPSS's limits 200 x 20000": partial(

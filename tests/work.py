@@ -8,6 +8,7 @@ from discrim.evaluation.routes import choice, refit, search, spanning
 from discrim.evaluation.routes.learner import Learner
 from discrim.gaussian.shortcuts.learned import Relearned
 from discrim.gaussian.shortcuts.relabelling import Relabelled
+from discrim.gaussian.shortcuts.respanning import Respanned
 
 STEPS = {
     "refits": (refit, "fit_model"),  # a fold fitted from its rows
@@ -17,6 +18,7 @@ STEPS = {
     "spans": (spanning, "Span"),  # a wide table's fold, solved within the span of its rows
     "relabelled": (Relabelled, "log_densities"),  # a fold scored for many shuffles at once
     "relearned": (Relearned, "log_densities"),  # likewise, where the default learns
+    "respanned": (Respanned, "log_densities"),  # likewise, for other models of a wide table
 }
 
 

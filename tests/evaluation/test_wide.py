@@ -8,6 +8,8 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
@@ -23,13 +25,16 @@ from discrim import (
     ShrunkenCentroids,
     StepwiseSelector,
     evaluate,
+    permutation_test,
 )
 from discrim.core.notes import warn
+from discrim.core.rows import Rows
 from discrim.core.threads import thread_count
 from discrim.evaluation import cross_validation
 from discrim.evaluation.routes import threaded
 from discrim.evaluation.routes.threaded import map_folds
 from discrim.gaussian.learning import held_out, naive
+from discrim.gaussian.shortcuts import points, respanning
 from discrim.moments.in_place import InPlace
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
@@ -88,6 +93,50 @@ def test_folds_within_the_span(model, kind):
 @pytest.mark.parametrize("model", LEARNING, ids=repr)
 def test_leave_one_out_within_the_span(model):
     assert_as_refitted(model, *table(n=12, K=2), "loo", {"spans": 12})
+
+
+def assert_shuffles_as_refitted(model, X, y, work):
+    options = {"cv": FOLDS, "n_permutations": 6, "scoring": "log_loss", "random_state": 0}
+    with counting() as counted:
+        found = permutation_test(model, X, y, **options)
+    expected = permutation_test(refitted(model), X, y, **options)
+    assert counted == work
+    np.testing.assert_allclose(found.null, expected.null, rtol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["normal", "counts", "offset"])
+@pytest.mark.parametrize("model", LEARNING[1:] + OTHERS[::3], ids=repr)
+def test_shuffles_within_the_span(model, kind):
+    assert_shuffles_as_refitted(model, *table(kind), {"spans": 3, "respanned": 3})
+
+
+def test_the_shuffles_of_a_fold_share_one_product_of_its_rows():
+    with mock.patch.object(points.Points, "of", wraps=points.Points.of) as afresh:
+        permutation_test(QDA(), *table(), FOLDS, n_permutations=6)
+    assert afresh.call_count == 3 + 3  # under the true labels, and under all the shuffles
+
+
+def test_shuffles_that_hold_out_only_some_of_their_rows(monkeypatch):
+    monkeypatch.setattr(held_out, "_MOST_ROWS", 12)
+    monkeypatch.setattr(held_out, "_FEWEST_ROWS", 12)
+    assert_shuffles_as_refitted(QDA(), *table(), {"spans": 3, "respanned": 3})
+
+
+@pytest.mark.parametrize("model", [QDA(), NaiveBayes()], ids=repr)
+def test_a_batch_of_labellings_that_differ_in_their_choices(model, monkeypatch):
+    X, y = table("marker", n=33)
+    X[:, 1] = y
+    X[:2, 1] = y[1::-1]  # only the last labelling leaves it no variance within the classes
+    labellings = np.array([y, y, y, X[:, 1]], int)[:, :27]
+    labellings[1:3] = np.random.default_rng(0).permuted(labellings[[0, 0]], axis=1)
+    train = Rows(X[None, :27], y[:27], None, np.arange(3))
+    monkeypatch.setattr(respanning, "_CELLS", 3 * 33 * (120 + 3 * 33))
+    scores, unsafe = model._relabelled(train, X[None, 27:]).log_densities(labellings)
+    assert unsafe.tolist() == [False, False, True, True]
+    fits = [clone(model).fit(X[:27], labels) for labels in labellings[:2]]
+    for found, fit in zip(scores[0], fits, strict=False):
+        posterior = softmax(found + np.log(fit.priors_), axis=1)
+        np.testing.assert_allclose(posterior, fit.predict_proba(X[27:]), atol=1e-8)
 
 
 @pytest.mark.parametrize("model", LEARNING, ids=repr)

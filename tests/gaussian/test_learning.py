@@ -20,7 +20,7 @@ import discrim as d
 from discrim import LDA, QDA, RDA, KernelDiscriminant, NaiveBayes, ShrunkenCentroids
 from discrim.cli import app
 from discrim.core.rows import Rows
-from discrim.gaussian.learning import choice, left_out
+from discrim.gaussian.learning import choice, left_out, naive
 from discrim.gaussian.learning.sample import Sample
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.screening import screen
@@ -55,6 +55,7 @@ def biased(monkeypatch):
         return distances if logdet is None else distances + logdet
 
     monkeypatch.setattr(left_out, "evidence_of", plain)
+    monkeypatch.setattr(naive, "evidence_of", plain)
 
 
 @pytest.mark.parametrize("p", [6, 50])
@@ -95,13 +96,15 @@ def test_left_out_distances_equal_brute_force(p, pooling):
 
 
 @pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("large_class", [0, np.inf], ids=["by class", "together"])
 @pytest.mark.usefixtures("biased")
-def test_left_out_naive_bayes_equals_refitting(pooled):
+def test_left_out_naive_bayes_equals_refitting(pooled, large_class, monkeypatch):
+    monkeypatch.setattr(naive, "_LARGE_CLASS", large_class)
     X, y = blobs((12, 9, 7), p=30)
     moments, sample = sampled(X, y, None, "diagonal")
     model = NaiveBayes(pooled, calibrate=False)
     variances = model.fit(X, y).var_[: 1 if pooled else 3]
-    found = left_out.diagonal(moments, variances, np.full((1, 30), 1e-9), sample, not pooled)[0]
+    found = naive.diagonal(moments, variances, np.full((1, 30), 1e-9), sample, not pooled)[0]
     for i in range(len(y)):
         model.fit(np.delete(X, i, 0), np.delete(y, i))
         logdet = 0 if pooled else np.log(model.var_).sum(axis=1)

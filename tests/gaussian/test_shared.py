@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from discrim import LDA, KernelDiscriminant, summarize
-from discrim.core.linalg import times_lower
+from discrim.core import reflections
+from discrim.core.linalg import times_lower, tridiagonalize
 from discrim.gaussian.learning import choice
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
@@ -94,3 +95,14 @@ def test_strips_of_a_triangle_give_the_whole_product():
     lower = np.tril(rng(0).normal(size=(2, 401, 401)))
     X = rng(1).normal(size=(1, 5, 401))
     assert_allclose(times_lower(X, lower), X @ lower.mT, atol=1e-11)
+
+
+@pytest.mark.parametrize("p", [2, 150])
+@pytest.mark.parametrize("direct", [True, False])
+def test_the_tridiagonal_form_keeps_the_distances(p, direct, monkeypatch):
+    if not direct:
+        monkeypatch.setattr(reflections, "_dsytrd", lambda: None)
+    X = rng(0).normal(size=(2 * p, p))
+    diagonal, beside, rows = tridiagonalize(X.T @ X, X[:3])
+    T = np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1)
+    assert_allclose(rows @ np.linalg.solve(T, rows.T), X[:3] @ np.linalg.solve(X.T @ X, X[:3].T))

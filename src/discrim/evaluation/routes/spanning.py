@@ -24,8 +24,6 @@ from discrim.gaussian.shortcuts.span import FEWEST, Span, WideTable, suits_span
 from discrim.moments.moments import Moments
 from discrim.moments.scatter import WORKING_COPIES
 
-# With so many folds, their targets may be alike enough for one product of the rows to serve all.
-_MANY_FOLDS = 30
 # In multiplications: a decomposition for each n^3, and a full fit's passes for each cell.
 _EIGEN, _PASSES = 12, 300
 _SLACK = 1.5  # by these counts the span looks dearer than it is
@@ -87,9 +85,6 @@ def _scores(
     require_memory(size, f"A fold of {n:,} rows", "")
     strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
     table = WideTable.of(rows, strictest, fewest_rows(folds))
-    if folds.count >= _MANY_FOLDS:
-        whole = Span(table, np.arange(n), np.arange(0), Moments.of(table.rows, "diagonal"))
-        table = table.referring_to(whole, strictest)
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage

@@ -12,7 +12,7 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import as_float, is_sparse, like, reciprocal, take, to_host, total
-from discrim.core.blocks import block, block_size, over_blocks
+from discrim.core.blocks import block, block_size, spans
 from discrim.core.rows import Rows, class_sums
 from discrim.core.types import Array
 from discrim.gaussian.screening import screen
@@ -173,22 +173,18 @@ class Profile:
         if is_sparse(rows.X):
             return cls(*_sparse_sums(rows.X, centre[0] * scale[0], scale[0], direction, shares))
 
-        keys, lengths = np.empty((2, *rows.X.shape[:-1]))
-
-        def fourth_powers(blocks: Iterator[slice]) -> np.ndarray:
-            fourth = np.zeros(variances.shape)
-            for span in blocks:
+        def sums() -> Iterator[tuple[Array, Array, Array]]:
+            for span in spans(rows.X.shape[-2], block_size(rows.X, 4 * p)):
                 Z = as_float(block(rows.X, span)) - centre
                 Z *= scale
-                keys[..., span] = to_host(Z @ direction)
+                keys = Z @ direction
                 Z *= Z
-                lengths[..., span] = to_host(total(Z, -1)[..., 0])
+                lengths = total(Z, -1)[..., 0]
                 Z *= Z
-                fourth += to_host(shares[None, span] @ Z)
-            return fourth
+                yield to_host(keys), to_host(lengths), to_host(shares[None, span] @ Z)
 
-        parts = over_blocks(fourth_powers, rows.X, block_size(rows.X, 2 * p))
-        return cls(keys, lengths, np.sum(parts, axis=0))
+        keys, lengths, fourth = zip(*sums(), strict=True)
+        return cls(np.concatenate(keys, -1), np.concatenate(lengths, -1), np.sum(fourth, axis=0))
 
 
 def _sparse_sums(

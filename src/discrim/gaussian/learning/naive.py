@@ -1,20 +1,16 @@
 """The score of each held-out row under naive Bayes without it, by the formulas of `left_out`.
 
-Each row has variances of its own, so the work is passes over the cells. Taking the rows class by
-class makes those few: a row lies at d + e from each class, and the e are the same for them all.
+Each row has variances of its own, so the work is passes over the cells. Large classes are taken one
+at a time and measured from their own means, which spares some of those.
 """
 
 from collections.abc import Iterator
-from itertools import groupby, pairwise
-from operator import itemgetter
 
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import on_host, reciprocal, to_host, total
+from discrim.core.arrays import reciprocal, to_host, total
 from discrim.core.blocks import HOST_CELLS, spans
-from discrim.core.rows import class_order
-from discrim.core.threads import map_shares
 from discrim.gaussian.learning.held_out import HeldOut
 from discrim.gaussian.learning.left_out import (
     LeftOut,
@@ -28,7 +24,7 @@ from discrim.moments.moments import Moments
 
 _LONG, _FEW = 1000, 6  # columns, and classes
 _RUN = 8  # so many numbers are multiplied, and share one logarithm
-_MANY_BLOCKS = 6  # fewer are not worth threads
+_LARGE_CLASS = 2**15  # cells
 
 
 def diagonal(
@@ -44,41 +40,45 @@ def diagonal(
     own, own_logdet = np.empty((2, *batch, n))
     without = _VariancesWithout(moments, held, least, shared)
 
-    def under_shared(k: int, parts: Iterator[tuple[int, np.ndarray, np.ndarray]]) -> None:
+    def blocks(group: np.ndarray, k: int | None) -> Iterator[tuple[np.ndarray, ...]]:
+        """Yield some rows, their residuals d, and their places x: from the mean of k, if given."""
+        for some in spans(len(group), 1 + HOST_CELLS * K // means.size):
+            rows = group[some]
+            d = to_host(sample.residuals(rows))
+            yield rows, d, (d + means.take(held.codes[rows], axis=-2) if k is None else d)
+
+    def under_shared(group: np.ndarray, k: int | None) -> None:
         rivals = np.flatnonzero(np.arange(K) != k)
-        e = means[..., k, None, :] - means[..., rivals, :]
-        squared_gaps = e * e
-        for _, rows, d in parts:
+        centres = means if k is None else means[..., rivals, :] - means[..., k, None, :]
+        squared = centres * centres
+        for rows, d, x in blocks(group, k):
             left, share = without(d * d, k, rows, overwrite=True)
             H = np.divide(1, left, out=left)
-            apart = _dots(squared_gaps, H)
-            Hd = np.multiply(H, d, out=H)
-            length = _row_dots(Hd, d)
-            apart += length[..., None, :] + 2 * _dots(e, Hd)
-            own[..., rows] = length / share
-            distances[..., rivals[:, None], rows] = apart / share[..., None, :]
+            found = _dots(squared, H)
+            Hx = np.multiply(H, x, out=H if x is d else None)
+            length = _row_dots(Hx, x)
+            found += length[..., None, :] - 2 * _dots(centres, Hx)
+            distances[..., rivals[:, None], rows] = found / share[..., None, :]
+            own[..., rows] = (length if x is d else _row_dots(H * d, d)) / share
 
-    def under_own(k: int, parts: Iterator[tuple[int, np.ndarray, np.ndarray]]) -> None:
-        e = means[..., k, None, :] - means
-        slopes = precisions * e
-        apart = np.vecdot(slopes, e)[..., None]
-        for _, rows, d in parts:
+    def under_own(group: np.ndarray, k: int | None) -> None:
+        centres = means if k is None else means - means[..., k, None, :]
+        slopes = precisions * centres
+        apart = np.vecdot(slopes, centres)[..., None]
+        for rows, d, x in blocks(group, k):
             squares = d * d
-            distances[..., rows] = _dots(precisions, squares) + 2 * _dots(slopes, d) + apart
+            lengths = _dots(precisions, squares if x is d else x * x)
+            distances[..., rows] = lengths - 2 * _dots(slopes, x) + apart
             left, share = without(squares, k, rows)
             own[..., rows] = np.einsum("...j->...", np.divide(squares, left, out=squares)) / share
             own_logdet[..., rows] = without.logdet(left, share)
 
-    def score(blocks: Iterator[np.ndarray]) -> None:
-        for k, parts in groupby(_by_class(sample, blocks), itemgetter(0)):
-            (under_shared if shared else under_own)(k, parts)
-
-    order = class_order(held.codes, K)
-    blocks = [order[some] for some in spans(n, 1 + HOST_CELLS * K // means.size)]
-    if len(blocks) >= _MANY_BLOCKS and on_host(moments.origin):
-        map_shares(score, blocks)
+    score = under_shared if shared else under_own
+    if n * means.size < _LARGE_CLASS * K * K:
+        score(np.arange(n), None)
     else:
-        score(iter(blocks))
+        for k in np.unique(held.codes).tolist():
+            score(np.flatnonzero(held.codes == k), k)
     own *= held.stretch**2
     if shared:
         logdet, trace = np.zeros(1), trace_of(own, held)
@@ -107,17 +107,6 @@ def log_densities(
     return scores.mT, peaks.mT
 
 
-def _by_class(
-    sample: Sample, blocks: Iterator[np.ndarray]
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Cut blocks of rows where their class changes, and yield it, the rows and their residuals."""
-    for rows in blocks:
-        d, codes = to_host(sample.residuals(rows)), sample.held.codes[rows]
-        changes = np.flatnonzero(codes[1:] != codes[:-1]) + 1
-        for start, stop in pairwise([0, *changes.tolist(), len(rows)]):
-            yield int(codes[start]), rows[start:stop], d[..., start:stop, :]
-
-
 def _dots(A: np.ndarray, X: np.ndarray) -> np.ndarray:
     """Return AX'. Of a few long rows, `@` would first copy them, and keep other threads waiting."""
     if X.shape[-1] < _LONG or X.size > X.shape[-2] * X.shape[-1]:
@@ -136,7 +125,7 @@ class _VariancesWithout:
     """The variances of each row's class, without that row."""
 
     def __init__(self, moments: Moments, held: HeldOut, least: np.ndarray, shared: bool) -> None:
-        self.shared = shared
+        self.codes, self.shared = held.codes, shared
         pooled = to_host(moments.squares)[..., None, :]
         self.before = pooled if shared else to_host(moments.scatter.squares)
         v = moments.degrees_of_freedom()
@@ -152,17 +141,18 @@ class _VariancesWithout:
             self.scale, self.log_least = 1 / self.least, np.log(self.least).sum(axis=-1)
 
     def __call__(
-        self, squares: np.ndarray, k: int, rows: np.ndarray, overwrite: bool = False
+        self, squares: np.ndarray, k: int | None, rows: np.ndarray, overwrite: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Take the squared residuals of rows of class k. One array serves every step.
+        """Take the squared residuals of rows, all of class k if given. One array serves every step.
 
         Return the variances as a product of two factors, of shapes (..., n, p) and (..., n).
         """
-        own = ..., slice(None) if self.shared else slice(k, k + 1), slice(None)
+        classes = self.codes[rows] if k is None else slice(k, k + 1)
+        own = ..., slice(None) if self.shared else classes, slice(None)
         after = np.multiply(squares, -self.losses[..., rows, :], out=squares if overwrite else None)
         after += self.before[own]
         shares = self.shares[..., rows]
-        if shares.all() and (after.min(axis=-2, keepdims=True) > self.ample[own]).all():
+        if shares.all() and (after > self.ample[own]).all():
             return after, shares
         # A class in which a column is then constant takes the pooled variance.
         constant = np.False_ if self.shared else after <= self.rounding[own]

@@ -88,10 +88,8 @@ def residuals_of(X: Array, held: HeldOut, moments: Moments) -> Residuals:
     def residuals(some: Some) -> Array:
         rows = block(X, some) if isinstance(some, slice) else take(X, some, -2)
         rows, codes = like(as_float(rows), moments.origin), held.codes[some]
-        if (codes == codes[:1]).all():  # one mean serves them all
-            codes = codes[:1]
         # In turn, as the sum of the two has lost digits if the origin is large.
-        Z = rows - take(moments.origin, codes, -2)
+        Z = deviations(rows, moments.origin, codes)
         Z -= take(moments.offset, codes, -2)
         return Z
 

@@ -1,16 +1,10 @@
 """The n rows of a wide table as n points, which lie to each other as the rows do.
 
-They come from the rows' products ZZ' in the units of a target. Under another target that is
-
-    c (ZZ' + Z diag(e) Z')
-
-Shuffled labels change only the factor c. A fold that lacks one row has e of about 1 / n, so that
-single precision has digits enough for the second product, and halves its cost.
+They come from the rows' products ZZ' in the units of a target, and serve any multiple of it too.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,11 +16,7 @@ from discrim.moments.thin import gram_of
 
 # The rounding of the rows' products may be this share of the least variance, and no more.
 _ROUNDING = 1e-7
-_SINGLE = float(np.finfo(np.float32).eps)
-_SAME = 1e-12  # a smaller e is the rounding of the variances
-_SMALL = 0.25  # a column with a larger e is multiplied in double precision
-_STRAYS = 0.01  # and so is this share of the columns, whose e may be negative
-_MOST_IN_DOUBLE = 0.15  # of the columns; with more, nothing would be saved
+_SAME = 1e-12  # targets that differ by a smaller share do so by rounding
 
 
 class Points(NamedTuple):
@@ -39,15 +29,11 @@ class Points(NamedTuple):
     @classmethod
     def of(cls, X: np.ndarray, centre: np.ndarray, target: np.ndarray) -> Self:
         """Multiply the rows with each other."""
-        return cls.of_gram(gram_of(X, reciprocal(np.sqrt(target)), centre))
-
-    @classmethod
-    def of_gram(cls, gram: np.ndarray, error: float = 0.0) -> Self:
-        """Take their products, and any `error` in those beyond that of double precision."""
-        n = len(gram)
+        n = len(X)
+        gram = gram_of(X, reciprocal(np.sqrt(target)), centre)
         lower, order, rank, _ = lapack.dpstrf(gram, lower=True)  # Cholesky's factor, of any rank
         least = lower[n - 2, n - 2] ** 2 if rank >= n - 1 else 0.0  # the centre takes one
-        rounding = tolerances.EPSILON * float(np.linalg.norm(gram)) + error
+        rounding = tolerances.EPSILON * float(np.linalg.norm(gram))
         return cls(np.tril(lower)[order.argsort(), :rank], least / n, rounding / n)
 
     @classmethod
@@ -63,52 +49,14 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """The products under one target, from which those under a similar one follow."""
+    """The points under one target."""
 
-    X: np.ndarray
-    centre: np.ndarray
     target: np.ndarray
-    gram: np.ndarray
     own: Points
 
-    @classmethod
-    def of(cls, X: np.ndarray, centre: np.ndarray, target: np.ndarray) -> Self:
-        """Multiply the rows with each other."""
-        gram = gram_of(X, reciprocal(np.sqrt(target)), centre)
-        return cls(X, centre, target, gram, Points.of_gram(gram))
-
     def points(self, target: np.ndarray) -> Points | None:
-        """Return the points under another target, or None if that is too different."""
-        used = self.target > 0
-        if target[~used].any():
+        """Return those under another, or None unless that is a multiple of this one."""
+        c = float(self.target.max() / target.max())
+        if not (np.abs(c * target - self.target) <= _SAME * self.target).all():
             return None
-        ratios = self.target * reciprocal(target)
-        c = float(np.sort(ratios[used])[int(_STRAYS * np.count_nonzero(used))])
-        if not c > 0:
-            return None
-        e = (ratios / c - 1) * used
-        if np.abs(e).max() < _SAME:
-            return Points(self.own.X * np.sqrt(c), c * self.own.least, c * self.own.rounding)
-
-        large = np.flatnonzero((e < -_SAME) | (e > _SMALL))
-        small = e.clip(0)
-        small[large] = 0
-        # The rounding of n x n entries is independent, so its norm is that of root n of them.
-        error = _SINGLE * np.sqrt(len(self.gram)) * small.mean() * self.gram.diagonal().max()
-        foreseen = self.own._replace(rounding=self.own.rounding + error / len(self.gram))
-        if len(large) > _MOST_IN_DOUBLE * len(e) or not foreseen.serve(0):
-            return None
-        Z = self._scaled(large)
-        gram = self.gram + (Z * e[large]) @ Z.T
-        gram += gram_of(self._single, np.sqrt(small, dtype=np.float32))
-        points = Points.of_gram(c * gram, c * error)
-        return points if points.serve(0) else None
-
-    def _scaled(self, columns: np.ndarray | slice) -> np.ndarray:
-        Z = self.X[:, columns] - self.centre[:, columns]
-        Z *= reciprocal(np.sqrt(self.target[columns]))
-        return np.asarray(Z)
-
-    @cached_property
-    def _single(self) -> np.ndarray:
-        return self._scaled(slice(None)).astype(np.float32)
+        return Points(self.own.X * np.sqrt(c), c * self.own.least, c * self.own.rounding)

@@ -70,7 +70,7 @@ class WideTable:
 
     rows: Rows
     tied: np.ndarray  # the columns that may hold mostly one value in some fold
-    reference: Reference | None = None  # under a target that is much like each fold's
+    reference: Reference | None = None  # under a target of which those of the folds are multiples
     units: np.ndarray | None = None  # if all the folds train on the same rows
 
     @classmethod
@@ -85,11 +85,12 @@ class WideTable:
         return cls(rows, np.flatnonzero(may_be_one_value(rows.X, fewest) & columns.keep))
 
     def referring_to(self, span: "Span", recipe: Recipe) -> Self:
-        """Multiply the rows once under the target of one fold, for folds like it."""
+        """Multiply the rows once under the target of one fold, for its multiples."""
         if recipe.diagonal:
             return self
-        reference = Reference.of(self.rows.X, span.moments.grand_mean, span.target(recipe))
-        return replace(self, reference=reference)
+        target = span.target(recipe)
+        points = Points.of(self.rows.X, span.moments.grand_mean, target)
+        return replace(self, reference=Reference(target, points))
 
     def points(self, centre: np.ndarray, target: np.ndarray) -> list[Points]:
         """Return the rows as points, in the units of each target of shape (..., 1, p)."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from discrim.core import tolerances
 from discrim.core.arrays import as_float, like, namespace, reciprocal, squared_norms, take, to_host
-from discrim.core.blocks import block, block_size, map_beside, spans
+from discrim.core.blocks import block, block_size, spans
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows, class_order
 from discrim.gaussian.densities import Form, apply_form
@@ -91,7 +91,7 @@ def in_order(rows: Rows, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
         return to_host(squared_norms(D))
 
     with np.errstate(all="ignore"):  # a row without weight may hold anything
-        key = np.concatenate(map_beside(rows.X, keys, spans(n, block_size(rows.X, 2 * p))))
+        key = np.concatenate([keys(span) for span in spans(n, block_size(rows.X, 2 * p))])
     order = to_host(rows.weighted())
     order = order[key[order].argsort()]
     order = order[class_order(to_host(rows.codes)[order], len(rows.classes))]
