@@ -9,6 +9,7 @@ from work import counting, refitted
 
 from discrim import (
     DiscriminantCV,
+    DiscrimWarning,
     FisherDiscriminant,
     LeastSquaresClassifier,
     evaluate,
@@ -92,6 +93,27 @@ def test_hard_columns(model, change):
     assert_equals_refitting(model, change(X, y), y, rtol=1e-6)
 
 
+@pytest.mark.parametrize("separation", [0.7, 8], ids=["shrunk", "diagonal"])
+@pytest.mark.parametrize(
+    ("model", "sizes"), [MODELS[0], *MODELS[2:4], (MODELS[3][0], (18, 12, 6))], ids=repr
+)
+def test_wide_folds_are_solved_within_the_span(model, sizes, separation):
+    X, y = blobs(sizes, p=3, separation=separation)
+    X = np.c_[X, np.random.default_rng(1).normal(size=(len(y), 300))]
+    assert_equals_refitting(model, X, y, refits=0)
+
+
+@pytest.mark.parametrize("model", [FisherDiscriminant(), LeastSquaresClassifier()], ids=repr)
+def test_wide_folds_warn_as_refits_do(model):
+    X, y = blobs((28, 17), p=300)
+    said = []
+    for each in (model, refitted(model)):
+        with pytest.warns(DiscrimWarning) as caught:
+            evaluate(each, X, y)
+        said.append([str(warning.message) for warning in caught])
+    assert said[0] == said[1]
+
+
 def test_a_class_of_one_row_is_refitted():
     assert_equals_refitting(LeastSquaresClassifier(), *blobs((14, 1, 10), p=3), refits=1)
 
@@ -112,9 +134,10 @@ def test_fisher_still_refuses_three_classes():
         (LeastSquaresClassifier(), (19, 13, 8, 7), lambda X: np.c_[X, X, 0 * X], "kappa", True),
         (LeastSquaresClassifier(), (19, 13, 8), lambda X: np.stack([X, X**2], -1), "cost", True),
         (LeastSquaresClassifier(), (19, 13, 8), np.asarray, "auc", False),
-        (LeastSquaresClassifier(), (19, 13, 8), widened, "accuracy", False),
+        (LeastSquaresClassifier(), (19, 13, 8), widened, "accuracy", True),
+        (LeastSquaresClassifier(), (28, 11), widened, "kappa", True),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_shuffles_share_each_fold(model, sizes, change, scoring, shared):
     X, y = blobs(sizes, p=3, separation=0.7)

@@ -78,9 +78,14 @@ class FisherDiscriminant(Projection, LinearClassifier):
     def _stand_in(self, counts: np.ndarray) -> LDA | None:
         return LDA(shrinkage=self.shrinkage) if self.cut == "bayes" and len(counts) == 2 else None
 
-    def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def _takes_calibration(self) -> bool:
+        return self.cut == "bayes"
+
+    def _from_products(
+        self, products: np.ndarray, counts: np.ndarray, factor: float = 1
+    ) -> np.ndarray:
         first, second = counts.T
-        log_odds = np.log(second / first) if self.cut == "bayes" else 0.0
+        log_odds = np.log(second / first) / factor if self.cut == "bayes" else 0.0
         freedom = first + second - 2
         return fisher.cut_scores(products * freedom[:, None, None], log_odds)[:, None]
 

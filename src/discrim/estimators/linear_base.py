@@ -6,6 +6,7 @@ import numpy as np
 
 from discrim.core.arrays import like
 from discrim.core.decision import Decision
+from discrim.core.notes import Note
 from discrim.core.types import Array, Finish, Names, State
 from discrim.estimators.classifier import Classifier
 from discrim.estimators.from_moments import FromMoments
@@ -28,10 +29,21 @@ class LinearClassifier(FromMoments, Classifier):
         """Return the recipe of the LDA from which the rule follows."""
         raise NotImplementedError
 
-    def _from_products(self, products: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Score each row under an uncalibrated LDA of its own, given (x - m_j)' W^-1 (x - m_k).
+    def _takes_calibration(self) -> bool:
+        """Tell whether the rule follows from that LDA's scores as they are once calibrated."""
+        return True
+
+    def _notes(self, of_lda: list[Note], moments: Moments, shrunk: bool) -> list[Note]:
+        """Return what a user should know of a fit on these moments."""
+        return of_lda
+
+    def _from_products(
+        self, products: np.ndarray, counts: np.ndarray, factor: float = 1
+    ) -> np.ndarray:
+        """Score each row under an LDA of its own, given (x - m_j)' W^-1 (x - m_k).
 
         `counts`, (n, K), share out that model's rows in the proportions that it is to assume.
+        `factor` is that of its calibration.
         """
         raise NotImplementedError
 

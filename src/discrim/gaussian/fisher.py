@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from discrim.core import tolerances
-from discrim.core.arrays import total
-from discrim.core.linalg import add_diagonal
+from discrim.core.arrays import largest, total
+from discrim.core.linalg import add_diagonal, diagonal
 from discrim.gaussian.calibration import Calibration
 from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
@@ -47,6 +47,22 @@ def least_error_cut(scores: np.ndarray, signed_weights: np.ndarray, near: float)
     return float(cuts[np.abs(cuts - near).argmin()])
 
 
+def products_from(scores: np.ndarray, codes: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """Return (x - m_j)' S^-1 (x - m_k), (..., m, K, K), but for a constant in each row.
+
+    `scores`, (..., n + m, K), are those of a calibrated LDA: for its training rows, which have
+    these `codes`, and then for the rows x. Its offsets amount to a shift of x.
+    """
+    n, K = codes.shape[-1], scores.shape[-1]
+    distances = 2 * (scores[..., :1] - scores) / factor
+    members = codes[..., None, :] == np.arange(K)[:, None]
+    of_means = (members / total(members, -1)) @ distances[..., :n, :]
+    further = of_means - diagonal(of_means)[..., None]
+    apart = (further + further.mT)[..., None, :, :] / 2
+    new = distances[..., n:, :] + largest(-distances[..., n:, :], -1)
+    return np.asarray(new[..., :, None] + new[..., None, :] - apart) / 2
+
+
 def cut_scores(products: np.ndarray, log_odds: np.ndarray | float) -> np.ndarray:
     """Return how far rows lie beyond the cut for these prior log odds of the second class.
 
@@ -63,8 +79,10 @@ def fitted_indicators(products: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
     They are the y that sum to one and minimise |sum y_k (x - m_k)|^2 + sum y_k^2 / n_k.
     """
-    y = np.linalg.solve(add_diagonal(products, 1 / counts), np.ones(counts.shape[-1]))
-    return y / total(y, -1)
+    M = add_diagonal(products, 1 / counts)
+    rows = M[..., 1:, :] - M[..., :1, :]  # My is the same in every class
+    later = np.linalg.solve(rows[..., :1] - rows[..., 1:], rows[..., :1])[..., 0]
+    return np.concatenate([1 - total(later, -1), later], axis=-1)
 
 
 def least_squares(model: Model, proportions: np.ndarray) -> Polynomial:

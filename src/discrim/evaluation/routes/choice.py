@@ -19,6 +19,7 @@ from discrim.estimators.protocol import plain_recipe, whole_decision
 from discrim.evaluation.data import each_table, naming_cell
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
+from discrim.evaluation.routes.following import by_following
 from discrim.evaluation.routes.in_step import alone
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import by_merging
@@ -99,6 +100,8 @@ def _one_table(
         return found.map(lambda x: like(x, rows.X))
     if across is None and (spanned := by_spanning([learner], rows, folds, advance)):
         return spanned[0]
+    if across is None and (followed := by_following(learner, rows, folds, advance)):
+        return followed
     if selects_in_place(learner, rows, folds):
         return by_selecting(learner, rows, folds, advance, across)
     if folds.single_rows and across is None:

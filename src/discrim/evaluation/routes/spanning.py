@@ -34,7 +34,7 @@ def by_spanning(
 ) -> list[Predictions] | None:
     """Return each learner's predictions, or None if the table or any fold needs the full fit."""
     recipes = [learner.recipe for learner in learners if learner.recipe]
-    if len(recipes) < len(learners) or not _suits(recipes, rows, folds):
+    if len(recipes) < len(learners) or not suits_spanning(recipes, rows, folds):
         return None
     try:
         with collecting_notes() as notes, attempting(advance) as step:
@@ -52,7 +52,8 @@ def by_spanning(
     return list(map(decided, learners, scores))
 
 
-def _suits(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
+def suits_spanning(recipes: list[Recipe], rows: Rows, folds: Folds) -> bool:
+    """Tell whether these models can be solved within the span, and gain by it."""
     targets = {(each.diagonal, each.target, each.ddof, bool(each.calibrate)) for each in recipes}
     if len(targets) > 1 or not all(suits_span(recipe, rows.names) for recipe in recipes):
         return False
@@ -76,15 +77,21 @@ def _matrices(recipes: list[Recipe], rows: Rows) -> int:
     return max({"diagonal": 0, "pooled": 1, "class": len(rows.classes)}[r.kind] for r in recipes)
 
 
+def wide_table(recipes: list[Recipe], rows: Rows, folds: Folds) -> tuple[WideTable, float]:
+    """Return what the folds share, and the bytes that each needs for its matrices."""
+    n = len(rows.codes)
+    size = 8 * WORKING_COPIES * _matrices(recipes, rows) * n * n
+    require_memory(size, f"A fold of {n:,} rows", "")
+    strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
+    return WideTable.of(rows, strictest, fewest_rows(folds)), size
+
+
 def _scores(
     recipes: list[Recipe], rows: Rows, folds: Folds, advance: Advance, on_threads: bool
 ) -> np.ndarray:
     """Return the scores of every prediction under each recipe, of shape (recipes, m, K)."""
-    n, K = len(rows.codes), len(rows.classes)
-    size = 8 * WORKING_COPIES * _matrices(recipes, rows) * n * n
-    require_memory(size, f"A fold of {n:,} rows", "")
-    strictest = max(recipes, key=lambda recipe: recipe.method == "auto")
-    table = WideTable.of(rows, strictest, fewest_rows(folds))
+    table, size = wide_table(recipes, rows, folds)
+    K = len(rows.classes)
     scores = np.empty((len(recipes), len(folds.rows), K))
 
     paths: dict[float, list[int]] = defaultdict(list)  # by pooling: the recipes of given shrinkage

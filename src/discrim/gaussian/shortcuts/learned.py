@@ -57,6 +57,7 @@ class Rules(NamedTuple):
     constant: np.ndarray  # (K-1,)
     shrinkage: np.ndarray
     unsafe: np.ndarray
+    factor: np.ndarray  # (1, 1): of the calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +140,7 @@ class Unlabelled:
         constant = offsets[..., 1:] - offsets[..., :1] - np.vecdot(weights, midpoints)
         unsafe |= self.unusual[:, None] | ~np.isfinite(constant).all(axis=-1)
         unsafe |= (squares < _FIRM * self.whole.squares[:, None]).any(axis=-1)
-        return Rules(weights, constant, np.where(is_diagonal, 1, g), unsafe)
+        return Rules(weights, constant, np.where(is_diagonal, 1, g), unsafe, factor)
 
     def _is_firm(self, g: np.ndarray, remainder: np.ndarray, left: np.ndarray) -> np.ndarray:
         """Tell where the chosen covariance is far from singular, even without any one row."""
@@ -177,7 +178,7 @@ def learned_stack(rows: Rows, recipe: Recipe) -> Stacked:
     tables = Unlabelled.of(rows, recipe)
     if tables is None:
         return Stacked(np.zeros((B, K - 1, p)), np.zeros((B, K - 1)), np.ones(B, bool))
-    weights, constant, g, unsafe = (each[:, 0] for each in tables.rules(rows.codes[None]))
+    weights, constant, g, unsafe, _ = (each[:, 0] for each in tables.rules(rows.codes[None]))
     if recipe.too_few_rows(n - K, p) and g[~unsafe].any():
         warn(*shrinkage_note(n, p, recipe, g[~unsafe]))
     return Stacked(weights, constant - np.vecdot(weights, tables.whole.means), unsafe)
@@ -200,7 +201,11 @@ class Relearned:
 
     def log_densities(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, (T, P, rows, K), and which of the P labellings need a refit."""
-        weights, constant, _, unsafe = self.train.rules(codes)
+        return self.under(self.train.rules(codes))
+
+    def under(self, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+        """Return the same, given their rules."""
+        weights, constant, _, unsafe, _ = rules
         weights[unsafe], constant[unsafe] = 0, 0
         T, P, J, p = weights.shape
         scores = np.zeros((T, P, J + 1, self.test.shape[-2]))

@@ -17,8 +17,11 @@ from discrim.core.arrays import as_float
 from discrim.core.rows import Rows
 from discrim.gaussian.covariance import Blend
 from discrim.gaussian.estimate import estimate
+from discrim.gaussian.fisher import fitted_indicators, products_from
 from discrim.gaussian.recipe import Recipe
+from discrim.gaussian.shortcuts.learned import Relearned, can_learn
 from discrim.moments.moments import Moments
+from discrim.moments.thin import is_wide
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,3 +71,32 @@ class Regressions:
         mixing = P @ np.linalg.inv(np.eye(K) + G @ (P - np.diag(counts)))
         along = (flat @ self.test.mT).reshape(T, len(codes), K, -1) - (G @ p)[..., None]
         return (mixing @ along).mT + (p - np.log(p)), np.asarray(unsafe)
+
+
+@dataclass(frozen=True, eq=False)
+class Ridges:
+    """The same for wide tables, whose ridge regression follows from the default LDA."""
+
+    lda: Relearned  # which scores the training rows, and then the others
+    proportions: np.ndarray
+
+    @classmethod
+    def of(
+        cls, train: Rows, test: np.ndarray, recipe: Recipe, proportions: np.ndarray
+    ) -> Self | None:
+        """Return None unless that LDA can serve every labelling."""
+        n, p = train.X.shape[-2:]
+        if not (is_wide(n, p) and can_learn(recipe, train.counts, p)):
+            return None
+        lda = Relearned.of(train, np.concatenate([train.X, test], axis=-2), recipe)
+        return cls(lda, proportions) if lda else None
+
+    def log_densities(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return what those of `Regressions` are."""
+        n, p = codes.shape[-1], self.proportions
+        rules = self.lda.train.rules(codes)
+        scores, unsafe = self.lda.under(rules)
+        factor = np.where(unsafe[:, None, None], 1, rules.factor)
+        products = products_from(scores, codes, factor) / n
+        products[:, unsafe] = 0
+        return fitted_indicators(products, n * p) - np.log(p), unsafe

@@ -144,6 +144,7 @@ class Span:
         if self.columns.floor.any() or not is_wide(len(table.rows.codes), int(self.width.min())):
             raise UnusualFoldError("Some columns have no variance within the classes.")
         self._points: Points | None = None  # once the target is known
+        self.factor = np.ones((1, 1))  # of the calibration, once a candidate is chosen
 
     def scores(self, recipe: Recipe) -> np.ndarray:
         """Return the held-out rows' scores, (..., m, K), under one model."""
@@ -194,6 +195,7 @@ class Span:
         recipe, evidence = best_candidate(moments, start, columns, sample, spectral_at)
         recipe = calibrated(recipe, evidence, sample.held)
         assert recipe.calibration
+        self.factor = recipe.calibration.factor
         g, pooling = np.asarray(recipe.chosen), np.asarray(recipe.borrowed)
         for note in notes_on(moments, recipe, columns, g, pooling):
             warn(*note)
