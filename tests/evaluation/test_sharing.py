@@ -21,10 +21,13 @@ from threadpoolctl import threadpool_limits
 import discrim.sklearn
 from discrim import SVC, DiscriminantCV, Standardized, evaluate, permutation_test
 from discrim.core.notes import DiscrimWarning, warn
+from discrim.estimators.remembering import remembering
 from discrim.evaluation import cross_validation, permutation, tuning
 from discrim.evaluation.routes import refit
+from discrim.evaluation.routes import search as searching
 from discrim.evaluation.routes.family import Family
-from discrim.kernel.svm import shared
+from discrim.evaluation.routes.sharing import by_sharing
+from discrim.kernel.svm import binary, shared
 from tests.work import counting, refitted
 
 TOL = 1e-7
@@ -347,3 +350,64 @@ def test_progress_adds_up_and_ctrl_c_stops_the_work(module, job):
     interrupt = mock.Mock(side_effect=KeyboardInterrupt)
     with watching(module, interrupt), pytest.raises(KeyboardInterrupt):
         job(*data(200))
+
+
+def awkward(K):
+    """Noisy rows with weights, of which some are repeated, in the same class or in another."""
+    X, y = data(520, 3, K)
+    X, y = np.r_[X, X[:120]], np.r_[y, y[:60], (y[60:120] + 1) % K]
+    return X - 3, y, np.random.default_rng(1).choice([0, 0.5, 1, 3], len(y))
+
+
+def path_values(model, X, y, weights, prices):
+    """Return what the route gives for each C, on two folds."""
+    folds = [
+        (np.arange(len(y))[np.arange(len(y)) % 5 != f], np.arange(f, len(y), 5)) for f in (0, 1)
+    ]
+    found = {}
+
+    def keep(*args):
+        found.update(by_sharing(*args))
+        return dict(found)
+
+    with mock.patch.object(searching, "by_sharing", keep):
+        DiscriminantCV(model, {"C": prices}, folds).fit(X, y, sample_weight=weights)
+    for i, C in enumerate(prices):
+        alone = refitted(clone(model).set_params(C=C))
+        expected = evaluate(alone, X, y, folds, sample_weight=weights).predictions.evidence
+        yield found[i].evidence[0], expected
+
+
+@pytest.mark.parametrize("pays", [True, False])
+@pytest.mark.parametrize(
+    ("K", "params"),
+    [(2, {}), (3, {"class_weight": "balanced"}), (2, {"kernel": "poly", "coef0": 1.0})],
+)
+def test_a_path_to_a_large_c_equals_fits_from_the_start(K, params, pays):
+    prices = [2.0**15, 1e-3, 0.5, 8, 8, 500]
+    with (
+        mock.patch.object(Family, "pays", return_value=pays),
+        mock.patch.object(binary, "stretch", wraps=binary.stretch) as starts,
+    ):
+        for found, expected in path_values(SVC(tol=1e-6, **params), *awkward(K), prices):
+            np.testing.assert_allclose(found, expected, atol=1e-3)
+    assert pays or starts.call_count == 2 * 5 * (1 if K == 2 else 3)
+
+
+def test_a_fit_starts_only_from_a_fit_of_the_same_problem():
+    X, y = data(400, K=2)
+    changes = [(X, y, 0.1), (X, 1 - y, 0.1), (X[::-1], 1 - y, 0.1), (X[::-1], 1 - y, 0.2)]
+    with remembering(), mock.patch.object(binary, "stretch", wraps=binary.stretch) as starts:
+        for C, (rows, labels, gamma) in enumerate(changes, 1):
+            SVC(C=C, gamma=gamma).fit(rows, labels)
+        assert not starts.called
+        SVC(C=10, gamma=gamma).fit(rows, labels)
+        assert starts.called
+
+
+@pytest.mark.parametrize(("p", "shares"), [(2, False), (40, True)])
+def test_many_narrow_rows_are_refitted_though_their_matrix_would_fit(p, shares):
+    X, y = data(4400, p, K=2)
+    with counting() as work:
+        permutation_test(SVC(), X, y, cv=3, n_permutations=8, random_state=0)
+    assert work["refits"] == 3 + (0 if shares else 3 * 8)

@@ -15,7 +15,7 @@ from discrim.kernel.svm.gram.class_blocks import ClassBlocks
 from discrim.kernel.svm.gram.matrix import SparseGram
 from discrim.kernel.svm.linear import primal
 from discrim.kernel.svm.smo import decomposition
-from discrim.kernel.svm.smo.newton import barrier, hessians, rescue
+from discrim.kernel.svm.smo.newton import rescue
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -210,39 +210,41 @@ def noisy(n, p, classes=2):
 
 
 @pytest.mark.parametrize(
-    ("shape", "params", "form"),
+    ("shape", "params", "method"),
     [
-        ((2000, 2), {"C": 1e4}, hessians.Thin),
-        ((1500, 2), {"C": 1e6}, hessians.Thin),
-        ((1500, 5), {"C": 1e5, "kernel": "poly"}, hessians.Thin),
-        ((1500, 3, 3), {"C": 1e6, "kernel": "poly", "coef0": 1.0}, hessians.Thin),
-        ((700, 4), {"C": 1e6}, hessians.Whole),
-        ((150, 2), {"C": 1e6}, hessians.Whole),
-        ((500, 3), {"C": 1e5, "shrinking": False}, hessians.Whole),
+        ((5000, 2), {"C": 1e4}, "interior_point"),
+        ((1500, 2), {"C": 1e6}, "pivot"),
+        ((1500, 5), {"C": 1e5, "kernel": "poly"}, "interior_point"),
+        ((1500, 3, 3), {"C": 1e6, "kernel": "poly", "coef0": 1.0}, "interior_point"),
+        ((700, 4), {"C": 1e6}, "pivot"),
+        ((150, 2), {"C": 1e6}, "pivot"),
+        ((500, 3), {"C": 1e5, "shrinking": False}, "pivot"),
     ],
     ids=str,
 )
-def test_a_large_c_on_noisy_rows(shape, params, form, monkeypatch):
-    solved = spy(monkeypatch, rescue, "interior_point")
+def test_a_large_c_on_noisy_rows(shape, params, method, monkeypatch):
+    solved = spy(monkeypatch, rescue, method)
     X, y = noisy(*shape)
     weights = np.exp(np.random.default_rng(1).normal(size=len(y)) / 2)
     model = SVC(**params).fit(X, y, sample_weight=weights)
     assert_optimal(model, X, y, weights, duality_gap=0.01)
-    assert isinstance(solved[0][1](), form)
+    assert solved
 
 
 def test_a_large_c_with_repeated_rows_and_a_small_matrix(monkeypatch):
-    monkeypatch.setattr(rescue, "LEAST_BYTES", 8 * 400**2)
-    solved = spy(monkeypatch, rescue, "interior_point")
+    monkeypatch.setattr(rescue, "LEAST_BYTES", 8 * 100**2)
+    sets = spy(monkeypatch, rescue, "empty_set")
     X, y = noisy(500, 3)
     X, y = np.r_[X, X[:200]], np.r_[y, y[:100], 1 - y[100:200]]
-    assert_optimal(SVC(C=1e5, cache_size=0).fit(X, y), X, y)
-    assert {len(call[0].g) for call in solved} == {400}
+    model = SVC(C=1e5, cache_size=0).fit(X, y)
+    assert_optimal(model, X, y)
+    assert np.count_nonzero(np.abs(model.dual_coef_) < 1e5) > 100
+    assert {call[0] for call in sets} == {100}
 
 
 def test_a_large_c_where_no_boundary_is_worth_drawing(monkeypatch):
     """The optimum has w = 0 and most rows on the margin, some of them with k(x, x) = 0."""
-    solved = spy(monkeypatch, rescue, "interior_point")
+    solved = spy(monkeypatch, decomposition, "rescue")
     X, y = noisy(1000, 2)
     X, y = X.round(), y * (np.arange(1000) % 4 == 0)
     assert_optimal(SVC(C=1e4, kernel="poly", gamma=2.0).fit(X, y), X, y)
@@ -251,20 +253,21 @@ def test_a_large_c_where_no_boundary_is_worth_drawing(monkeypatch):
 
 def test_a_thin_factor_is_not_used_where_few_rows_are_unsettled(monkeypatch):
     solved = spy(monkeypatch, rescue, "interior_point")
+    pivots = spy(monkeypatch, rescue, "pivot")
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 3))
     y = X[:, 0] * X[:, 2] + X[:, 1] + rng.normal(size=len(X)) / 2 > 0
     assert_optimal(SVC(C=1e3).fit(X, y), X, y, duality_gap=0.01)
-    assert solved
-    assert max(len(call[0].g) for call in solved) < 1000
+    assert pivots
+    assert not solved
 
 
 def test_newtons_method_soon_leaves_a_kernel_that_is_not_positive(monkeypatch):
-    factored = spy(monkeypatch, hessians, "cholesky")
+    pivots = spy(monkeypatch, rescue, "pivot")
     X, y = noisy(600, 4)
     model = SVC(C=1e6, kernel="sigmoid", gamma=1e-3).fit(X, y)
     assert model.fit_status_ == 0
-    assert 0 < sum(len(call[0]) > 100 for call in factored) < barrier.MAX_ITERATIONS
+    assert 0 < len(pivots) < 200
 
 
 @pytest.mark.parametrize("given", ["precomputed", "function"])
@@ -275,7 +278,7 @@ def test_a_large_c_with_the_users_kernel(given, monkeypatch):
     def kernel(A, B):
         return kernel_matrix(built_in, A, B, 0.5)
 
-    solved = spy(monkeypatch, rescue, "interior_point")
+    solved = spy(monkeypatch, rescue, "pivot")
     data = kernel(X, X) if given == "precomputed" else X
     model = SVC(C=1e6, kernel=given if given == "precomputed" else kernel).fit(data, y)
     assert solved

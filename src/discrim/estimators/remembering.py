@@ -24,6 +24,11 @@ def remembering() -> Iterator[None]:
         _last.reset(token)
 
 
+def is_remembering() -> bool:
+    """Tell whether a later fit may use what this one leaves."""
+    return _last.get() is not None
+
+
 def remembered(compute: Callable[[], Result], inputs: Sequence[Any]) -> Result:
     """Return what `compute` makes of the `inputs`, which must be all that it depends on."""
     last = _last.get()

@@ -26,6 +26,8 @@ from discrim.core.types import Array, Data, Finish, Grid, Names
 from discrim.estimators.classifier import Classifier
 from discrim.estimators.kernel_base import LARGEST, PENALTIES, KernelEstimator, kernel_grid
 from discrim.estimators.lazy import piecewise
+from discrim.estimators.remembering import is_remembering, remembered
+from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.hard_margin import hard_margin
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.machine import Machine, by_class
@@ -171,7 +173,8 @@ class SVC(KernelEstimator, Classifier):
                 )
             else:
                 C = self.C * weights
-                solution = solve(X, codes, C)
+                starts = self._starts(X, codes, weights, kernel)
+                solution = solve(X, codes, C, job=replace(job, starts=starts))
             machine, self.n_iter_, self.gap_ = solution
             if self._has_probabilities():
                 values = held_out_values(X, codes, C, machine, lambda *fold: solve(*fold)[0])
@@ -182,6 +185,14 @@ class SVC(KernelEstimator, Classifier):
         self.fit_status_ = int(not (self.gap_ < self.tol).all())
         if self.fit_status_:
             self._warn_unsolved()
+
+    def _starts(
+        self, X: Array, codes: np.ndarray, weights: np.ndarray, kernel: Kernel
+    ) -> dict | None:
+        """Return the solutions that fits hand on to each other, while only C changes."""
+        if not (is_remembering() and self._shares_matrix()):
+            return None
+        return remembered(dict, (X, codes, weights, repr(kernel)))
 
     def _class_factors(self, rows: Rows) -> np.ndarray:
         return _factors_of(self.class_weight, rows)

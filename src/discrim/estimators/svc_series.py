@@ -50,6 +50,8 @@ class Series:
         prices = np.array([models[i].C for i in self.positions], float)
         self.problem = Problem(kernel, len(classes), prices, float(model.tol))
         self.start: Start | None = None
+        # Whether each refit can start from the solution at the last C.
+        self.has_starts = len(prices) > 1 and model.kernel != "linear"
 
     def try_on(self, table: Table, codes: np.ndarray, keep: bool, same_table: bool) -> None:
         """Fit all the rows, and give up the values of C that fail there.

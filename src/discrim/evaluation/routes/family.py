@@ -22,6 +22,7 @@ from discrim.kernel.svm.linear.primal import NARROW
 
 _FEW_ROWS = 600  # with no more, a refit spends most of its time in Python
 _ROWS_PER_FIT = 200  # with more, the matrix costs as much as one refit for every so many rows
+_ROWS_PER_COLUMN = 150  # each column makes it worth sharing the matrix of so many more rows
 _MANY_FOLDS = 10  # with so many, the fit on all the rows is a good start for each
 _TASK_CELLS = 2**21  # of the matrix, summed over the fits that a thread takes at a time
 _ROUNDING = float(np.finfo(np.float32).eps)
@@ -45,6 +46,9 @@ class Family:
         self.svms = [svm for models in series for svm in models.values()]
         self.kernel = str(self.svms[0].kernel)
         self.trimmed = lean_against(folds, rows)
+        self.is_warm = folds.count >= _MANY_FOLDS and len(labellings) == 1
+        # Whether one model under one labelling has too few fits to repay a matrix.
+        self.has_few_folds = len(rows.codes) > max(_FEW_ROWS, folds.count * _ROWS_PER_FIT)
         prices = max(map(len, series))
         # The decision values of one fold, for every pair of classes and every C.
         self.fold_cells = comb(len(rows.classes), 2) * prices * int(np.bincount(folds.fold).max())
@@ -57,8 +61,7 @@ class Family:
         n = len(self.rows.codes)
         if self.kernel != "rbf" and n <= _FEW_ROWS:  # its values are unbounded, and cost no more
             return True
-        rooms = [svm.tol / max(svm.C, 1) for svm in self.svms]
-        room = min(rooms) if n <= _FEW_ROWS else np.median(rooms)
+        room = min(svm.tol / max(svm.C, 1) for svm in self.svms)
         return bool(room < _ROUNDING * n**0.5)
 
     def _matrices(self, dtype: type) -> int:
@@ -74,18 +77,32 @@ class Family:
             return False
         fits = len(self.svms) * P * (self.folds.count if self.scaler is None else 1)
         has_better = self.kernel == "linear" and p <= NARROW  # the interior-point method
+        # Memory is read no faster than narrow rows are multiplied, and a refit skips settled rows.
+        most = _ROWS_PER_COLUMN * p + (
+            2000 if any(each.has_starts for each in self.series) else 4000
+        )
+        has_better |= n > most and self.has_few_folds
         saves = n <= _FEW_ROWS or (fits * _ROWS_PER_FIT >= n and not has_better)
         return saves and self._matrices(self.dtype) > 0
 
     def run(self) -> dict[int, tuple[Predictions, np.ndarray]]:
-        """Return each model's predictions, and the folds in which they are known."""
+        """Return each model's predictions, and the folds in which they are known.
+
+        If the matrix does not pay, none is known. Shuffles and series of several C are returned
+        all the same, as they are quicker refitted by paths.
+        """
         (P, n), count = self.labellings.shape, self.folds.count
+        pays = self.pays()
+        if not (pays or (P > 1 and self.has_few_folds)):
+            self.series = [series for series in self.series if series.has_starts]
         shape = P, len(self.folds.rows)
         for series in self.series:
             for i in series.positions:
                 evidence = np.zeros((*shape, len(self.rows.classes)))
                 said = Predictions(np.zeros(shape, np.intp), evidence, series.probabilistic)
                 self.found[i] = said, np.zeros((P, count), bool)
+        if not pays:
+            return self.found
         is_small = len(self.svms) * P * count * n * n < _TASK_CELLS
         with suppress(ValueError), nullcontext(Team()) if is_small else open_team() as team:
             self._solve(team)
@@ -93,14 +110,13 @@ class Family:
 
     def _solve(self, team: Team) -> None:
         count, n = self.folds.count, len(self.rows.codes)
-        is_warm = count >= _MANY_FOLDS and len(self.labellings) == 1
         if self.scaler is None:
             table = self._table(self.rows.frequencies, team)
-            self._try_on(table, is_warm, team)
+            self._try_on(table, team)
             self._solve_folds(table, range(count), team)
             return
-        if is_warm or self.kernel != "rbf":
-            self._try_on(self._table(self.rows.frequencies, team), is_warm, team)
+        if self.is_warm or self.kernel != "rbf":
+            self._try_on(self._table(self.rows.frequencies, team), team)
         # Threads take whole folds if there are enough, and each has room for a matrix.
         has_folds = count >= 4 * team.size and self._matrices(self.dtype) >= team.size
         if has_folds and self.series:
@@ -110,10 +126,10 @@ class Family:
             for part in spans(count, 16):
                 self._solve_scaled(team, part)
 
-    def _try_on(self, table: Table, is_warm: bool, team: Team) -> None:
+    def _try_on(self, table: Table, team: Team) -> None:
         """Fit all the rows: for a start, or because SMO may crawl unless the kernel is the RBF."""
-        if is_warm or self.kernel != "rbf":
-            options = table, self.labellings[0], is_warm, self.scaler is None
+        if self.is_warm or self.kernel != "rbf":
+            options = table, self.labellings[0], self.is_warm, self.scaler is None
             team.map(lambda series: series.try_on(*options), self.series)
             self.series = [series for series in self.series if len(series.problem.prices)]
 

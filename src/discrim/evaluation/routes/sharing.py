@@ -17,12 +17,15 @@ from discrim.core.arrays import on_host
 from discrim.core.inputs import as_matrix
 from discrim.core.notes import Note, collecting_notes, warn
 from discrim.core.rows import Rows
-from discrim.core.threads import parallel_map, thread_count
+from discrim.core.threads import checkpoint, parallel_map, thread_count
 from discrim.core.types import Advance
 from discrim.estimators.protocol import layers, sharing_matrix
+from discrim.estimators.remembering import remembering
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.refit import refit_fold
+
+Path = tuple[list[int], int, int]  # models that differ in a rising C alone, a labelling and a fold
 
 
 def by_sharing(
@@ -50,13 +53,21 @@ def by_sharing(
     found, left = {}, []
     for scaler, series in families:
         family = Family(scaler, series, numeric, folds, codes, advance)
-        if family.pays():
-            for i, (said, solved) in family.run().items():
-                found[i] = said
-                left += [(i, j, f) for j, f in np.argwhere(~solved).tolist()]
+        results = family.run()
+        found |= {i: said for i, (said, _) in results.items()}
+        left += [path for each in series for path in _paths(each, results)]
     if left:
-        _refit(models, rows, folds, codes, sorted(left), found, advance)
+        _refit(models, rows, folds, codes, left, found, advance)
     return found
+
+
+def _paths(series: dict[int, Any], results: dict[int, tuple[Any, np.ndarray]]) -> list[Path]:
+    """List the fits of a series that are not solved, by labelling and fold."""
+    paths = defaultdict(list)
+    for i in sorted(series.keys() & results.keys(), key=lambda i: series[i].C):
+        for j, f in np.argwhere(~results[i][1]).tolist():
+            paths[j, f].append(i)
+    return [(path, j, f) for (j, f), path in sorted(paths.items())]
 
 
 def _refit(
@@ -64,20 +75,22 @@ def _refit(
     rows: Rows,
     folds: Folds,
     labellings: np.ndarray,
-    left: list[tuple[int, int, int]],
+    left: list[Path],
     found: dict[int, Predictions],
     advance: Advance,
 ) -> None:
-    """Fill in each (model, labelling, fold) that is `left`, and drop the models that fail.
+    """Fill in the fits that are `left`, and drop the models that fail.
 
-    These are mostly the slowest fits of a job, so each thread takes its own.
+    Each thread takes a path of its own, along which a fit starts from the solution of the last.
     """
-    threads = min(thread_count(), len(left))
-    modest = {i: _with_cache_for(threads, models[i]) for i in {i for i, _, _ in left}}
+    # With far more threads than paths, all work on one fit at a time.
+    threads = min(thread_count(), len(left)) if 2 * len(left) > thread_count() else 1
+    used = {i for path, _, _ in left for i in path}
+    modest = {i: _with_cache_for(threads, models[i]) for i in used}
     failed = set()
 
-    def refit(task: tuple[int, int, int]) -> dict[str, Note]:
-        i, j, f = task
+    def refit(i: int, j: int, f: int) -> dict[str, Note]:
+        checkpoint()
         with collecting_notes() as notes:
             try:
                 if i not in failed:
@@ -89,8 +102,14 @@ def _refit(
                 failed.add(i)
         return notes
 
-    heard = parallel_map(refit, left[::-1])[::-1]  # grids mostly end with their slowest values
-    for (i, _, _), notes in zip(left, heard, strict=True):
+    def refit_path(task: Path) -> dict[tuple, dict[str, Note]]:
+        path, j, f = task
+        with remembering():
+            return {(i, j, f): refit(i, j, f) for i in path}
+
+    tasks = left[::-1]  # grids mostly end with their slowest values
+    heard = parallel_map(refit_path, tasks) if threads > 1 else map(refit_path, tasks)
+    for (i, _, _), notes in sorted(item for path in heard for item in path.items()):
         for note in () if i in failed else notes.values():
             warn(*note)
     for i in failed:

@@ -22,7 +22,7 @@ from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.linear.primal import smo_allowance, solve_linear
 from discrim.kernel.svm.machine import pair_numbers
 from discrim.kernel.svm.smo.decomposition import Budget, descend
-from discrim.kernel.svm.smo.dual import Dual, intercept
+from discrim.kernel.svm.smo.dual import Dual, intercept, settle, stretch
 from discrim.kernel.svm.smo.small import FEW_ROWS, Results, solve_small
 
 MAX_STEPS = 10**7
@@ -141,6 +141,8 @@ class Problems:
         number, a, b = pair
         index, y, dual = self._dual(self.members[a], self.members[b])
         n, m = len(index), len(self.members[a])
+        if job.starts is not None and self.w is None:
+            _start_from(job.starts.get(number), dual, y, job.tol)
         max_steps = job.max_steps or max(MAX_STEPS, 100 * n)
         budget = Budget(max_steps, math.inf if self.w is None else smo_allowance(self.X, n, job))
         gap = math.inf if budget.spent else self._decompose(pair, index, y, dual, budget, job)
@@ -155,6 +157,8 @@ class Problems:
             self.w[number] = w
         if not math.isfinite(gap + dual.g.sum()):
             raise overflow()
+        if job.starts is not None and gap < job.tol:
+            job.starts[number] = dual
         self.results.coefficients[b - 1, index[:m]] = dual.beta[:m]
         self.results.coefficients[a, index[m:]] = dual.beta[m:]
         self.results.intercepts[number] = intercept(dual)
@@ -186,6 +190,16 @@ class Problems:
             subtract_rows(gram, moved, dual.beta[moved], dual.g)
         gap = descend(gram, dual, job.tol, budget)
         return max(space.rounding(np.float64, index, dual.beta), gap)
+
+
+def _start_from(last: Dual | None, dual: Dual, y: np.ndarray, tol: float) -> None:
+    """Set `dual` from the solution at a smaller C, if there is one."""
+    # With a small C all decision values are small, and a start would pass for a solution.
+    if last is None or not max(last.upper[0], 50 * tol) <= dual.upper[0]:
+        return
+    dual.beta[:], dual.g[:] = last.beta, last.g
+    stretch(dual, y, dual.upper[0] / last.upper[0], keep_bounds=False)
+    settle(dual)
 
 
 def _gram(space: Space, dtype: type, index: np.ndarray, job: Job) -> Gram:

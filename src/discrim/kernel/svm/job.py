@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import get_ident
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Job:
     shrinking: bool = True  # whether settled variables may be set aside
     report: Callable[[int, float], None] = lambda newly_finished_pairs, gap: None
     team: Team = field(default_factory=Team)
+    starts: dict[int, Any] | None = None  # each pair's last dual, if only C has changed since
     buffers: dict[int, np.ndarray] = field(default_factory=dict)  # by thread; see `memory`
 
     def for_one_thread(self) -> Self:

@@ -14,9 +14,11 @@ from discrim.core.types import Array
 from discrim.kernel.functions import NAMES, Kernel, centre_and_spread, shifted
 from discrim.kernel.svm.gram.sparse_rows import against
 from discrim.kernel.svm.smo.many import Fits, Matrix, Path, Start, room_for, solve_fits
+from discrim.kernel.svm.smo.newton.active_set import empty_set
 
 _CANCELLED = 1e-6  # a variance that is a smaller share of the mean square has too few digits
 _WIDEST = 1e18  # of a value or its reciprocal, so that float32 holds its square
+_MEMBERS = 1200  # of the active set. A fit that needs more is left to the full solver
 _FINEST = 1e-12  # a gap that float64 can still resolve
 
 
@@ -95,9 +97,11 @@ class SharedMatrix:
         fits = Fits._make([*given, values, reached])
         start = empty_start(0, 2, 0) if start is None else start
         room, done = room_for(matrix, fits), 0
+        is_precise = self.values.dtype == np.float64
+        active = empty_set(min(len(self.values), _MEMBERS)) if is_precise else None
         while done < len(held) * len(path.pairs):
             self.team.checkpoint()
-            done = solve_fits(matrix, path, fits, start, room, done)
+            done = solve_fits(matrix, path, fits, start, room, active, done)
         return values, reached
 
     def _patience(self, problem: Problem) -> int:

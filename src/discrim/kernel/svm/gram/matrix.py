@@ -41,8 +41,8 @@ class Gram(ABC):
     row_work: float  # to compute one value; see `sweeps`
 
     @abstractmethod
-    def block(self, working: np.ndarray) -> np.ndarray:
-        """Return K[working][:, working]."""
+    def block(self, working: np.ndarray, first: int = 0) -> np.ndarray:
+        """Return K[working[first:]][:, working]."""
 
     @abstractmethod
     def subtract(self, moved: np.ndarray, delta: np.ndarray, g: np.ndarray) -> float:
@@ -54,14 +54,18 @@ class Gram(ABC):
 
     @contextmanager
     def room_for(self, nbytes: int) -> Iterator[None]:
-        """Do without the cache for a while, if so many bytes would not fit beside it."""
-        n, dtype = len(self.index), self.cache.values.dtype
+        """Make do with a smaller cache for a while, if so many bytes would not fit beside it."""
         is_lent = self.job.make_room(nbytes)
         if is_lent:
-            self.cache = empty_cache(replace(self.job, cache_bytes=0), n, dtype, 0)
+            self._resize_cache(max(self.job.cache_bytes - nbytes, 0))
         yield
         if is_lent:
-            self.cache = empty_cache(self.job, n, dtype, 0)
+            self._resize_cache(self.job.cache_bytes)
+
+    def _resize_cache(self, nbytes: int) -> None:
+        dtype = self.cache.values.dtype
+        del self.cache  # before another is made
+        self.cache = empty_cache(replace(self.job, cache_bytes=nbytes), len(self.index), dtype, 0)
 
     def needs_float64(self, beta: np.ndarray) -> bool:
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
@@ -94,8 +98,8 @@ class TiledGram(Gram):
         delay = 64 // p if p else 4
         self.cache = empty_cache(job, len(index), self.points.X.dtype, delay)
 
-    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
-        K = np.empty((len(working), len(working)), self.points.X.dtype)
+    def block(self, working: np.ndarray, first: int = 0) -> np.ndarray:  # noqa: D102
+        K = np.empty((len(working) - first, len(working)), self.points.X.dtype)
         fill_block(self.points, self.index, self.cache, working, K)
         return K
 
@@ -159,9 +163,9 @@ class CalledGram(RowGram):
         self.row_work = 300.0
         self.cache = empty_cache(job, len(index), np.dtype(float), 0)
 
-    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
+    def block(self, working: np.ndarray, first: int = 0) -> np.ndarray:  # noqa: D102
         rows = self.own[working]
-        return np.array(self.kernel.against(rows)(rows), order="C")
+        return np.array(self.kernel.against(rows)(rows[first:]), order="C")
 
     def rows(self, which: np.ndarray) -> np.ndarray:  # noqa: D102
         return np.require(self.kernel.against(self.own)(self.own[which]), requirements=["C", "W"])
@@ -182,16 +186,16 @@ class SparseGram(RowGram):
         self.row_work = 300.0
         self.cache = empty_cache(job, len(index), np.dtype(dtype), 0)
 
-    def block(self, working: np.ndarray) -> np.ndarray:  # noqa: D102
+    def block(self, working: np.ndarray, first: int = 0) -> np.ndarray:  # noqa: D102
         values, slot, _ = self.cache
         if len(values) == len(slot):  # all rows fit, and most of these will be needed anyway
             missing = working[slot[working] < 0]
             if len(missing):
                 self.subtract(missing, np.zeros(len(missing)), np.zeros(len(slot)))
-            return values.take(slot[working, None] * len(slot) + working)
+            return values.take(slot[working[first:], None] * len(slot) + working)
         index, q = self.index[working], len(working)
-        K = Columns(self.space, self.dtype, index).values(self.space.own(self.dtype), index)
-        return np.ascontiguousarray(K[:q, :q])
+        K = Columns(self.space, self.dtype, index).values(self.space.own(self.dtype), index[first:])
+        return np.ascontiguousarray(K[: q - first, :q])
 
     def rows(self, which: np.ndarray) -> np.ndarray:  # noqa: D102
         return self.columns.values(self.space.own(self.dtype), self.index[which])

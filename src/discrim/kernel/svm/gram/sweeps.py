@@ -21,11 +21,13 @@ WIDE = 128  # past this many columns, picking a value out of the cache beats com
 def fill_block(
     points: Points, index: np.ndarray, cache: Cache, working: np.ndarray, K: np.ndarray
 ) -> None:
-    """Set K to the kernel matrix of the working set."""
+    """Set K to the last len(K) rows of the working set's kernel matrix."""
     q, p = len(working), 0 if points.kind == PRECOMPUTED else points.X.shape[1]
     members, missing, count = scratch(q, np.intp), scratch(q, np.intp), 0
     for t in range(q):
-        members[t], slot = index[working[t]], cache.slot[working[t]]
+        members[t] = index[working[t]]
+    for t in range(len(K)):
+        slot = cache.slot[working[q - len(K) + t]]
         if p > WIDE and slot >= 0:
             for c in range(q):
                 K[t, c] = cache.values[slot, working[c]]
@@ -40,7 +42,7 @@ def fill_block(
         width = smaller(STRIP, q - start)
         for first in range(0, count, HEIGHT):
             for r in range(HEIGHT):
-                rows[r] = members[missing[smaller(first + r, count - 1)]]
+                rows[r] = members[q - len(K) + missing[smaller(first + r, count - 1)]]
             tiles.fill_strip(points, rows, panels, start, width, strip)
             for r in range(smaller(HEIGHT, count - first)):
                 t = missing[first + r]

@@ -11,7 +11,7 @@ from discrim.kernel.svm.smo.newton.rescue import rescue
 from discrim.kernel.svm.smo.rounds import advance
 
 SHRINK_ROWS = 1000  # fewer variables are not worth shrinking
-PATIENCE = 40  # steps for each variable, after which SMO may be crawling
+PATIENCE = 10  # steps for each variable, after which SMO may be crawling
 
 
 @dataclass
@@ -34,7 +34,7 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
     Each time that SMO has doubled its steps, Newton's method is offered the problem.
     """
     stretch = PATIENCE * len(dual.g) if budget.max_work == math.inf else math.inf
-    last_gap = math.inf
+    last_gap = 2.0  # as at beta = 0
     while True:
         part = Budget(int(min(stretch, budget.steps)), budget.max_work - budget.work)
         budget.steps -= part.steps
@@ -59,8 +59,6 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
 
 def _stretches_left(last_gap: float, gap: float, tol: float) -> float:
     """Guess how many times its last stretch of work SMO still needs, with caution."""
-    if last_gap == math.inf:
-        return 2.0
     rate = math.log(last_gap / gap)
     return min(math.log(gap / tol) / rate / 2, 8.0) if rate > 0 else 8.0
 

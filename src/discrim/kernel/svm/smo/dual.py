@@ -5,6 +5,7 @@ lower <= beta <= upper. Its gradient is g = y - K beta. At the optimum no variab
 has a larger g than one that can fall; the largest such difference is the gap.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +70,40 @@ def intercept(dual: Dual) -> float:
         elif falls and g[t] < low:
             low = g[t]
     return total / count if count else (high + low) / 2
+
+
+@compiled
+def settle(dual: Dual) -> float:
+    """Put on its bound each variable that rounding has left beside it; return beta'beta."""
+    beta, _, lower, upper = dual
+    total = 0.0
+    for t in range(len(beta)):
+        total += beta[t] * beta[t]
+    length = math.sqrt(total)
+    for t in range(len(beta)):
+        C = upper[t] - lower[t]
+        near = ON_BOUND * (C if length > C else length)
+        beta[t] = lower[t] if beta[t] < lower[t] + near else beta[t]
+        beta[t] = upper[t] if beta[t] > upper[t] - near else beta[t]
+    return total
+
+
+@compiled
+def stretch(dual: Dual, y: np.ndarray, most: float, keep_bounds: bool) -> None:
+    """Scale a solution to its best multiple, for bounds that are now `most` times as wide.
+
+    With `keep_bounds`, variables stay on their bounds unless that is far from the best.
+    """
+    beta, g = dual.beta, dual.g
+    slope = curvature = 0.0
+    for t in range(len(g)):
+        slope += beta[t] * y[t]
+        curvature += beta[t] * (y[t] - g[t])
+    enough = smaller(most, 2.0) if keep_bounds else most
+    factor = most if slope >= enough * curvature else slope / curvature
+    for t in range(len(g)):
+        beta[t] *= factor
+        g[t] = y[t] - factor * (y[t] - g[t])
 
 
 @compiled

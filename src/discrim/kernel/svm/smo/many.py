@@ -12,11 +12,14 @@ import numpy as np
 from discrim.kernel.svm.gram.simd import exp2
 from discrim.kernel.svm.gram.tiles import LINEAR, POLY, RBF
 from discrim.kernel.svm.jit import compiled, helper, inlined
-from discrim.kernel.svm.smo.dual import ON_BOUND, Dual, Moves, intercept, optimise, select
+from discrim.kernel.svm.primitives import smaller
+from discrim.kernel.svm.smo.dual import Dual, Moves, intercept, optimise, select, settle, stretch
+from discrim.kernel.svm.smo.newton.active_set import ActiveSet, count_free, enlist, pivot
 from discrim.kernel.svm.smo.rounds import plan
 
 _WHOLE_ROWS = 512  # a pair of so few rows is one working set
 _WORKING_ROWS = 128  # the working set of a larger pair
+_CRAWLING = 4  # steps of SMO for each row, after which the active-set method may take over
 _CALL_WORK = 3e8  # return to Python, for Ctrl-C and progress, after reading so many values
 
 
@@ -78,18 +81,36 @@ def room_for(matrix: Matrix, fits: Fits) -> Room:
 
 
 @compiled
-def solve_fits(matrix: Matrix, path: Path, fits: Fits, start: Start, room: Room, first: int) -> int:
-    """Solve the fits' pairs from the `first` onward, for a while; return the number then done."""
+def solve_fits(
+    matrix: Matrix,
+    path: Path,
+    fits: Fits,
+    start: Start,
+    room: Room,
+    active: ActiveSet | None,
+    first: int,
+) -> int:
+    """Solve the fits' pairs from the `first` onward, for a while; return the number then done.
+
+    Without `active`, the active-set method is neither used nor compiled. It needs float64.
+    """
     pairs, work = len(path.pairs), 0.0
     while first < len(fits.codes) * pairs and work < _CALL_WORK:
-        work += _solve_pair(matrix, path, fits, start, room, first // pairs, first % pairs)
+        work += _solve_pair(matrix, path, fits, start, room, active, first // pairs, first % pairs)
         first += 1
     return first
 
 
 @inlined
 def _solve_pair(
-    matrix: Matrix, path: Path, fits: Fits, start: Start, room: Room, j: int, pair: int
+    matrix: Matrix,
+    path: Path,
+    fits: Fits,
+    start: Start,
+    room: Room,
+    active: ActiveSet | None,
+    j: int,
+    pair: int,
 ) -> float:
     """Solve one pair of fit j, at each C from `start` or else from the last C; return the work."""
     n, gamma, a, b = len(matrix.values), fits.gammas[j], path.pairs[pair, 0], path.pairs[pair, 1]
@@ -112,6 +133,8 @@ def _solve_pair(
         _read(matrix, gamma, rows, rows, q == n, own.values)
         index = room.positions[1, :q]
 
+    if active is not None:
+        active.size[0] = 0
     for c in range(fits.reached[j]):
         for t in range(q):
             bound = path.prices[c] * fits.weights[j, rows[t]]
@@ -128,9 +151,12 @@ def _solve_pair(
                 change[t] += beta[t]
             work += _subtract(own, gamma, index, change, index, q == len(own.values), g, room)
         elif c:
-            _stretch(dual, y, path.prices[c] / path.prices[c - 1])
+            is_pivoting = np.bool_(False)
+            if active is not None:
+                is_pivoting = active.size[0] > 0
+            stretch(dual, y, path.prices[c] / path.prices[c - 1], is_pivoting)
         limits = path.tols[c], path.patience * q, fits.longest[j]
-        is_solved, spent = _descend(own, gamma, index, dual, limits, room)
+        is_solved, spent = _descend(own, gamma, index, dual, limits, room, active)
         work += spent
         if not is_solved:
             fits.reached[j] = c
@@ -151,7 +177,13 @@ def _solve_pair(
 
 @inlined
 def _descend(
-    matrix: Matrix, gamma: float, rows: np.ndarray, dual: Dual, limits: tuple, room: Room
+    matrix: Matrix,
+    gamma: float,
+    rows: np.ndarray,
+    dual: Dual,
+    limits: tuple,
+    room: Room,
+    active: ActiveSet | None,
 ) -> tuple[bool, float]:
     """Improve `dual` within `limits` on gap, steps and beta'beta: (whether it is solved, the work).
 
@@ -163,24 +195,54 @@ def _descend(
     working, members = room.positions[2, :size], room.positions[3]
     moves = Moves(room.positions[4], room.numbers[6])
     q, steps, work = np.intp(0), 0, 0.0
-    while _settle(dual) < longest:
+    while settle(dual) < longest:
         q, gap = select(dual, working, q, size // 2)
         if not gap >= tol or steps >= most or work > 3 * _CALL_WORK:
             return gap < tol, work
-        K = matrix.values
-        if not is_whole:
-            for t in range(q):
-                members[t] = rows[working[t]]
-            K = room.block[: q * q].reshape((q, q))
-            _read(matrix, gamma, members[:q], members[:q], is_whole, K)
         inner_tol, inner_steps = plan(gap, tol, size, n, most - steps)
-        count, taken = optimise(dual, working[:q], K, inner_tol, inner_steps, moves)
+        count = taken = 0
+        if active is not None:
+            inner_steps = smaller(inner_steps, n)
+            is_crawling = steps >= _CRAWLING * n and 8 * work > count_free(dual) ** 3
+            if active.size[0] or is_crawling:
+                count, taken = _pivot(matrix, gamma, rows, dual, tol, active, moves, members)
+                work += taken * count * count
+                active.size[0] *= count > 0  # where it is stuck, SMO goes on
+        if count == 0:
+            K = matrix.values
+            if not is_whole:
+                for t in range(q):
+                    members[t] = rows[working[t]]
+                K = room.block[: q * q].reshape((q, q))
+                _read(matrix, gamma, members[:q], members[:q], is_whole, K)
+            count, taken = optimise(dual, working[:q], K, inner_tol, inner_steps, moves)
+            work += q * (q + 3 * taken)
         for r in range(count):
             members[r] = rows[moves.moved[r]]
         work += _subtract(matrix, gamma, members[:count], moves.delta, rows, is_all, dual.g, room)
-        work += q * (q + 3 * taken)
         steps += taken + 1
     return False, work
+
+
+@helper
+def _pivot(
+    matrix: Matrix,
+    gamma: float,
+    rows: np.ndarray,
+    dual: Dual,
+    tol: float,
+    active: ActiveSet,
+    moves: Moves,
+    members: np.ndarray,
+) -> tuple[int, int]:
+    """Take one round of the active-set method, as `pivot` reports it; `members` is scratch."""
+    count = enlist(dual, active, tol)
+    for k in range(count):
+        members[k] = rows[active.members[k]]
+    for k in range(active.size[0], count):
+        K = active.R[k, : k + 1].reshape((1, k + 1))
+        _read(matrix, gamma, members[k : k + 1], members[: k + 1], np.bool_(False), K)
+    return pivot(dual, active, count, 0.0, moves)
 
 
 @helper
@@ -231,20 +293,6 @@ def _read(
 
 
 @helper
-def _stretch(dual: Dual, y: np.ndarray, most: float) -> None:
-    """Scale the last solution to the best multiple that the new bounds allow."""
-    beta, g = dual.beta, dual.g
-    slope = curvature = 0.0
-    for t in range(len(g)):
-        slope += beta[t] * y[t]
-        curvature += beta[t] * (y[t] - g[t])
-    factor = most if slope >= most * curvature else slope / curvature
-    for t in range(len(g)):
-        beta[t] *= factor
-        g[t] = y[t] - factor * (y[t] - g[t])
-
-
-@helper
 def _make_feasible(dual: Dual) -> None:
     """Clip beta to its bounds, and shrink some of it so that the sum is zero again."""
     beta, _, lower, upper = dual
@@ -258,19 +306,3 @@ def _make_feasible(dual: Dual) -> None:
             cut = beta[t] if abs(beta[t]) < abs(excess) else excess
             beta[t] -= cut
             excess -= cut
-
-
-@helper
-def _settle(dual: Dual) -> float:
-    """Put on its bound each variable that rounding has left beside it; return beta'beta."""
-    beta, _, lower, upper = dual
-    total = 0.0
-    for t in range(len(beta)):
-        total += beta[t] * beta[t]
-    length = math.sqrt(total)
-    for t in range(len(beta)):
-        C = upper[t] - lower[t]
-        near = ON_BOUND * (C if length > C else length)
-        beta[t] = lower[t] if beta[t] < lower[t] + near else beta[t]
-        beta[t] = upper[t] if beta[t] > upper[t] - near else beta[t]
-    return total

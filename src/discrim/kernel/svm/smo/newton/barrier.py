@@ -1,18 +1,17 @@
-"""Mehrotra's interior-point method for the dual problem of any kernel.
+"""Mehrotra's interior-point method for the dual problem of a kernel of low rank.
 
 Each variable has some room to its lower and its upper bound, and each bound has a price. At the
 optimum g - b is the upper price less the lower, and room x price = 0. An iteration relaxes that
 product to mu and takes a Newton step. Some 20 are needed, however ill-conditioned K is.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from discrim.kernel.svm.job import Job
 from discrim.kernel.svm.smo.dual import Dual, extremes
-from discrim.kernel.svm.smo.newton.hessians import Solver, Thin, Whole
+from discrim.kernel.svm.smo.newton.thin import Solver, Thin
 
 MAX_ITERATIONS = 60
 SIDES = np.array([[1.0], [-1.0]])  # how the room to each bound changes as beta rises
@@ -37,11 +36,11 @@ class Point(NamedTuple):
 
 
 def interior_point(
-    dual: Dual, hessian: Callable[[], Whole | Thin], diagonal: np.ndarray, tol: float, job: Job
+    dual: Dual, K: Thin, diagonal: np.ndarray, tol: float, job: Job
 ) -> tuple[np.ndarray, int]:
     """Return the best feasible beta that was seen, which has a gap under tol if all went well.
 
-    Also return the iterations. `hessian` makes K afresh, as each iteration overwrites it.
+    Also return the iterations.
     """
     point = _start(dual)
     best, best_gain = dual.beta, 0.0
@@ -51,7 +50,6 @@ def interior_point(
     while iterations < MAX_ITERATIONS and point.mu > least_mu:
         iterations += 1
         job.checkpoint()
-        K = hessian()
         beta, rounded = _variables(point, dual, diagonal.mean())
         if abs(rounded.sum() - dual.beta.sum()) <= 1e-14 * np.abs(rounded).sum():
             candidate = dual._replace(beta=rounded, g=dual.g - K.times(rounded - dual.beta))
@@ -68,7 +66,6 @@ def interior_point(
             ridge *= 100
             if ridge > 1e-3 * diagonal.max() or ridge * reach(dual) > 1:  # it would swamp K, or g
                 break
-        del K  # before the next takes as much memory
     return best, iterations
 
 

@@ -1,48 +1,20 @@
-"""The kernel matrix of many variables, written out or as a thin factor, for Newton's equations."""
+"""The kernel matrix of many variables, as a thin factor, for Newton's equations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from discrim.core.blocks import spans
 from discrim.kernel.svm.algebra import cholesky, scatter
-from discrim.kernel.svm.gram.matrix import Gram, TiledGram
+from discrim.kernel.svm.gram.matrix import Gram
 from discrim.kernel.svm.job import Job
 
 Solver = Callable[[np.ndarray], np.ndarray]
 PIVOTS = 64  # the rows tried at a time in `thin_factor`
 CHUNK = 2048  # the rows of a thin factor that are copied at a time
-
-
-@dataclass(frozen=True)
-class Whole:
-    """K, which `solver` overwrites."""
-
-    K: np.ndarray
-
-    @classmethod
-    def of(cls, gram: Gram, working: np.ndarray) -> Self:
-        """Return the matrix of the working variables."""
-        return cls(gram.block(working).astype(float, copy=False))
-
-    @staticmethod
-    def cell_bytes(gram: Gram) -> int:
-        """Return the memory that `of` takes for each cell: most blocks have to be copied."""
-        return 8 if isinstance(gram, TiledGram) and gram.points.X.dtype == np.float64 else 16
-
-    def times(self, v: np.ndarray) -> np.ndarray:
-        """Return v'K, as SMO has it: a precomputed matrix may be not quite symmetric."""
-        return v @ self.K
-
-    def solver(self, D: np.ndarray, job: Job) -> Solver:
-        """Return r -> (K + diag D)^-1 r. Raises LinAlgError if that is not positive definite."""
-        np.fill_diagonal(self.K, self.K.diagonal() + D)
-        cholesky(self.K, job)
-        return partial(cho_solve, (self.K.T, False), check_finite=False)
 
 
 @dataclass(frozen=True)
@@ -58,10 +30,11 @@ class Thin:
     def solver(self, D: np.ndarray, job: Job) -> Solver:
         """Return r -> (K + diag D)^-1 r, by Woodbury's identity."""
         n, rank = self.L.shape
-        S = np.zeros((rank, rank))  # L' D^-1 L
+        S = np.eye(rank)  # I + L' D^-1 L
         for span in spans(n, CHUNK):
             S += scatter(self.L[span].T / np.sqrt(D[span]), job)
-        inner = Whole(S).solver(np.ones(rank), job)
+        cholesky(S, job)
+        inner = partial(cho_solve, (S.T, False), check_finite=False)
         return lambda r: (r - self.L @ inner((r / D) @ self.L)) / D
 
 
