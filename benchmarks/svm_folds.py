@@ -63,7 +63,7 @@ def leave_one_out(standardized):
         model = make_pipeline(StandardScaler(), peer()) if standardized else peer()
         peers[name] = partial(cross_val_predict, model, X, y, cv=LeaveOneOut(), n_jobs=jobs)
     model = Standardized(SVC()) if standardized else SVC()
-    return Case(lambda: evaluate(model, X, y, "loo").predicted, peers, None if standardized else 20)
+    return Case(lambda: evaluate(model, X, y, "loo").predicted, peers, 10 if standardized else 20)
 
 
 def permutations(n, p, kernel, target=None):
@@ -82,6 +82,7 @@ CASES = {
     "25 candidates x 5 folds, digits": partial(tuning, partial(load_digits, return_X_y=True)),
     "25 candidates x 5 folds, 3000 x 20": partial(tuning, partial(classes, 3000, 20, 2)),
     "25 candidates x 5 folds, spam": partial(tuning, partial(keel, "spambase")),
+    "25 candidates x 5 folds, 7000 x 20": partial(tuning, partial(classes, 7000, 20, 2)),
     **{
         f"30 candidates to C = 2^15 x 5 folds, {name}": partial(
             tuning, partial(keel, name), 2.0 ** np.arange(-5, 16, 4)

@@ -411,3 +411,47 @@ def test_many_narrow_rows_are_refitted_though_their_matrix_would_fit(p, shares):
     with counting() as work:
         permutation_test(SVC(), X, y, cv=3, n_permutations=8, random_state=0)
     assert work["refits"] == 3 + (0 if shares else 3 * 8)
+
+
+def odd_columns(X):
+    """Add a constant, a column that only one row has, and one with an outlier."""
+    rows = np.arange(len(X))
+    return np.c_[X, np.full(len(X), 0.1), rows == 3, X[:, 0] * np.where(rows == 5, 60, 1)]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Standardized(SVC(tol=TOL)),
+        Standardized(SVC(C=5, gamma=0.3, class_weight="balanced", tol=TOL)),
+        make_pipeline(StandardScaler(with_mean=False), SVC(gamma="auto", tol=TOL)),
+        Standardized(SVC()),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_standardised_folds_correct_one_matrix(model, weighted):
+    X, y = data(60)
+    weights = 0.5 + np.arange(60) % 3 / 4 if weighted else None
+    atol = 1e-4 if "tol" in repr(model) else 5e-3
+    with mock.patch.object(shared, "against", wraps=shared.against) as products:
+        assert_as_refitted(model, odd_columns(X), y, atol=atol, cv="loo", sample_weight=weights)
+    assert products.call_count == 3  # the folds without rows 3 and 5 have their own
+
+
+@pytest.mark.parametrize(
+    ("model", "shift"),
+    [
+        (Standardized(SVC(tol=TOL)), 1e9),
+        (Standardized(SVC(probability=True, tol=TOL)), 0),
+        (Standardized(discrim.sklearn.SVC(tol=TOL)), 0),
+        (make_pipeline(StandardScaler(with_std=False), SVC(tol=TOL)), 0),
+        (make_pipeline(MinMaxScaler(), SVC(tol=TOL)), 0),
+    ],
+    ids=repr,
+)
+def test_other_scaled_folds_have_their_own_matrices(model, shift):
+    X, y = data(40, K=2)
+    with mock.patch.object(shared, "against", wraps=shared.against) as products:
+        assert_as_refitted(model, X + shift, y, cv=10)
+    assert products.call_count == 11

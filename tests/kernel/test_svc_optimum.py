@@ -287,6 +287,16 @@ def test_a_large_c_with_the_users_kernel(given, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("cache_size", [200, 0.1])
+def test_a_large_c_on_wide_sparse_rows(cache_size, monkeypatch):
+    pivots = spy(monkeypatch, rescue, "pivot")
+    X, y = noisy(600, 3)
+    rare = sparse.random(600, 2000, density=0.001, random_state=0) / 1000
+    X = sparse.hstack([X, rare], format="csr")
+    assert_optimal(SVC(C=1e5, cache_size=cache_size).fit(X, y), X.toarray(), y)
+    assert pivots
+
+
 def dual_objective_of(model, K):
     beta = model.dual_coef_[0]
     return np.abs(beta).sum() - beta @ K[np.ix_(model.support_, model.support_)] @ beta / 2

@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from math import nan
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from discrim.estimators.svc import SVC
 from discrim.kernel.functions import Kernel
 from discrim.kernel.svm.machine import pair_numbers
 from discrim.kernel.svm.probability import FOLDS, fit_sigmoids, inner_folds, posteriors
-from discrim.kernel.svm.shared import Problem, SharedMatrix, empty_start
+from discrim.kernel.svm.shared import Problem, SharedMatrix, StandardizedMatrix, empty_start
 from discrim.kernel.svm.smo.many import Start
 
 _LOG_ODDS = 0.02  # a fit whose log odds may be further from a refit's is left to the refit
@@ -27,6 +27,12 @@ class Table:
         self.place = self.order.argsort()
         self.rows = rows.take(self.order)
         self.matrix = SharedMatrix(self.rows.X, kernel, dtype, team)
+
+    def standardized(self, frequencies: np.ndarray) -> Self:
+        """Return the table for fits that each standardise it anew, by a row of `frequencies`."""
+        table = copy(self)
+        table.matrix = StandardizedMatrix(self.matrix, frequencies[:, self.order])
+        return table
 
 
 class Said(NamedTuple):

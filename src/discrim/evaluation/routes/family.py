@@ -2,17 +2,20 @@
 
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from math import comb
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.preprocessing import StandardScaler
 
+from discrim.core.arrays import is_sparse
 from discrim.core.blocks import spans
 from discrim.core.rows import Rows
-from discrim.core.threads import Team, open_team
+from discrim.core.threads import Team, open_team, thread_count
 from discrim.core.types import Advance
 from discrim.estimators.protocol import scaled_by
+from discrim.estimators.standardized import Standardized
 from discrim.estimators.svc import SVC
 from discrim.estimators.svc_series import Series, Table
 from discrim.evaluation.folds import Folds
@@ -23,8 +26,10 @@ from discrim.kernel.svm.linear.primal import NARROW
 _FEW_ROWS = 600  # with no more, a refit spends most of its time in Python
 _ROWS_PER_FIT = 200  # with more, the matrix costs as much as one refit for every so many rows
 _ROWS_PER_COLUMN = 150  # each column makes it worth sharing the matrix of so many more rows
+_CORRECTED_ROWS = 1500  # with more, a refit is as quick as a correction to the whole matrix
 _MANY_FOLDS = 10  # with so many, the fit on all the rows is a good start for each
 _TASK_CELLS = 2**21  # of the matrix, summed over the fits that a thread takes at a time
+_HARDLY_VARIES = 1e-5  # a column's range, as a share of its size
 _ROUNDING = float(np.finfo(np.float32).eps)
 
 
@@ -75,7 +80,8 @@ class Family:
         (n, p), P = self.rows.X.shape, len(self.labellings)
         if self.scaler is not None and self.trimmed and P > 1:  # its rows depend on the labels
             return False
-        fits = len(self.svms) * P * (self.folds.count if self.scaler is None else 1)
+        is_one = self.scaler is None or (n <= _CORRECTED_ROWS and self._corrects_one_matrix)
+        fits = len(self.svms) * P * (self.folds.count if is_one else 1)
         has_better = self.kernel == "linear" and p <= NARROW  # the interior-point method
         # Memory is read no faster than narrow rows are multiplied, and a refit skips settled rows.
         most = _ROWS_PER_COLUMN * p + (
@@ -115,16 +121,48 @@ class Family:
             self._try_on(table, team)
             self._solve_folds(table, range(count), team)
             return
+        left = list(range(count))
         if self.is_warm or self.kernel != "rbf":
-            self._try_on(self._table(self.rows.frequencies, team), team)
+            table = self._table(self.rows.frequencies, team)
+            self._try_on(table, team)
+            if self.series and self._corrects_one_matrix:
+                parts = spans(count, max(1, _TASK_CELLS // (8 * sum(self.rows.X.shape))), team.size)
+                team.map(partial(self._solve_standardized, table), parts)
+                [(_, known)] = self.found.values()
+                left = np.flatnonzero(~known[0]).tolist()
+            del table  # before others are made
+        if not (left and self.series):
+            return
         # Threads take whole folds if there are enough, and each has room for a matrix.
-        has_folds = count >= 4 * team.size and self._matrices(self.dtype) >= team.size
-        if has_folds and self.series:
-            parts = spans(count, max(1, _TASK_CELLS // (n * n)), team.size)
-            team.map(partial(self._solve_scaled, replace(team, size=1)), parts)
-        elif self.series:
-            for part in spans(count, 16):
-                self._solve_scaled(team, part)
+        if len(left) >= 4 * team.size and self._matrices(self.dtype) >= team.size:
+            parts = spans(len(left), max(1, _TASK_CELLS // (n * n)), team.size)
+            team.map(lambda part: self._solve_scaled(replace(team, size=1), left[part]), parts)
+        else:
+            self._solve_scaled(team, left)
+
+    @cached_property
+    def _corrects_one_matrix(self) -> bool:
+        """Tell whether a lone model's folds can correct the distances of all rows, standardised."""
+        X, svm, scaler = self.rows.X, self.svms[0], self.scaler
+        standardizes = type(scaler) is Standardized or (
+            type(scaler) is StandardScaler and scaler.with_std
+        )
+        is_lone = len(self.svms) == 1 and self.is_warm and self.kernel == "rbf"
+        reads_rows = svm._has_probabilities() or (svm._scale_needs_rows and svm.gamma == "scale")
+        if not (standardizes and is_lone) or reads_rows or is_sparse(X):
+            return False
+        # A scaler may take a column that hardly varies for a constant, in some folds only.
+        ranges = np.ptp(X[self.rows.frequencies > 0], axis=0)
+        is_clear = (ranges == 0) | (ranges > _HARDLY_VARIES * np.abs(X).max(axis=0))
+        return bool(is_clear.all()) and self._matrices(self.dtype) > thread_count()
+
+    def _solve_standardized(self, table: Table, part: slice) -> None:
+        """Solve some folds, each on a correction of the table's matrix."""
+        some = range(part.start, part.stop)
+        frequencies = self._frequencies(some, self.labellings)
+        self._predict(
+            table.standardized(frequencies), self.series[0], slice(0, 1), some, frequencies
+        )
 
     def _try_on(self, table: Table, team: Team) -> None:
         """Fit all the rows: for a start, or because SMO may crawl unless the kernel is the RBF."""
@@ -133,11 +171,12 @@ class Family:
             team.map(lambda series: series.try_on(*options), self.series)
             self.series = [series for series in self.series if len(series.problem.prices)]
 
-    def _solve_scaled(self, team: Team, part: slice) -> None:
+    def _solve_scaled(self, team: Team, folds: list[int]) -> None:
         """Solve some folds, each on a matrix of its own."""
-        some = range(part.start, part.stop)
-        for f, frequencies in zip(some, self._frequencies(some, self.labellings[:1]), strict=True):
-            self._solve_folds(self._table(frequencies, team), range(f, f + 1), team, frequencies)
+        for f in folds:
+            lone = range(f, f + 1)
+            frequencies = self._frequencies(lone, self.labellings[:1])[0]
+            self._solve_folds(self._table(frequencies, team), lone, team, frequencies)
 
     def _table(self, frequencies: np.ndarray, team: Team) -> Table:
         """Return all the rows, in the units that the scaler learns from those with a frequency."""

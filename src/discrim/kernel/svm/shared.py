@@ -1,5 +1,6 @@
 """The matrix that many fits on the same rows share, and the decision values of those fits."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -19,6 +20,7 @@ from discrim.kernel.svm.smo.newton.active_set import empty_set
 _CANCELLED = 1e-6  # a variance that is a smaller share of the mean square has too few digits
 _WIDEST = 1e18  # of a value or its reciprocal, so that float32 holds its square
 _MEMBERS = 1200  # of the active set. A fit that needs more is left to the full solver
+_LEAST_VARIANCE = 0.01  # of a standardised column in a fold, for it to be nearly standard
 _FINEST = 1e-12  # a gap that float64 can still resolve
 
 
@@ -99,10 +101,20 @@ class SharedMatrix:
         room, done = room_for(matrix, fits), 0
         is_precise = self.values.dtype == np.float64
         active = empty_set(min(len(self.values), _MEMBERS)) if is_precise else None
-        while done < len(held) * len(path.pairs):
-            self.team.checkpoint()
-            done = solve_fits(matrix, path, fits, start, room, active, done)
+        for end in self._serve(reached):
+            some = fits._replace(codes=fits.codes[:end])
+            while done < end * len(path.pairs):
+                self.team.checkpoint()
+                done = solve_fits(matrix, path, some, start, room, active, done)
         return values, reached
+
+    def _serve(self, reached: np.ndarray) -> Iterator[int]:
+        """Yield the end of each run of fits, while `values` is their matrix."""
+        yield len(reached)
+
+    def _distance_errors(self) -> float | np.ndarray:
+        """Return the rounding error of a distance: it was found from products, in float64."""
+        return 4 * np.finfo(float).eps * self.largest
 
     def _patience(self, problem: Problem) -> int:
         """Return the steps of SMO for each row, after which the full solver is likely quicker."""
@@ -120,13 +132,51 @@ class SharedMatrix:
         kernel, tol, eps = problem.kernel, problem.tol, float(np.finfo(self.values.dtype).eps)
         size = np.full(len(gammas), self.largest)
         with np.errstate(all="ignore"):
-            if kernel.name == "rbf":  # the distances were found from products, in float64
-                cancelled = 4 * np.finfo(float).eps * gammas * self.largest
+            if kernel.name == "rbf":
+                cancelled = gammas * self._distance_errors()
                 size = np.where(cancelled < tol / 100, 0.5 + cancelled / eps, inf)
             elif kernel.name == "poly":
                 size = max(kernel.degree, 1) * (gammas * size + kernel.coef0) ** kernel.degree
             in_range = (size < _WIDEST) & (size > 1 / _WIDEST) & (gammas < _WIDEST)
             return np.where(in_range, (tol / 4 / (eps * size)) ** 2, 0.0)
+
+
+class StandardizedMatrix(SharedMatrix):
+    """The distances of J fits, each in the standard units of its own row of `weights`.
+
+    Those units are close to the units of a `shared` matrix of dense rows, so each fit adds a small
+    correction to it, whose rounding is small too. Where they are not close, the fit is skipped.
+    """
+
+    def __init__(self, shared: SharedMatrix, weights: np.ndarray) -> None:
+        self.shared, self.team, self.largest = shared.values, shared.team, shared.largest
+        self.centred = X = shared.centred[:, np.ptp(shared.centred, axis=0) > 0]
+        self.values = np.empty_like(shared.values)
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        variances = shares @ X**2 - (shares @ X) ** 2
+        self.changes = 1 / np.where(variances > _LEAST_VARIANCE, variances, nan) - 1
+
+    def spreads(self, weights: np.ndarray) -> np.ndarray:  # noqa: D102
+        return np.full(len(weights), float(self.centred.shape[1]))
+
+    def _serve(self, reached: np.ndarray) -> Iterator[int]:
+        X, changes = self.centred.astype(self.values.dtype), self.changes.astype(self.values.dtype)
+        (n, p), norms = X.shape, changes @ (X**2).T
+        # Two more columns make the product |x|^2 + |z|^2 - 2 x'z.
+        left, right = np.ones((n, p + 2), X.dtype), np.ones((p + 2, n), X.dtype)
+        right[:p] = -2 * X.T
+        for j in range(len(reached)):
+            if reached[j]:
+                np.multiply(X, changes[j], out=left[:, :p])
+                left[:, p] = right[p + 1] = norms[j]
+                np.matmul(left, right, out=self.values)
+                self.values += self.shared
+            yield j + 1
+
+    def _distance_errors(self) -> np.ndarray:
+        change = np.abs(self.changes).max(axis=1)
+        correction = 4 * np.finfo(self.values.dtype).eps * change * self.largest
+        return super()._distance_errors() + correction
 
 
 def empty_start(prices: int, classes: int, n: int, gamma: float = nan) -> Start:

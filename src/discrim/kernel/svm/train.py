@@ -6,8 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from discrim.core.arrays import is_sparse
 from discrim.core.blocks import spans
 from discrim.core.memory import require_memory
+from discrim.core.rows import class_order
 from discrim.core.threads import open_team
 from discrim.core.types import Array
 from discrim.kernel.functions import Kernel
@@ -25,6 +27,11 @@ def train(
     """Fit finite rows, each with its own positive C."""
     n, p = X.shape
     classes = int(codes.max()) + 1
+    if classes > 2 and is_sparse(X) and (np.diff(codes) < 0).any():
+        # Pairs read their values from one matrix, which is quicker if each class lies together.
+        order = class_order(codes, classes)
+        machine, steps, gaps = train(X[order], codes[order], C[order], kernel, centre, job)
+        return replace(machine, support=order[machine.support]), steps, gaps
     normal_bytes = 4 * p if kernel.name == "linear" else 0
     require_memory(
         classes * (16.0 * n + classes * (50 + normal_bytes)),
