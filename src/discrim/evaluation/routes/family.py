@@ -144,9 +144,8 @@ class Family:
     def _corrects_one_matrix(self) -> bool:
         """Tell whether a lone model's folds can correct the distances of all rows, standardised."""
         X, svm, scaler = self.rows.X, self.svms[0], self.scaler
-        standardizes = type(scaler) is Standardized or (
-            type(scaler) is StandardScaler and scaler.with_std
-        )
+        divides = getattr(scaler, "with_std", True)
+        standardizes = type(scaler) in (Standardized, StandardScaler) and divides
         is_lone = len(self.svms) == 1 and self.is_warm and self.kernel == "rbf"
         reads_rows = svm._has_probabilities() or (svm._scale_needs_rows and svm.gamma == "scale")
         if not (standardizes and is_lone) or reads_rows or is_sparse(X):

@@ -50,7 +50,8 @@ def by_sharing(
     except (ValueError, TypeError):  # a Pipeline's X is as it was passed
         return {}
     codes = (rows.codes[None] if labellings is None else labellings).astype(np.intp)
-    found, left = {}, []
+    found: dict[int, Predictions] = {}
+    left: list[Path] = []
     for scaler, series in families:
         family = Family(scaler, series, numeric, folds, codes, advance)
         results = family.run()
