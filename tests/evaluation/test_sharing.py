@@ -110,14 +110,17 @@ def test_a_frequency_table_holds_out_cases(cv):
         lambda X: sparse.csr_array(X * (X > 3)),
         lambda X: pd.DataFrame(X).rename(columns=str).assign(kind=list("abc") * 15),
         lambda X: X.astype(np.float32),
+        lambda X: X > 3,
         lambda X: X + 1e8,
         lambda X: np.stack([X, X[:, ::-1] ** 2], axis=-1),
     ],
 )
-@pytest.mark.parametrize("name", ["default", "standardized"])
-def test_every_form_of_x(form, name):
+@pytest.mark.parametrize(
+    ("name", "cv"), [("default", 3), ("standardized", 3), ("standardized", 10)]
+)
+def test_every_form_of_x(form, name, cv):
     X, y = data()
-    assert_as_refitted(MODELS[name], form(X), y, cv=3)
+    assert_as_refitted(MODELS[name], form(X), y, cv=cv)
 
 
 @pytest.mark.parametrize("K", [2, 3])
@@ -392,6 +395,13 @@ def test_a_path_to_a_large_c_equals_fits_from_the_start(K, params, pays):
         for found, expected in path_values(SVC(tol=1e-6, **params), *awkward(K), prices):
             np.testing.assert_allclose(found, expected, atol=1e-3)
     assert pays or starts.call_count == 2 * 5 * (1 if K == 2 else 3)
+
+
+def test_probabilities_along_a_path_do_not_magnify_what_tol_leaves_open():
+    X, y = data(400, K=2)
+    model = SVC(gamma=1e-5, probability=True)
+    for found, expected in path_values(model, X, y, None, [0.1, 0.3, 1]):
+        np.testing.assert_allclose(found, expected, atol=0.02)
 
 
 def test_a_fit_starts_only_from_a_fit_of_the_same_problem():

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning
 
 from discrim import SVC
 from discrim.kernel.svm.gram.class_blocks import ClassBlocks
@@ -285,6 +286,45 @@ def test_a_large_c_with_the_users_kernel(given, monkeypatch):
     assert dual_objective_of(model, kernel(X, X)) == pytest.approx(
         dual_objective(built_in, X, y, 0.5), rel=1e-6
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_c_with_a_matrix_that_was_rounded_to_float32(dtype):
+    X, y = noisy(800, 2)
+    K = kernel_matrix(SVC(), X, X, 0.5).astype(np.float32).astype(dtype)
+    model = SVC(C=1e6, kernel="precomputed", max_iter=50_000).fit(K, y)
+    beta, signs = np.zeros(len(y)), 2 * y - 1
+    beta[model.support_] = model.dual_coef_[0]
+    shortfall = 1 - signs * (K @ beta + model.intercept_)
+    assert shortfall[np.abs(beta) < 1e6].max() < model.tol
+    assert shortfall[beta != 0].min() > -model.tol
+    assert model.n_iter_ < 20_000
+
+
+def test_a_tol_beyond_float64_soon_gives_the_best_that_can_be_had():
+    X, y = noisy(800, 2)
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(C=1e5, tol=1e-12).fit(X, y)
+    assert model.n_iter_ < 100_000
+    assert_optimal(model.set_params(tol=1e-7), X, y)
+
+
+def test_huge_kernel_values_are_soon_given_up():
+    X, y = noisy(600, 12)
+    with pytest.warns(ConvergenceWarning):
+        assert SVC(kernel="poly").fit(X + 1000, y).n_iter_ < 100_000
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_sparse_rows_of_mingled_classes_are_laid_out_as_by_libsvm(kernel):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    y = X.argmax(axis=1)
+    X = kernel_matrix(SVC(), X, X, 0.5) if kernel == "precomputed" else X
+    params = {"kernel": kernel, "gamma": 0.5, "tol": 1e-8}
+    model, peer = SVC(**params).fit(sparse.csr_array(X), y), svm.SVC(**params).fit(X, y)
+    np.testing.assert_array_equal(model.support_, peer.support_)
+    np.testing.assert_allclose(model.dual_coef_, peer.dual_coef_, atol=1e-4)
+    np.testing.assert_allclose(model.decision_function(X), peer.decision_function(X), atol=1e-4)
 
 
 @pytest.mark.parametrize("cache_size", [200, 0.1])

@@ -150,6 +150,13 @@ class SVC(KernelEstimator, Classifier):
         definite = self.kernel in ("linear", "rbf") or (self.kernel == "poly" and self.coef0 >= 0)
         return definite and self.max_iter < 0 and not (isinf(self.C) or self.verbose)
 
+    def _takes_starts(self) -> bool:
+        """Tell whether a fit may start from the solution at a smaller C.
+
+        The linear kernel has a solver of its own. A steep sigmoid would magnify the difference.
+        """
+        return self._shares_matrix() and self.kernel != "linear" and not self._has_probabilities()
+
     def _fit(self, rows: Rows) -> None:
         factors = self._class_factors(rows)
         kept = factors > 0
@@ -190,7 +197,7 @@ class SVC(KernelEstimator, Classifier):
         self, X: Array, codes: np.ndarray, weights: np.ndarray, kernel: Kernel
     ) -> dict | None:
         """Return the solutions that fits hand on to each other, while only C changes."""
-        if not (is_remembering() and self._shares_matrix()):
+        if not (is_remembering() and self._takes_starts()):
             return None
         return remembered(dict, (X, codes, weights, repr(kernel)))
 

@@ -57,7 +57,7 @@ class Series:
         self.problem = Problem(kernel, len(classes), prices, float(model.tol))
         self.start: Start | None = None
         # Whether each refit can start from the solution at the last C.
-        self.has_starts = len(prices) > 1 and model.kernel != "linear"
+        self.has_starts = len(prices) > 1 and model._takes_starts()
 
     def try_on(self, table: Table, codes: np.ndarray, keep: bool, same_table: bool) -> None:
         """Fit all the rows, and give up the values of C that fail there.

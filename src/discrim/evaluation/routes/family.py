@@ -151,8 +151,9 @@ class Family:
         if not (standardizes and is_lone) or reads_rows or is_sparse(X):
             return False
         # A scaler may take a column that hardly varies for a constant, in some folds only.
-        ranges = np.ptp(X[self.rows.frequencies > 0], axis=0)
-        is_clear = (ranges == 0) | (ranges > _HARDLY_VARIES * np.abs(X).max(axis=0))
+        X = X[self.rows.frequencies > 0]
+        low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+        is_clear = (low == high) | ~np.isclose(low, high, rtol=_HARDLY_VARIES, atol=0)
         return bool(is_clear.all()) and self._matrices(self.dtype) > thread_count()
 
     def _solve_standardized(self, table: Table, part: slice) -> None:

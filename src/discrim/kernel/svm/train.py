@@ -27,7 +27,7 @@ def train(
     """Fit finite rows, each with its own positive C."""
     n, p = X.shape
     classes = int(codes.max()) + 1
-    if classes > 2 and is_sparse(X) and (np.diff(codes) < 0).any():
+    if classes > 2 and is_sparse(X) and kernel.name != "precomputed" and (np.diff(codes) < 0).any():
         # Pairs read their values from one matrix, which is quicker if each class lies together.
         order = class_order(codes, classes)
         machine, steps, gaps = train(X[order], codes[order], C[order], kernel, centre, job)

@@ -71,9 +71,9 @@ class Gram(ABC):
         """Tell whether rounding would show in K beta, where a more precise K is to be had."""
         return self.dtype is np.float32 and not self.rounding(beta) < self.job.tol / 4
 
-    def is_hopeless(self, beta: np.ndarray) -> bool:
-        """Tell whether the rounding of K beta is far more than the tolerance."""
-        return not self.rounding(beta) < 10 * self.job.tol
+    def is_hopeless(self, beta: np.ndarray, gap: float) -> bool:
+        """Tell whether the rounding of K beta is far more than the tolerance, and hides the gap."""
+        return not self.rounding(beta) < max(10 * self.job.tol, gap)
 
     def rounding(self, beta: np.ndarray) -> float:
         """Estimate the rounding error of K beta."""

@@ -52,8 +52,8 @@ def descend(gram: Gram, dual: Dual, tol: float, budget: Budget) -> float:
             stretch = math.inf
         else:
             budget.steps = max(budget.steps - steps, 0)
-        if steps != 0 and gram.is_hopeless(dual.beta):
-            high, low = extremes(dual)
+        high, low = extremes(dual)
+        if gram.is_hopeless(dual.beta, 0.0 if steps is None else high - low):
             return high - low
 
 

@@ -18,6 +18,7 @@ ITERATIONS = 20  # that `interior_point` usually takes
 ITERATION_WORK = 1e7  # of Python, at any size
 MAX_TURNS = 50  # of the active-set method, before SMO has another
 LEAST_BYTES, MOST_BYTES = 2**25, 2**29  # for a matrix, whatever the size of the cache
+_EPS_32 = float(np.finfo(np.float32).eps)
 
 
 def rescue(gram: Gram, dual: Dual, tol: float, work: float, max_steps: int) -> int | None:
@@ -61,8 +62,9 @@ def _pivoting_work(n: int, members: int) -> float:
 def _is_over(gram: Gram, dual: Dual, tol: float) -> bool:
     """Tell whether the problem is solved, or cannot be at this precision."""
     high, low = extremes(dual)
-    gram.job.checkpoint(high - low)
-    return not high - low >= tol or gram.needs_float64(dual.beta) or gram.is_hopeless(dual.beta)
+    gap = high - low
+    gram.job.checkpoint(gap)
+    return not gap >= tol or gram.needs_float64(dual.beta) or gram.is_hopeless(dual.beta, gap)
 
 
 def _by_active_set(gram: Gram, dual: Dual, tol: float, capacity: int, max_steps: int) -> int:
@@ -76,6 +78,11 @@ def _by_active_set(gram: Gram, dual: Dual, tol: float, capacity: int, max_steps:
         if count > size:
             active.R[size:count, :count] = gram.block(active.members[:count], size)
         moved, changes = pivot(dual, active, count, noise, moves)
+        if changes == moved == 0:  # K is not positive, unless it was once rounded to float32
+            coarse = _EPS_32 * math.sqrt(len(dual.g)) * active.constant[0]
+            if noise < coarse / 2:
+                noise, active.size[0] = coarse, 0
+                continue
         if moved == 0:
             break
         subtract_rows(gram, moves.moved[:moved], moves.delta[:moved], dual.g)
