@@ -23,7 +23,7 @@ from discrim import SVC, DiscriminantCV, Standardized, evaluate, permutation_tes
 from discrim.core.notes import DiscrimWarning, warn
 from discrim.estimators.remembering import remembering
 from discrim.evaluation import cross_validation, permutation, tuning
-from discrim.evaluation.routes import refit
+from discrim.evaluation.routes import refit, sharing
 from discrim.evaluation.routes import search as searching
 from discrim.evaluation.routes.family import Family
 from discrim.evaluation.routes.sharing import by_sharing
@@ -311,6 +311,17 @@ def test_refits_on_threads_divide_the_cache_and_keep_their_order(monkeypatch):
     ):
         evaluate(SVC(cache_size=50), X, y, folds)
     assert caches == [25] * 4
+
+
+def test_refits_take_turns_where_their_copies_of_x_would_not_fit(monkeypatch):
+    monkeypatch.setattr(sharing, "thread_count", lambda: 2)
+    monkeypatch.setattr(sharing, "has_memory", lambda size: False)
+    with (
+        mock.patch.object(Family, "_solve"),
+        mock.patch.object(refit, "fit_model", wraps=refit.fit_model) as fits,
+    ):
+        evaluate(SVC(cache_size=50), *data(), cv=4)
+    assert [call.args[0].cache_size for call in fits.call_args_list] == [50] * 4
 
 
 def test_the_matrix_keeps_within_the_cache():

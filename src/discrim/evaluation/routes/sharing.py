@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, clone
 
 from discrim.core.arrays import on_host
 from discrim.core.inputs import as_matrix
+from discrim.core.memory import has_memory
 from discrim.core.notes import Note, collecting_notes, warn
 from discrim.core.rows import Rows
 from discrim.core.threads import checkpoint, parallel_map, thread_count
@@ -24,6 +25,7 @@ from discrim.estimators.remembering import remembering
 from discrim.evaluation.folds import Folds
 from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.refit import refit_fold
+from discrim.moments.scatter import WORKING_COPIES
 
 Path = tuple[list[int], int, int]  # models that differ in a rising C alone, a labelling and a fold
 
@@ -58,7 +60,8 @@ def by_sharing(
         found |= {i: said for i, (said, _) in results.items()}
         left += [path for each in series for path in _paths(each, results)]
     if left:
-        _refit(models, rows, folds, codes, left, found, advance)
+        threads = _threads_for(len(left), numeric)
+        _refit(models, rows, folds, codes, left, found, advance, threads)
     return found
 
 
@@ -71,6 +74,13 @@ def _paths(series: dict[int, Any], results: dict[int, tuple[Any, np.ndarray]]) -
     return [(path, j, f) for (j, f), path in sorted(paths.items())]
 
 
+def _threads_for(paths: int, rows: Rows) -> int:
+    """Count the paths to refit at once. With few paths or little memory, threads share each fit."""
+    threads = min(thread_count(), paths)
+    has_room = has_memory(threads * 8 * WORKING_COPIES * rows.X.size)
+    return threads if has_room and 2 * paths > thread_count() else 1
+
+
 def _refit(
     models: list[BaseEstimator],
     rows: Rows,
@@ -79,13 +89,12 @@ def _refit(
     left: list[Path],
     found: dict[int, Predictions],
     advance: Advance,
+    threads: int,
 ) -> None:
     """Fill in the fits that are `left`, and drop the models that fail.
 
     Each thread takes a path of its own, along which a fit starts from the solution of the last.
     """
-    # With far more threads than paths, all work on one fit at a time.
-    threads = min(thread_count(), len(left)) if 2 * len(left) > thread_count() else 1
     used = {i for path, _, _ in left for i in path}
     modest = {i: _with_cache_for(threads, models[i]) for i in used}
     failed = set()

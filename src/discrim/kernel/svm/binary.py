@@ -141,7 +141,7 @@ class Problems:
         number, a, b = pair
         index, y, dual = self._dual(self.members[a], self.members[b])
         n, m = len(index), len(self.members[a])
-        if job.starts is not None and self.w is None:
+        if job.starts is not None:
             _start_from(job.starts.get(number), dual, y, job.tol)
         max_steps = job.max_steps or max(MAX_STEPS, 100 * n)
         budget = Budget(max_steps, math.inf if self.w is None else smo_allowance(self.X, n, job))

@@ -62,7 +62,7 @@ def interior_point(
         D = (point.price / point.room).sum(axis=0) + ridge
         try:
             point = _advance(point, K.solver(D, job), g, excess=beta.sum() - dual.beta.sum())
-        except np.linalg.LinAlgError:  # K was rounded to float32, or is not positive at all
+        except np.linalg.LinAlgError:  # D spans more digits than float64 has
             ridge *= 100
             if ridge > 1e-3 * diagonal.max() or ridge * reach(dual) > 1:  # it would swamp K, or g
                 break

@@ -24,7 +24,7 @@ _EPS_32 = float(np.finfo(np.float32).eps)
 def rescue(gram: Gram, dual: Dual, tol: float, work: float, max_steps: int) -> int | None:
     """Improve `dual` in place, if that should take no more than `work`.
 
-    Return the steps, or None where K is not positive.
+    Return the steps, or None where it cannot move, as when K is not positive.
     """
     if work < ITERATIONS * ITERATION_WORK:
         return 0
