@@ -75,7 +75,16 @@ def test_wide_folds_are_fitted_on_points(model, X, narrowed):
     assert_allclose(found.posterior, expected.posterior, atol=error)
 
 
-def test_so_are_the_candidates_of_a_grid():
+def test_but_not_a_fold_that_repeats_rows():
+    X = np.eye(250)[:51] + np.eye(250)[100 + y]  # rows so alike that equal ones are not copies
+    trains = np.random.default_rng(0).integers(51, size=(3, 51))
+    cv = [(train, np.setdiff1d(np.arange(51), train)) for train in trains]
+    model = KernelDiscriminant()
+    found, expected = (evaluate(each, X, y, cv).predictions for each in (model, plainly(model)))
+    assert_allclose(found.evidence, expected.evidence, atol=1e-9)
+
+
+def test_the_candidates_of_a_grid_are_fitted_on_points():
     grid = {"model__shrinkage": [0.5, 0.01], "model__gamma": ["scale", "auto", 0.001]}
     model = Standardized(KernelDiscriminant())
     found, expected = (

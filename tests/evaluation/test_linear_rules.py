@@ -118,6 +118,14 @@ def test_a_class_of_one_row_is_refitted():
     assert_equals_refitting(LeastSquaresClassifier(), *blobs((14, 1, 10), p=3), refits=1)
 
 
+@pytest.mark.parametrize("p", [3, 900])
+def test_very_many_classes_are_refitted(p):
+    X, y = blobs((6,) * 65, p=p)
+    with counting() as work:
+        evaluate(LeastSquaresClassifier(), X, y, "loo" if p == 3 else 2)
+    assert work["merged"] == (len(y) if p == 3 else 2)
+
+
 def test_fisher_still_refuses_three_classes():
     with pytest.raises(ValueError, match="Only binary"):
         evaluate(FisherDiscriminant(), *blobs((20, 20, 20), p=3), "loo")

@@ -42,7 +42,9 @@ class LeastSquaresClassifier(LinearClassifier):
             return _RIDGE
         return _PLAIN
 
-    def _stand_in(self, counts: np.ndarray) -> "LeastSquaresClassifier":
+    def _stand_in(self, counts: np.ndarray) -> "LeastSquaresClassifier | None":
+        if len(counts) > fisher.MOST_CLASSES:
+            return None
         twin = _Relabelling()
         twin._held_proportions = counts / counts.sum()
         return twin

@@ -12,6 +12,9 @@ from discrim.gaussian.forms import Polynomial
 from discrim.gaussian.model import Model
 from discrim.moments.moments import Moments
 
+# Each row has K x K products to solve, which with more classes cost more than refits do.
+MOST_CLASSES = 64
+
 
 def criterion(moments: Moments, w: np.ndarray) -> np.ndarray:
     """Return J(w) = w'S_B w / w'S_W w for each row of w, with S_B = (m_1 - m_2)(m_1 - m_2)'."""

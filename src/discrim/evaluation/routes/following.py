@@ -16,7 +16,7 @@ from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.spanning import suits_spanning, wide_table
 from discrim.evaluation.routes.threaded import is_worth_threads, map_folds
 from discrim.evaluation.routes.wide import diagonal_moments
-from discrim.gaussian.fisher import products_from
+from discrim.gaussian.fisher import MOST_CLASSES, products_from
 from discrim.gaussian.recipe import Recipe
 from discrim.gaussian.shortcuts.span import Span, UnusualFoldError
 from discrim.moments.moments import Moments
@@ -29,6 +29,8 @@ def by_following(
     """Return the predictions, or None if the table or any fold needs the full fit."""
     classifier = learner.classifier
     if not (learner.follows_lda and type(rows.X) is np.ndarray and is_wide(*rows.X.shape)):
+        return None
+    if len(rows.classes) > MOST_CLASSES:
         return None
     try:
         copy(classifier)._fit_classes(rows.classes, rows.counts)  # it may refuse so many classes

@@ -42,12 +42,14 @@ class Narrowing:
 
     def points(self, model: BaseEstimator, f: int) -> Rows | None:
         """Return the points as a model sees them in fold f; None if it needs the rows."""
-        if not self.suits(model):
+        train = self.folds.train(f)
+        # Whether equal rows are copies or coincide by chance is judged from their columns.
+        if not self.suits(model) or len(np.unique(train)) < len(train):
             return None
         if not isinstance(model, Standardized):
             return self._unscaled
         try:
-            return self._in_units(*model._mean_and_scale(self.rows.take(self.folds.train(f))))
+            return self._in_units(*model._mean_and_scale(self.rows.take(train)))
         except ValueError:  # a refit will name the fold
             return None
 

@@ -24,6 +24,7 @@ from discrim.evaluation.predictions import Predictions
 from discrim.evaluation.routes.learner import Learner
 from discrim.evaluation.routes.merging import moments_of
 from discrim.evaluation.routes.threaded import fold_size, map_folds
+from discrim.gaussian.fisher import MOST_CLASSES
 from discrim.gaussian.model import Model
 from discrim.gaussian.shortcuts.leave_one_out import (
     Scored,
@@ -126,17 +127,14 @@ def _by_products(
     """Predict the `able` rows by a rule that follows from a textbook LDA, or a shrunk one."""
     counts, codes = model.moments.counts, to_host(rows.codes)
     copy(classifier)._fit_classes(rows.classes, counts)  # it may refuse so many classes
-    if not counts.all() or model.notes:
+    if len(counts) > MOST_CLASSES or not counts.all() or model.notes:
         return
     p, K = rows.X.shape[1], len(counts)
+    at = np.flatnonzero(able)
     if closed_form(model, removed.max()):
-        measure, groups, cells = deviation_products, [np.flatnonzero(able)], p + 2 * K * K
+        measure, groups, cells = deviation_products, [at], p + 2 * K * K
     elif model.recipe.method is None:
-        measure, groups, cells = (
-            shrunk_products,
-            _alike(np.flatnonzero(able), codes, removed),
-            p * p,
-        )
+        measure, groups, cells = shrunk_products, _alike(at, codes, removed), p * p
     else:
         return
 

@@ -123,9 +123,13 @@ class Spectral:
         G, K, _ = self.means.shape[-3:]
         g = g[..., None, :, None]
         eigenvalues = (1 - g) * self.values[..., None, :] + g  # (..., G, V, r)
-        means = self.means[..., np.arange(K) % G, np.arange(K), None, :]
-        squares = np.square(self.along(Z[..., None, :, :]) - means)  # (..., K, m, r)
-        distances = squares @ reciprocal(eigenvalues).mT
+        rows, H = self.along(Z[..., None, :, :]), reciprocal(eigenvalues).mT
+
+        def from_mean(k: int) -> np.ndarray:
+            D = rows[..., k % G, :, :] - self.means[..., k % G, k, None, :]
+            return np.asarray(np.square(D, out=D) @ H[..., k % G, :, :])
+
+        distances = np.stack([from_mean(k) for k in range(K)], axis=-3)  # (..., K, m, V)
         peaks = -total(np.log(eigenvalues), -1).mT / 2
         scores, peaks = (np.moveaxis(x, -1, 0).mT for x in (peaks - distances / 2, peaks))
         return scores, peaks
