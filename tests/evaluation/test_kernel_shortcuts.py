@@ -3,12 +3,21 @@
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
 from work import counting, refitted
 
-from discrim import DiscriminantCV, KernelDiscriminant, Standardized, evaluate, permutation_test
+from discrim import (
+    PLSDA,
+    DiscriminantCV,
+    KernelDiscriminant,
+    Standardized,
+    evaluate,
+    permutation_test,
+)
 from discrim.evaluation.routes.narrowing import Narrowing
 
 X, y = blobs((24, 18, 9), p=5)
@@ -47,6 +56,17 @@ def test_shuffles_share_each_fold(model, X, shared, scoring):
         found = permutation_test(model, X, y, **options)
     assert_allclose(found.null, permutation_test(plainly(model), X, y, **options).null, rtol=1e-7)
     assert work["refits"] == 3 * np.size(found.score) * (1 if shared else 4)
+
+
+@pytest.mark.parametrize("model", [KernelDiscriminant(), PLSDA()], ids=repr)
+@pytest.mark.parametrize("columns", [{}, {"text": np.resize(["a", "b"], 51)}], ids=len)
+def test_a_pipeline_of_one_step_shuffles_a_frame(model, columns):
+    frame = pd.DataFrame(X).add_prefix("x").assign(**columns)
+    found, expected = (
+        permutation_test(each, frame, y, 3, 2, random_state=0).null
+        for each in (make_pipeline(model), model)
+    )
+    assert_allclose(found, expected)
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,6 @@ class Learner:
     @classmethod
     def of(cls, model: BaseEstimator, X: Data = None, groups: Array = None) -> Self | None:
         """Return None for a model that needs the rows, as it does where X has cells to fill."""
-        if X is not None and takes_incomplete(model) and _has_nan(X):
-            return None
         steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
         *before, classifier = steps
         if len(before) > 1 or not all(map(required_scatter, steps)):
@@ -59,6 +57,8 @@ class Learner:
         if before and not hasattr(before[0], "_get_support_mask"):  # it does more than select
             return None
         if before and classifier._coder().listed:  # it means the columns that are selected
+            return None
+        if X is not None and takes_incomplete(model) and _has_nan(X):
             return None
         kinds: list[Kind] = ["diagonal", "pooled", "class"]
         kind = next(kind for kind in kinds if all(step._is_served_by(kind) for step in steps))

@@ -8,13 +8,13 @@ from typing import Any, Self, cast
 import numpy as np
 from scipy.special import gammaln
 
-from discrim.core.arrays import is_sparse, like, on_host, take, to_host
+from discrim.core.arrays import like, on_host, take, to_host
 from discrim.core.blocks import spans
 from discrim.core.decision import Decision
 from discrim.core.rows import Rows
 from discrim.core.shuffles import in_mixed_cell, orders_within, shuffled, whole_groups
 from discrim.core.threads import parallel_map
-from discrim.core.types import Advance
+from discrim.core.types import Advance, Data
 from discrim.estimators.protocol import (
     has_inner_folds,
     plain_recipe,
@@ -147,7 +147,7 @@ class Shuffling:
         if sharing_matrix(tables.model) and tables.across is None and not self.scoring.needs_models:
             return self._by_sharing(tables, orders, advance)
         relabel = None if self.scoring.needs_models else relabelling(tables.model)
-        if relabel is None or is_sparse(tables.rows.X):
+        if relabel is None or not _is_dense(tables.rows.X):
             return self._by_refitting(tables, orders, advance)
         rows = tables.rows.off_device()
         across = None if tables.across is None else to_host(tables.across)
@@ -241,6 +241,11 @@ class Shuffling:
         size = max(1, cells // (2 * T * K * (n * prod(times) + width + K)))
         batches = spans(len(orders), size, multiple=2 if len(orders) > size else 1)
         return np.concatenate(parallel_map(work, batches))
+
+
+def _is_dense(X: Data) -> bool:
+    """Tell a dense array of numbers from a table that a Pipeline gets as it was passed."""
+    return not on_host(X) or (type(X) is np.ndarray and X.dtype.kind in "biuf")
 
 
 def _cells(rows: Rows, folds: Folds, may_keep_folds: bool) -> tuple[np.ndarray, bool]:
