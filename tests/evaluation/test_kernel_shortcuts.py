@@ -3,12 +3,21 @@
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
 from work import counting, refitted
 
-from discrim import DiscriminantCV, KernelDiscriminant, Standardized, evaluate, permutation_test
+from discrim import (
+    PLSDA,
+    DiscriminantCV,
+    KernelDiscriminant,
+    Standardized,
+    evaluate,
+    permutation_test,
+)
 from discrim.evaluation.routes.narrowing import Narrowing
 
 X, y = blobs((24, 18, 9), p=5)
@@ -49,6 +58,17 @@ def test_shuffles_share_each_fold(model, X, shared, scoring):
     assert work["refits"] == 3 * np.size(found.score) * (1 if shared else 4)
 
 
+@pytest.mark.parametrize("model", [KernelDiscriminant(), PLSDA()], ids=repr)
+@pytest.mark.parametrize("columns", [{}, {"text": np.resize(["a", "b"], 51)}], ids=len)
+def test_a_pipeline_of_one_step_shuffles_a_frame(model, columns):
+    frame = pd.DataFrame(X).add_prefix("x").assign(**columns)
+    found, expected = (
+        permutation_test(each, frame, y, 3, 2, random_state=0).null
+        for each in (make_pipeline(model), model)
+    )
+    assert_allclose(found, expected)
+
+
 @pytest.mark.parametrize(
     ("model", "X", "narrowed"),
     [
@@ -75,7 +95,16 @@ def test_wide_folds_are_fitted_on_points(model, X, narrowed):
     assert_allclose(found.posterior, expected.posterior, atol=error)
 
 
-def test_so_are_the_candidates_of_a_grid():
+def test_but_not_a_fold_that_repeats_rows():
+    X = np.eye(250)[:51] + np.eye(250)[100 + y]  # rows so alike that equal ones are not copies
+    trains = np.random.default_rng(0).integers(51, size=(3, 51))
+    cv = [(train, np.setdiff1d(np.arange(51), train)) for train in trains]
+    model = KernelDiscriminant()
+    found, expected = (evaluate(each, X, y, cv).predictions for each in (model, plainly(model)))
+    assert_allclose(found.evidence, expected.evidence, atol=1e-9)
+
+
+def test_the_candidates_of_a_grid_are_fitted_on_points():
     grid = {"model__shrinkage": [0.5, 0.01], "model__gamma": ["scale", "auto", 0.001]}
     model = Standardized(KernelDiscriminant())
     found, expected = (
