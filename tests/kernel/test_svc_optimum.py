@@ -232,6 +232,16 @@ def test_a_large_c_on_noisy_rows(shape, params, method, monkeypatch):
     assert solved
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_c_with_a_nearly_flat_kernel(seed):
+    """Few rows are free, and they leave the active set as soon as they join it."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3000, 2))
+    waves = np.sin(2 * X[:, 0]) + np.sin(2 * X[:, 1] + X[:, 0]) * np.cos(X[:, 0])
+    y = waves + rng.normal(size=len(X)) / 2 > 0
+    assert_optimal(SVC(C=2.0**15, gamma=2.0**-9, max_iter=60 * len(X)).fit(X, y), X, y)
+
+
 def test_a_large_c_with_repeated_rows_and_a_small_matrix(monkeypatch):
     monkeypatch.setattr(rescue, "LEAST_BYTES", 8 * 100**2)
     sets = spy(monkeypatch, rescue, "empty_set")

@@ -58,9 +58,11 @@ def enlist(dual: Dual, active: ActiveSet, tol: float) -> int:
     outside, count = allocate(n, np.uint8), size
     for t in range(n):
         outside[t] = 1
+    # Only against the g that the members share is one of the violators sure to stay in the set.
+    b, hands = 0.0 if size else intercept(dual), 4 + size // 24
     for k in range(size):
         outside[members[k]] = 0
-    b, hands = intercept(dual), 4 + size // 24
+        b += g[members[k]] / size
     for hand in range(2 * hands):
         side, bound = (1.0, upper) if hand < hands else (-1.0, lower)
         worst, most = -1, tol / 4
