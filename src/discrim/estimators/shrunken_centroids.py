@@ -30,6 +30,8 @@ class ShrunkenCentroids(TransformerMixin, FromMoments, Calibrating):
 
     It suits data with far more columns than rows, of which few tell the classes apart. The columns
     should share a unit, as gene expressions do: the median standard deviation is added to each.
+    That flattens the posteriors of a few columns towards the priors, so with many rows and few
+    columns pass `calibrate=True`.
 
     Parameters
     ----------
