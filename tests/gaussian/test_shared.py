@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from discrim import LDA, KernelDiscriminant, summarize
-from discrim.core import reflections
 from discrim.core.linalg import times_lower, tridiagonalize
 from discrim.gaussian.learning import choice
 
@@ -98,10 +97,7 @@ def test_strips_of_a_triangle_give_the_whole_product():
 
 
 @pytest.mark.parametrize("p", [2, 150])
-@pytest.mark.parametrize("direct", [True, False])
-def test_the_tridiagonal_form_keeps_the_distances(p, direct, monkeypatch):
-    if not direct:
-        monkeypatch.setattr(reflections, "_dsytrd", lambda: None)
+def test_the_tridiagonal_form_keeps_the_distances(p):
     X = rng(0).normal(size=(2 * p, p))
     diagonal, beside, rows = tridiagonalize(X.T @ X, X[:3])
     T = np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1)

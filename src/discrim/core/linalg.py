@@ -6,7 +6,6 @@ from scipy.linalg import lapack
 from discrim.core import tolerances
 from discrim.core.arrays import namespace, on_host, zeros
 from discrim.core.blocks import spans
-from discrim.core.reflections import reflect
 from discrim.core.threads import parallel_map
 from discrim.core.types import Array
 
@@ -62,7 +61,7 @@ def tridiagonalize(
     Return the diagonal, the entries beside it, and the coordinates of the rows on those axes.
     """
     room = _PANEL * (len(matrix) + len(rows) + 2 * _PANEL)
-    reflectors, diagonal, beside, factors = reflect(matrix, room)
+    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(matrix.T, 1, room, overwrite_a=True)
     rows = np.array(rows, order="F")
     # The reflections leave the first axis as it is.
     rest = lapack.dormqr("R", "N", reflectors[1:, :-1], factors, rows[:, 1:], room, True)[0]
